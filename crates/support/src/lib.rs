@@ -1,10 +1,12 @@
 //! What every layer of Terrace stands on. It knows nothing of IR or targets.
 
 mod bit_set;
+mod diagnostic;
 mod ids;
 mod interner;
 
 pub use bit_set::BitSet;
+pub use diagnostic::{Diagnostic, DiagnosticKind, Position, Result};
 pub use ids::{Id, IdVec};
 pub use interner::Interner;
 pub use rustc_hash::{FxHashMap as HashMap, FxHashSet as HashSet};
