@@ -2,8 +2,11 @@
 
 mod bit_set;
 mod diagnostic;
+pub mod graph;
 mod ids;
 mod interner;
+mod timing;
+mod wide_int;
 
 pub use bit_set::BitSet;
 pub use diagnostic::{Diagnostic, DiagnosticKind, Position, Result};
@@ -11,3 +14,5 @@ pub use ids::{Id, IdVec};
 pub use interner::Interner;
 pub use rustc_hash::{FxHashMap as HashMap, FxHashSet as HashSet};
 pub use smallvec::{SmallVec, smallvec};
+pub use timing::PassTimer;
+pub use wide_int::WideInt;
