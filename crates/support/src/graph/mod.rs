@@ -4,12 +4,14 @@
 
 mod components;
 mod dominators;
+mod flow;
 mod loops;
 #[cfg(test)]
 mod tests;
 
 pub use components::Components;
 pub use dominators::{DomTree, Frontiers, PostDomTree};
+pub use flow::frequencies;
 pub use loops::{Loop, LoopForest};
 
 use crate::Id;

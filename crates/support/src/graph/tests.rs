@@ -114,3 +114,18 @@ fn components_are_ordered_and_mutually_reachable() {
         }
     }
 }
+
+#[test]
+fn frequencies_conserve_flow_through_nested_loops() {
+    let mut graph = Lists::default();
+    for successors in [&[1u32][..], &[2, 5], &[3, 4], &[2, 5], &[1], &[]] {
+        graph.push(successors.iter().copied());
+    }
+    let cfg = Cfg::new(&graph);
+    let share = |node: u32| 1.0 / cfg.successors(node).len() as f32;
+    let runs = frequencies(&cfg, &LoopForest::new(&cfg, &DomTree::new(&cfg)), |node, _| share(node));
+    for &node in &cfg.order()[1..] {
+        let inflow: f32 = cfg.predecessors(node).iter().map(|&from| runs[from as usize] * share(from)).sum();
+        assert!((runs[node as usize] - inflow).abs() < 1e-5, "{runs:?}");
+    }
+}
