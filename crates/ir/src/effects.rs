@@ -1,0 +1,82 @@
+//! What an instruction may do besides giving its result. Passes ask here, and never list opcodes themselves.
+
+use crate::{Attr, AttrPlace, Flags, Function, Inst, IntrinsicKind, Module, Opcode, Ordering};
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Effects: u8 {
+        const READ = 1;
+        const WRITE = 1 << 1;
+        /// Gives a new object each time that it runs.
+        const ALLOCATE = 1 << 2;
+        /// Has undefined behavior for some operands, so it must not run where it would not have.
+        const UNDEFINED = 1 << 3;
+        const UNWIND = 1 << 4;
+        /// May never pass control to the next instruction.
+        const DIVERGE = 1 << 5;
+        /// Must stay, in its place, for a reason other than memory: a terminator, a pad or a hint.
+        const PINNED = 1 << 6;
+    }
+}
+
+impl Effects {
+    /// Whether an instruction with these effects may be deleted when its result is unused.
+    #[inline]
+    pub fn is_removable(self) -> bool {
+        !self.intersects(Self::WRITE | Self::UNWIND | Self::DIVERGE | Self::PINNED)
+    }
+}
+
+impl Function {
+    /// A phi has no effects, though it cannot move.
+    pub fn effects(&self, module: &Module, inst: Inst) -> Effects {
+        let op = self.op(inst);
+        let access = Effects::READ | Effects::WRITE | Effects::UNDEFINED;
+        let is_ordered = || op.flags.contains(Flags::VOLATILE) || op.atomicity().ordering > Ordering::Unordered;
+        match op.opcode {
+            Opcode::UDiv | Opcode::URem | Opcode::SDiv | Opcode::SRem => {
+                let is_signed = matches!(op.opcode, Opcode::SDiv | Opcode::SRem);
+                match module.as_i64(module.splat_lane(self.operand(inst, 1))) {
+                    Some(divisor) if divisor != 0 && !(is_signed && divisor == -1) => Effects::empty(),
+                    _ => Effects::UNDEFINED,
+                }
+            }
+            Opcode::Alloca => Effects::ALLOCATE,
+            Opcode::Load if !is_ordered() => Effects::READ | Effects::UNDEFINED,
+            Opcode::Store if !is_ordered() => Effects::WRITE | Effects::UNDEFINED,
+            Opcode::Load | Opcode::Store | Opcode::Fence | Opcode::CmpXchg | Opcode::AtomicRmw | Opcode::VaArg => {
+                access
+            }
+            Opcode::Low if op.flags.contains(Flags::VOLATILE) => access,
+            Opcode::Call => self.call_effects(module, inst),
+            Opcode::Invoke | Opcode::CallBr => self.call_effects(module, inst) | Effects::PINNED,
+            Opcode::Intrinsic => match op.intrinsic().map_or(IntrinsicKind::Opaque, |intrinsic| intrinsic.kind()) {
+                IntrinsicKind::Pure => Effects::empty(),
+                IntrinsicKind::Hint => Effects::PINNED,
+                IntrinsicKind::ReadArguments => Effects::READ | Effects::UNDEFINED,
+                IntrinsicKind::Fill | IntrinsicKind::WriteArguments => Effects::WRITE | Effects::UNDEFINED,
+                IntrinsicKind::Marker | IntrinsicKind::Copy => access,
+                IntrinsicKind::Opaque => access | Effects::DIVERGE,
+            },
+            Opcode::Resume | Opcode::CleanupRet | Opcode::CatchSwitch => Effects::UNWIND | Effects::PINNED,
+            Opcode::CatchPad | Opcode::CatchRet => access | Effects::PINNED,
+            opcode if opcode.is_terminator() || opcode.is_pad() => Effects::PINNED,
+            _ => Effects::empty(),
+        }
+    }
+
+    fn call_effects(&self, module: &Module, call: Inst) -> Effects {
+        let sets = self.call_attr_sets(module, call, AttrPlace::Function);
+        let lacks = |attr| !sets.iter().any(|set| set.has(attr));
+        let asm = module.as_inline_asm(self.operand(call, 0));
+        // `memory` has two bits for each kind of location: read, then write.
+        let memory = sets.iter().filter_map(|set| set.int(Attr::Memory)).fold(u64::MAX, |all, each| all & each);
+        let mut effects = Effects::empty();
+        effects.set(Effects::READ, memory & 0x5555 != 0);
+        effects.set(Effects::WRITE, memory & 0xAAAA != 0 || asm.is_some_and(|asm| asm.side_effects));
+        effects.set(Effects::UNDEFINED, lacks(Attr::Speculatable));
+        effects.set(Effects::UNWIND, lacks(Attr::NoUnwind) && asm.is_none_or(|asm| asm.may_unwind));
+        effects.set(Effects::DIVERGE, lacks(Attr::WillReturn) && asm.is_none_or(|asm| asm.side_effects));
+        effects
+    }
+}

@@ -1,0 +1,60 @@
+//! The parts of a call, an invoke, a `callbr` or an intrinsic.
+
+use super::Function;
+use crate::{Attr, AttrListId, AttrPlace, AttrSet, GlobalId, Inst, Module, Opcode, Value};
+use std::ops::Range;
+
+impl Function {
+    /// The global that `call` names as its callee.
+    #[inline]
+    pub fn direct_callee(&self, call: Inst) -> Option<GlobalId> {
+        self.opcode(call).has_callee().then(|| self.operand(call, 0))?.as_global()
+    }
+
+    /// Which operands of `call` are its arguments.
+    pub fn call_arg_range(&self, module: &Module, call: Inst) -> Range<usize> {
+        let op = self.op(call);
+        let successors = match op.opcode {
+            Opcode::Invoke | Opcode::CallBr => {
+                self.raw_operands(call).iter().rev().take_while(|operand| operand.as_block().is_some()).count()
+            }
+            _ => 0,
+        };
+        let bundled: u32 = op.call_info().map_or(0, |info| module.call_info(info).bundles.iter().map(|b| b.1).sum());
+        usize::from(op.opcode.has_callee())..self.operand_count(call) - successors - bundled as usize
+    }
+
+    pub fn call_args(
+        &self,
+        module: &Module,
+        call: Inst,
+    ) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + Clone + use<'_> {
+        self.raw_operands(call)[self.call_arg_range(module, call)].iter().map(|&arg| self.resolve(arg))
+    }
+
+    /// The attributes written on the call itself.
+    #[inline]
+    pub fn call_attrs(&self, module: &Module, call: Inst) -> AttrListId {
+        self.op(call).call_info().map_or(AttrListId::EMPTY, |info| module.call_info(info).attrs)
+    }
+
+    /// The call's own set at `place`, and its callee's if it calls a function of its own type directly.
+    pub fn call_attr_sets<'a>(&self, module: &'a Module, call: Inst, place: AttrPlace) -> [&'a AttrSet; 2] {
+        let info = self.op(call).call_info().map(|info| module.call_info(info));
+        let callee = self.direct_callee(call).map(|callee| module.global(callee));
+        let callee = callee.filter(|callee| Some(callee.value_type) == info.map(|info| info.function_type));
+        [info.map(|info| info.attrs), callee.map(|callee| callee.attrs)]
+            .map(|list| module.attrs(list.unwrap_or(AttrListId::EMPTY), place))
+    }
+
+    /// Whether the call or its direct callee has the attribute.
+    pub fn call_has_attr(&self, module: &Module, call: Inst, place: AttrPlace, attr: Attr) -> bool {
+        self.call_attr_sets(module, call, place).iter().any(|set| set.has(attr))
+    }
+
+    /// This function's own attributes at `place`.
+    #[inline]
+    pub fn attrs<'a>(&self, module: &'a Module, place: AttrPlace) -> &'a AttrSet {
+        module.attrs(module.global(self.id).attrs, place)
+    }
+}

@@ -1,0 +1,63 @@
+//! A function as a control-flow graph.
+
+use super::{Function, Position};
+use crate::{Block, Op, Opcode, Type};
+use terrace_support::graph::{self, Graph};
+use terrace_support::{BitSet, SmallVec};
+
+pub type Cfg = graph::Cfg<Block>;
+pub type DomTree = graph::DomTree<Block>;
+pub type LoopForest = graph::LoopForest<Block>;
+
+impl Graph for Function {
+    type Node = Block;
+
+    fn node_count(&self) -> usize {
+        self.block_capacity()
+    }
+
+    fn entry(&self) -> Block {
+        Self::ENTRY
+    }
+
+    fn successors(&self, block: Block) -> impl Iterator<Item = Block> {
+        Function::successors(self, block)
+    }
+}
+
+impl Function {
+    /// The reachable blocks in the order of [`Cfg::order`], without the cost of the edge lists.
+    pub fn reverse_postorder(&self) -> Vec<Block> {
+        let mut order = Vec::with_capacity(self.block_capacity());
+        let mut seen = BitSet::with_capacity(self.block_capacity());
+        seen.insert(Self::ENTRY);
+        let mut path: SmallVec<[_; 16]> = [(Self::ENTRY, self.successors(Self::ENTRY))].into_iter().collect();
+        while let Some((block, successors)) = path.last_mut() {
+            match successors.rfind(|&successor| seen.insert(successor)) {
+                Some(successor) => path.push((successor, self.successors(successor))),
+                None => {
+                    order.push(*block);
+                    path.pop();
+                }
+            }
+        }
+        order.reverse();
+        order
+    }
+
+    /// Puts a new block on all the edges from `from` to `to`, which must not be a pad or the target of an indirect jump.
+    pub fn split_edge(&mut self, from: Block, to: Block) -> Block {
+        let (middle, terminator) = (self.add_block(), self.terminator(from));
+        self.map_operands(terminator, |operand| if operand == to.into() { middle.into() } else { operand });
+        let jump = self.add(Position::End(middle), Op::new(Opcode::Br, Type::VOID), &[to.into()]);
+        self.set_loc(jump, self.loc(terminator));
+        if self.edge_count(middle) > 1 {
+            self.for_each_phi(to, |function, phi| {
+                let mut found = false;
+                function.retain_pairs(phi, |_, block| block != from || !std::mem::replace(&mut found, true));
+            });
+        }
+        self.rename_phi_edges(to, from, middle);
+        middle
+    }
+}

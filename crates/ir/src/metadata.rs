@@ -1,0 +1,160 @@
+//! Metadata nodes, and the sets of them that are attached to instructions and globals.
+
+use crate::{Module, Str, Value};
+use std::sync::OnceLock;
+use terrace_support::id;
+
+id!(
+    /// A metadata node, string or constant of a module.
+    pub Md, "!"
+);
+id!(
+    /// The name of an attachment, such as `!tbaa`. The first ones have the numbers that LLVM gives them.
+    pub MdKind, "kind"
+);
+id!(
+    /// An interned set of attachments. `NONE` is the empty set.
+    pub Attachments, "attachments"
+);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Metadata {
+    String(Str),
+    Constant(Value),
+    /// `!{...}`. A null operand is `Md::NONE`.
+    Tuple {
+        distinct: bool,
+        operands: Box<[Md]>,
+    },
+    /// A `DILocation`, as the target of `inlinedAt` or of loop metadata.
+    Location {
+        distinct: bool,
+        location: Location,
+    },
+}
+
+/// A place in the source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Location {
+    pub line: u32,
+    pub column: u16,
+    pub implicit: bool,
+    pub atom_rank: u8,
+    pub atom_group: u32,
+    pub scope: Md,
+    pub inlined_at: Md,
+}
+
+macro_rules! fixed_kinds {
+    ($($name:ident $text:literal)*) => {
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
+        enum FixedKind { $($name,)* }
+
+        impl MdKind {
+            $(pub const $name: MdKind = MdKind(FixedKind::$name as u32);)*
+            const FIXED: &[&str] = &[$($text,)*];
+        }
+    };
+}
+
+fixed_kinds! {
+    DBG "dbg" TBAA "tbaa" PROF "prof" FPMATH "fpmath" RANGE "range" TBAA_STRUCT "tbaa.struct"
+    INVARIANT_LOAD "invariant.load" ALIAS_SCOPE "alias.scope" NOALIAS "noalias" NONTEMPORAL "nontemporal"
+    PARALLEL_LOOP_ACCESS "llvm.mem.parallel_loop_access" NONNULL "nonnull" DEREFERENCEABLE "dereferenceable"
+    DEREFERENCEABLE_OR_NULL "dereferenceable_or_null" MAKE_IMPLICIT "make.implicit" UNPREDICTABLE "unpredictable"
+    INVARIANT_GROUP "invariant.group" ALIGN "align" LOOP "llvm.loop" TYPE "type" SECTION_PREFIX "section_prefix"
+    ABSOLUTE_SYMBOL "absolute_symbol" ASSOCIATED "associated" CALLEES "callees" IRR_LOOP "irr_loop"
+    ACCESS_GROUP "llvm.access.group" CALLBACK "callback" PRESERVE_ACCESS_INDEX "llvm.preserve.access.index"
+    VCALL_VISIBILITY "vcall_visibility" NOUNDEF "noundef" ANNOTATION "annotation" NOSANITIZE "nosanitize"
+    FUNC_SANITIZE "func_sanitize" EXCLUDE "exclude" MEMPROF "memprof" CALLSITE "callsite" KCFI_TYPE "kcfi_type"
+    PCSECTIONS "pcsections" ASSIGN_ID "DIAssignID"
+}
+
+#[derive(Default)]
+pub(crate) struct MetadataTables {
+    /// A node is reserved before it is defined, since nodes may form cycles.
+    nodes: boxcar::Vec<OnceLock<Metadata>>,
+    other_kinds: terrace_support::Interner<u32, Box<[u8]>>,
+    attachments: terrace_support::Interner<Attachments, Box<[(MdKind, Md)]>>,
+}
+
+impl Module {
+    pub fn reserve_metadata(&self) -> Md {
+        Md(self.metadata.nodes.push(OnceLock::new()) as u32)
+    }
+
+    /// Returns false, and changes nothing, if `id` has a definition already.
+    pub fn define_metadata(&self, id: Md, node: Metadata) -> bool {
+        self.metadata.nodes[id.0 as usize].set(node).is_ok()
+    }
+
+    pub fn add_metadata(&self, node: Metadata) -> Md {
+        Md(self.metadata.nodes.push(node.into()) as u32)
+    }
+
+    /// `None` for a null operand.
+    #[inline]
+    pub fn metadata(&self, id: Md) -> Option<&Metadata> {
+        self.metadata.nodes.get(id.0 as usize)?.get()
+    }
+
+    /// A tuple's operands; none for any other node.
+    #[inline]
+    pub fn md_operands(&self, id: Md) -> &[Md] {
+        if let Some(Metadata::Tuple { operands, .. }) = self.metadata(id) { operands } else { &[] }
+    }
+
+    pub fn md_string(&self, id: Md) -> Option<&[u8]> {
+        if let &Metadata::String(text) = self.metadata(id)? { Some(self.str(text)) } else { None }
+    }
+
+    #[inline]
+    pub fn md_constant(&self, id: Md) -> Option<Value> {
+        if let &Metadata::Constant(value) = self.metadata(id)? { Some(value) } else { None }
+    }
+
+    pub fn md_kind(&self, name: &[u8]) -> MdKind {
+        let fixed = MdKind::FIXED.iter().position(|fixed| fixed.as_bytes() == name).map(|index| index as u32);
+        MdKind(fixed.unwrap_or_else(|| MdKind::FIXED.len() as u32 + self.metadata.other_kinds.intern_ref(name)))
+    }
+
+    pub fn md_kind_name(&self, kind: MdKind) -> &[u8] {
+        match MdKind::FIXED.get(kind.0 as usize) {
+            Some(name) => name.as_bytes(),
+            None => &self.metadata.other_kinds[kind.0 - MdKind::FIXED.len() as u32],
+        }
+    }
+
+    /// `entries` must be sorted by kind.
+    pub fn make_attachments(&self, entries: &[(MdKind, Md)]) -> Attachments {
+        if entries.is_empty() { Attachments::NONE } else { self.metadata.attachments.intern_ref(entries) }
+    }
+
+    #[inline]
+    pub fn attachments(&self, set: Attachments) -> &[(MdKind, Md)] {
+        set.some().map_or(&[], |set| &self.metadata.attachments[set])
+    }
+
+    #[inline]
+    pub fn attachment(&self, set: Attachments, kind: MdKind) -> Option<Md> {
+        self.attachments(set).iter().find(|entry| entry.0 == kind).map(|entry| entry.1)
+    }
+
+    /// The set that `set` becomes when `kind` is given `node`, or is removed.
+    pub fn with_attachment(&self, set: Attachments, kind: MdKind, node: Option<Md>) -> Attachments {
+        let mut entries = self.attachments(set).to_vec();
+        entries.retain(|entry| entry.0 != kind);
+        entries.extend(node.map(|node| (kind, node)));
+        entries.sort_by_key(|entry| entry.0);
+        self.make_attachments(&entries)
+    }
+
+    /// The value of an entry in `!llvm.module.flags`.
+    pub fn module_flag(&self, name: &str) -> Option<Md> {
+        let (_, flags) = self.named_metadata.iter().find(|(name, _)| self.str(*name) == b"llvm.module.flags")?;
+        flags.iter().find_map(|&flag| match *self.md_operands(flag) {
+            [_, key, value] if self.md_string(key) == Some(name.as_bytes()) => Some(value),
+            _ => None,
+        })
+    }
+}
