@@ -1,0 +1,105 @@
+//! What all pieces of one file share: the machine, and the names of symbols, sections and source files.
+
+use crate::{Cfi, Field, Modifier, Piece, Result, Section, Stream, link, text};
+use std::borrow::Cow;
+use terrace_support::{Interner, id};
+
+id!(
+    /// A name that all pieces share. One that starts with `.L` is private: it stays out of the symbol table.
+    pub Symbol, "sym"
+);
+id!(pub SectionId, "section");
+id!(
+    /// A source file that line rows name.
+    pub FileId, "file"
+);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Object,
+    Assembly,
+}
+
+/// What this crate needs to know about an instruction set.
+pub struct Machine {
+    pub elf_machine: u16,
+    /// The section type of `.eh_frame`.
+    pub unwind_section_type: u32,
+    /// The relocation type that fills a field, if there is one.
+    pub relocation: fn(Field, Modifier) -> Option<u32>,
+    /// Appends that many bytes of instructions that do nothing.
+    pub write_nops: fn(&mut Vec<u8>, usize),
+    pub return_address_register: u8,
+    /// The factor of saved registers' offsets in unwind tables.
+    pub stack_slot_factor: i64,
+    /// The unwind state on entry to a function.
+    pub initial_cfi: &'static [Cfi],
+}
+
+pub struct Context {
+    pub(crate) machine: &'static Machine,
+    pub(crate) format: Format,
+    pub(crate) symbols: Interner<Symbol, Box<[u8]>>,
+    pub(crate) sections: Interner<SectionId, Section>,
+    pub(crate) files: Interner<FileId, Box<[u8]>>,
+    text: SectionId,
+}
+
+impl Context {
+    pub fn new(machine: &'static Machine, format: Format) -> Self {
+        let sections = Interner::default();
+        let text = sections.intern(Section::named(b".text"));
+        Self { machine, format, symbols: Interner::default(), sections, files: Interner::default(), text }
+    }
+
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    pub fn symbol(&self, name: impl AsRef<[u8]>) -> Symbol {
+        self.symbols.intern_ref(name.as_ref())
+    }
+
+    pub fn name(&self, symbol: Symbol) -> &[u8] {
+        &self.symbols[symbol]
+    }
+
+    /// A symbol's name, for a message.
+    pub fn display(&self, symbol: Symbol) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.name(symbol))
+    }
+
+    pub fn is_private(&self, symbol: Symbol) -> bool {
+        self.name(symbol).starts_with(b".L")
+    }
+
+    pub fn section(&self, section: Section) -> SectionId {
+        self.sections.intern(section)
+    }
+
+    pub fn section_info(&self, section: SectionId) -> &Section {
+        &self.sections[section]
+    }
+
+    /// `.text`, where every stream starts.
+    pub fn text_section(&self) -> SectionId {
+        self.text
+    }
+
+    /// The source file at `path`, which is absolute or relative to the compile unit's directory.
+    pub fn file(&self, path: impl AsRef<[u8]>) -> FileId {
+        self.files.intern_ref(path.as_ref())
+    }
+
+    pub fn stream(&self) -> Stream<'_> {
+        Stream::new(self)
+    }
+
+    /// Joins the pieces into the bytes of an object file or of assembly text.
+    pub fn write(&self, pieces: impl IntoIterator<Item = Piece>) -> Result<Vec<u8>> {
+        match self.format {
+            Format::Object => link::write_object(self, pieces.into_iter().filter_map(Piece::into_binary)),
+            Format::Assembly => text::join(self, pieces.into_iter().filter_map(Piece::into_text)),
+        }
+    }
+}

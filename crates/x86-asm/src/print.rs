@@ -1,0 +1,79 @@
+//! Writes an instruction in AT&T syntax.
+
+use crate::{Inst, Mem, Mnemonic, Operand, Prefix, Reg, RegClass, Rounding};
+use terrace_mc::{Target, TextSink, Value};
+use terrace_x86_row::{Role, Row, Scheme, flag, suffix_text};
+
+pub(crate) fn print(out: &mut TextSink, inst: &Inst, row: &Row) {
+    out.push(match inst.prefix {
+        Prefix::None => "\t",
+        Prefix::Lock => "\tlock; ",
+        Prefix::Rep => "\trep; ",
+        Prefix::Repne => "\trepne; ",
+    });
+    if inst.evex.forced && row.scheme == Scheme::Evex {
+        out.push("{evex} ");
+    }
+    out.push(row.att_name.text());
+    let size_is_hidden = row.has(flag::SUFFIX_FOR_MEMORY) && inst.memory().is_some() && inst.evex.broadcast == 0;
+    if row.has(flag::SUFFIX_ALWAYS) || size_is_hidden {
+        out.push(suffix_text(&row.suffix));
+    }
+    let count = inst.operands().len();
+    let mut rounding = inst.evex.rounding;
+    for position in 0..count {
+        let index = if inst.mnemonic == Mnemonic::ENTER { position } else { count - 1 - position };
+        out.push(if position == 0 { "\t" } else { ", " });
+        if let Some(mode) = rounding.take_if(|_| matches!(inst.operands[index], Operand::Reg(_))) {
+            write!(out, "{{{}}}, ", Rounding::NAMES[mode as usize].1);
+        }
+        if matches!(inst.mnemonic, Mnemonic::CALL | Mnemonic::JMP) && row.roles[0] == Role::Rm {
+            out.push("*");
+        }
+        print_operand(out, inst, index, row.roles[index]);
+    }
+    if inst.evex.mask != 0 {
+        write!(out, "{{%k{}}}{}", inst.evex.mask, if inst.evex.zeroing { "{z}" } else { "" });
+    }
+    out.push("\n");
+}
+
+fn print_operand(out: &mut TextSink, inst: &Inst, index: usize, role: Role) {
+    match inst.operands[index] {
+        Operand::None => {}
+        Operand::Reg(Reg { class: RegClass::St, .. }) if role == Role::Implied => out.push("%st"),
+        Operand::Reg(reg) => write!(out, "%{reg}"),
+        Operand::Imm(number) => write!(out, "${number}"),
+        Operand::Address(target, modifier, addend) => {
+            out.push("$");
+            out.value(Value::of(target).with(modifier).offset(addend.into()));
+        }
+        Operand::Mem(mem) => {
+            print_address(out, &mem);
+            if inst.evex.broadcast != 0 {
+                write!(out, "{{1to{}}}", inst.evex.broadcast);
+            }
+        }
+        Operand::Branch(target) => {
+            out.target(target);
+            if matches!(target, Target::Symbol(_)) && role != Role::Relative(1) {
+                out.push("@PLT");
+            }
+        }
+    }
+}
+
+fn print_address(out: &mut TextSink, mem: &Mem) {
+    if let Some(segment) = mem.segment {
+        write!(out, "%{segment}:");
+    }
+    if mem.target.is_some() || mem.displacement != 0 || mem.base.is_none() {
+        out.value(mem.offset());
+    }
+    match (mem.base, mem.index) {
+        (None, None) => {}
+        (Some(base), None) => write!(out, "(%{base})"),
+        (None, Some(index)) => write!(out, "(,%{index},{})", mem.scale),
+        (Some(base), Some(index)) => write!(out, "(%{base},%{index},{})", mem.scale),
+    }
+}
