@@ -14,7 +14,7 @@ pub(crate) fn print(out: &mut TextSink, inst: &Inst, row: &Row) {
     if inst.evex.forced && row.scheme == Scheme::Evex {
         out.push("{evex} ");
     }
-    out.push(row.att_name.text());
+    out.push(crate::table::text(row.att_name));
     let size_is_hidden = row.has(flag::SUFFIX_FOR_MEMORY) && inst.memory().is_some() && inst.evex.broadcast == 0;
     if row.has(flag::SUFFIX_ALWAYS) || size_is_hidden {
         out.push(suffix_text(&row.suffix));

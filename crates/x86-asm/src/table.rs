@@ -39,7 +39,7 @@ impl Mnemonic {
     }
 
     pub fn name(self) -> &'static str {
-        self.info().name.text()
+        text(self.info().name)
     }
 
     #[inline]
@@ -80,14 +80,12 @@ impl fmt::Debug for Mnemonic {
     }
 }
 
-impl Name {
-    pub(crate) fn text(self) -> &'static str {
-        &NAMES[self.0.into()..][..self.1.into()]
-    }
+pub(crate) fn text(Name(start, size): Name) -> &'static str {
+    &NAMES[start.into()..][..size.into()]
 }
 
 /// Every meaning of a word, the AT&T ones first.
 pub(crate) fn spellings(word: &str) -> &'static [Spelling] {
-    let rest = &SPELLINGS[SPELLINGS.partition_point(|spelling| spelling.text.text() < word)..];
-    &rest[..rest.iter().take_while(|spelling| spelling.text.text() == word).count()]
+    let rest = &SPELLINGS[SPELLINGS.partition_point(|spelling| text(spelling.text) < word)..];
+    &rest[..rest.iter().take_while(|spelling| text(spelling.text) == word).count()]
 }
