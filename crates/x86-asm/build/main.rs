@@ -103,7 +103,9 @@ fn mark_family(family: &mut [Expanded]) {
         if row.scheme == Scheme::Evex && rows.iter().any(|other| other.scheme == Scheme::Vex) {
             row.flags |= flag::EVEX_ON_DEMAND;
         }
-        let overlap = |(a, b): (&u64, &u64)| a & b != 0 || a & kind::MEMORY != 0 && b & kind::MEMORY != 0;
+        let overlap = |(a, b): (&u64, &u64)| {
+            [*a, kind::MEMORY, kind::IMMEDIATE].iter().any(|class| a & class != 0 && b & class != 0)
+        };
         let confusable = |other: &Row| {
             other.memory_size != 0
                 && other.memory_size != row.memory_size

@@ -17,6 +17,7 @@ pub mod kind {
     }
 
     pub const MEMORY: u64 = M8 | M16 | M32 | M64 | M80 | M128 | M256 | M512 | M_OTHER;
+    pub const IMMEDIATE: u64 = ONE | S8 | S8_OF_16 | S8_OF_32 | I8 | I16 | I32 | S32 | I64;
     pub const VSIB: u64 = VSIB_XMM | VSIB_YMM | VSIB_ZMM;
     pub const BROADCAST: u64 = BROADCAST32 | BROADCAST64;
 
