@@ -28,3 +28,9 @@ pub use value::{BinaryOp, Expr, Field, FieldUse, Label, Modifier, Target, Value}
 pub struct Error(pub String);
 
 pub type Result<T> = std::result::Result<T, Error>;
+
+impl From<Error> for terrace_support::Diagnostic {
+    fn from(error: Error) -> Self {
+        Self::invalid(error.0)
+    }
+}

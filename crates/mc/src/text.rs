@@ -243,6 +243,10 @@ impl<'a> TextSink<'a> {
 
     pub(crate) fn bytes(&mut self, bytes: &[u8]) {
         for line in bytes.chunks(64) {
+            if line.iter().all(|&byte| byte == 0) {
+                writeln!(self, "\t.skip\t{}", line.len());
+                continue;
+            }
             self.push("\t.ascii\t");
             self.string(line);
             self.push("\n");

@@ -1,0 +1,89 @@
+//! What surrounds a function's instructions.
+
+use super::exceptions::{RELATIVE, RELATIVE_INDIRECT, Slot};
+use super::sections::Contents;
+use super::{ExceptionTable, ModuleEmitter, Pad};
+use terrace_ir::GlobalId;
+use terrace_mc::{self as mc, Attribute, Cfi, Label, Piece, SectionId, Stream, Symbol};
+use terrace_support::Result;
+
+/// A function that is being emitted. Its unwind entry is open, and its stream is in its section.
+pub struct FunctionEmitter<'a> {
+    pub stream: Stream<'a>,
+    emitter: &'a ModuleEmitter<'a>,
+    id: GlobalId,
+    symbol: Symbol,
+    section: SectionId,
+    /// Where each run of code with one landing pad starts. The first is the start of the function.
+    regions: Vec<(Label, Option<Pad>)>,
+}
+
+pub struct FunctionPiece {
+    pub(super) piece: Piece,
+    pub(super) slots: Vec<Slot>,
+}
+
+impl ModuleEmitter<'_> {
+    /// Starts a function, aligned to at least `alignment` bytes.
+    pub fn open_function(&self, id: GlobalId, alignment: u64) -> Result<FunctionEmitter<'_>> {
+        let global = self.module.global(id);
+        let info = global.as_function().expect("the global is a function");
+        let section = self.section_for(id, Contents::Code)?;
+        let mut stream = self.context.stream();
+        stream.switch_section(section);
+        stream.align(global.align.map_or(1, |align| align.bytes()).max(alignment));
+        if let Some(prefix) = info.prefix {
+            self.lay_out(prefix)?.emit(&mut stream);
+        }
+        let symbol = self.define(&mut stream, id, Attribute::Function);
+        let regions = vec![(stream.here(), None)];
+        stream.start_frame();
+        if let Some(prologue) = info.prologue {
+            self.lay_out(prologue)?.emit(&mut stream);
+        }
+        Ok(FunctionEmitter { stream, emitter: self, id, symbol, section, regions })
+    }
+}
+
+impl FunctionEmitter<'_> {
+    /// Must come before every call, with the pad of an `invoke`. The pad holds until the next one.
+    #[inline]
+    pub fn before_call(&mut self, pad: Option<Pad>) {
+        if self.regions.last().is_some_and(|region| region.1 != pad) {
+            self.regions.push((self.stream.here(), pad));
+        }
+    }
+
+    /// Emits a table of the 32-bit distance from `table` to each target, in read-only data.
+    pub fn jump_table(&mut self, table: Label, targets: impl IntoIterator<Item = Label>) -> Result<()> {
+        self.stream.switch_section(self.emitter.side_section(".rodata", self.id)?);
+        self.stream.align(4);
+        self.stream.bind(table);
+        targets.into_iter().for_each(|target| self.stream.value(mc::Value::difference(target, table), 4));
+        self.stream.switch_section(self.section);
+        Ok(())
+    }
+
+    /// Ends the function, after its last instruction.
+    pub fn close(self, exceptions: &ExceptionTable) -> Result<FunctionPiece> {
+        let Self { mut stream, emitter, id, symbol, section, regions } = self;
+        stream.switch_section(section);
+        let end = stream.here();
+        stream.set_size(symbol, mc::Value::difference(end, regions[0].0));
+        let mut slots = Vec::new();
+        let personality = emitter.module.global(id).as_function().and_then(|function| function.personality);
+        let table = personality.filter(|_| regions.len() > 1).map(|personality| (personality, stream.new_label()));
+        if let Some((personality, table)) = table {
+            slots.push(Slot::Personality(emitter.named_global(personality, "a personality")?));
+            stream.cfi(Cfi::Personality(RELATIVE_INDIRECT, emitter.slot_symbol(slots[0])));
+            stream.cfi(Cfi::Lsda(RELATIVE, table.into()));
+        }
+        stream.end_frame();
+        if let Some((_, table)) = table {
+            stream.switch_section(emitter.side_section(".gcc_except_table", id)?);
+            stream.bind(table);
+            emitter.emit_exception_table(&mut stream, exceptions, &regions, end, &mut slots)?;
+        }
+        Ok(FunctionPiece { piece: stream.finish()?, slots })
+    }
+}

@@ -1,0 +1,104 @@
+//! Everything in an output file but the instructions: symbols, sections, data, and exception and debug tables.
+//!
+//! Functions are emitted on any thread, each between [`ModuleEmitter::open_function`] and
+//! [`FunctionEmitter::close`]. [`ModuleEmitter::finish`] adds the rest and writes the file.
+
+mod address;
+mod data;
+mod exceptions;
+mod function;
+mod globals;
+mod sections;
+mod symbols;
+
+pub use exceptions::{ExceptionTable, Pad, PadAction};
+pub use function::{FunctionEmitter, FunctionPiece};
+
+use std::sync::OnceLock;
+use terrace_ir::{GlobalId, Module};
+use terrace_mc::{Context, Piece, Section, Stream, Symbol};
+use terrace_support::{HashSet, Result};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SectionOptions {
+    /// Gives each function its own section, which the linker can drop.
+    pub function_sections: bool,
+    pub data_sections: bool,
+}
+
+pub struct ModuleEmitter<'a> {
+    module: &'a Module,
+    context: &'a Context,
+    options: SectionOptions,
+    /// By global. Those that are added later are looked up by name.
+    references: Box<[OnceLock<Symbol>]>,
+    /// The members of `@llvm.used`, which the linker must keep.
+    retained: HashSet<GlobalId>,
+    may_be_in_shared_library: bool,
+}
+
+impl<'a> ModuleEmitter<'a> {
+    pub fn new(module: &'a Module, context: &'a Context, options: SectionOptions) -> Self {
+        let used = module.find_global(b"llvm.used").and_then(|list| module.global(list).as_variable()?.initializer);
+        let members = used.into_iter().flat_map(|list| module.constant_operands(list));
+        Self {
+            module,
+            context,
+            options,
+            references: (0..module.global_count()).map(|_| OnceLock::new()).collect(),
+            retained: members.filter_map(|member| member.as_global()).collect(),
+            may_be_in_shared_library: module.module_flag("PIE Level").is_none(),
+        }
+    }
+
+    pub fn module(&self) -> &'a Module {
+        self.module
+    }
+
+    pub fn context(&self) -> &'a Context {
+        self.context
+    }
+
+    /// Writes the file: `module_assembly`, the functions in the order given, then all else that `globals` lists.
+    /// That list is in module order, and includes the declarations and the `@llvm.*` variables.
+    pub fn finish(
+        &self,
+        module_assembly: Option<Piece>,
+        functions: Vec<FunctionPiece>,
+        globals: &[GlobalId],
+    ) -> Result<Vec<u8>> {
+        let mut head = self.context.stream();
+        let source = self.module.str(self.module.source_filename);
+        if let Some(name) = source.rsplit(|&byte| byte == b'/').next().filter(|name| !name.is_empty()) {
+            head.source_file_name(name);
+        }
+        let mut tail = self.context.stream();
+        for &global in globals {
+            self.emit_global(&mut tail, global)
+                .map_err(|error| error.context(format!("in {}", self.describe(global))))?;
+        }
+        self.emit_pointer_slots(&mut tail, functions.iter().flat_map(|function| &function.slots));
+        self.emit_notes(&mut tail);
+        let functions = functions.into_iter().map(|function| function.piece);
+        let pieces = [head.finish()?].into_iter().chain(module_assembly).chain(functions).chain([tail.finish()?]);
+        Ok(self.context.write(pieces)?)
+    }
+
+    fn describe(&self, global: GlobalId) -> String {
+        format!("`@{}`", String::from_utf8_lossy(self.module.global_name(global)))
+    }
+
+    fn emit_notes(&self, stream: &mut Stream) {
+        let module = self.module;
+        stream.switch_section(self.context.section(Section::named(b".comment").strings(1)));
+        stream.bytes(concat!("\0Terrace ", env!("CARGO_PKG_VERSION"), "\0").as_bytes());
+        let idents = module.named_metadata.iter().filter(|(name, _)| module.str(*name) == b"llvm.ident");
+        for &node in idents.flat_map(|(_, nodes)| nodes) {
+            if let Some(text) = module.md_operands(node).first().and_then(|&text| module.md_string(text)) {
+                stream.bytes(&[text, b"\0"].concat());
+            }
+        }
+        // Without this section, linkers make the stack executable.
+        stream.switch_section(self.context.section(Section::named(b".note.GNU-stack")));
+    }
+}
