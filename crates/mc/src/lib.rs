@@ -4,6 +4,7 @@
 //! [`Context::write`] joins the pieces, in the order given, into an ELF relocatable object or into text
 //! for GNU as. The result depends on that order alone, never on the ids that interning hands out.
 
+mod assembler;
 mod binary;
 mod cfi;
 mod context;
@@ -14,6 +15,7 @@ mod stream;
 mod text;
 mod value;
 
+pub use assembler::{Assembler, Cursor, InstructionSet, Parser};
 pub use cfi::Cfi;
 pub use context::{Context, FileId, Format, Machine, SectionId, Symbol};
 pub use lines::{Line, LineFlags};

@@ -14,6 +14,7 @@
 mod encode;
 mod inst;
 mod machine;
+mod parse;
 mod print;
 mod register;
 mod select;
@@ -21,6 +22,7 @@ mod table;
 
 pub use inst::{Cond, Evex, Inst, Mem, Operand, Prefix, Rounding};
 pub use machine::MACHINE;
+pub use parse::{Syntax, assemble, assemble_module};
 pub use register::{Reg, RegClass};
 pub use select::{can_encode, memory_size, needs_alignment};
 pub use table::Mnemonic;

@@ -170,7 +170,9 @@ impl<'a> Image<'a> {
     }
 
     fn define(&mut self, symbol: Symbol, definition: Definition) -> Result<()> {
-        if std::mem::replace(&mut self.mention(symbol).definition, definition) != Definition::Undefined {
+        let earlier = std::mem::replace(&mut self.mention(symbol).definition, definition);
+        // `.set` may give a symbol a new value.
+        if !matches!((earlier, definition), (Definition::Undefined, _) | (Definition::Expr(_), Definition::Expr(_))) {
             return Err(Error(format!("symbol `{}` is defined twice", self.context.display(symbol))));
         }
         Ok(())
