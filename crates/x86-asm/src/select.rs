@@ -35,7 +35,10 @@ pub(crate) fn row_for(inst: &Inst) -> Result<&'static Row, &'static str> {
         return Err("ah, bh, ch and dh cannot be used with a REX prefix");
     }
     // The short VEX prefix can extend only ModRM.reg, so a move may be shorter in its other direction.
-    if let (Scheme::Vex, [Operand::Reg(to), Operand::Reg(from), Operand::None, _]) = (row.scheme, &inst.operands)
+    if let (
+        Scheme::Vex,
+        [Operand::Reg(to), Operand::Reg(from), Operand::None, _] | [Operand::Reg(to), _, Operand::Reg(from), _],
+    ) = (row.scheme, &inst.operands)
         && to.number < 8
         && from.number >= 8
     {

@@ -59,8 +59,9 @@ impl Mnemonic {
         self.info().vex_twin.map(Self)
     }
 
+    /// Its rows of the table, the shortest first.
     #[inline]
-    pub(crate) fn rows(self) -> &'static [Row] {
+    pub fn rows(self) -> &'static [Row] {
         &ROWS[self.info().first_row.into()..][..self.info().row_count.into()]
     }
 

@@ -68,7 +68,7 @@ impl Image<'_> {
             Some(Base::Section(section)) => Definition::At(section, located.offset as u64),
             Some(Base::Symbol(_)) => return Ok(()),
         };
-        if let Expr::Value(Value { plus: Some(Address::Symbol(original)), minus: None, addend: 0, .. }) =
+        if let Expr::Value(Value { plus: Some(Address::Symbol(original)), minus: None, .. }) =
             self.exprs[index as usize]
         {
             let original = self.state(original);

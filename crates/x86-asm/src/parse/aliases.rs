@@ -22,6 +22,13 @@ pub(super) fn rewrite(written: &mut Written) {
     let renamed = match (written.name.as_str(), &written.operands[..]) {
         ("movsd", []) => "movsl",
         ("cmpsd", []) => "cmpsl",
+        ("monitor" | "mwait" | "monitorx" | "mwaitx" | "clzero", operands)
+            if (operands.iter().zip(0..)).all(
+                |(operand, position)| matches!(operand, Operand::Reg(reg) if reg.number == position || reg.number == 3),
+            ) =>
+        {
+            return written.operands.clear();
+        }
         ("fildq", _) => "fildll",
         ("fistpq", _) => "fistpll",
         ("fisttpq", _) => "fisttpll",

@@ -115,9 +115,7 @@ fn read_mnemonic(parser: &mut Parser, cursor: &mut Cursor, syntax: Syntax) -> Re
             (Some(M::REP), Prefix::None) => prefix = Prefix::Rep,
             (Some(M::REPNE), Prefix::None) => prefix = Prefix::Repne,
             (Some(other @ (M::LOCK | M::REP | M::REPNE | M::DATA16 | M::ADDR32 | M::REX64 | M::REX)), _)
-            | (Some(other @ (M::CS | M::DS | M::ES | M::SS | M::FS | M::GS)), _) => {
-                emit(parser.stream, &Inst::nullary(other))?
-            }
+            | (Some(other @ (M::CS | M::DS | M::FS | M::GS)), _) => emit(parser.stream, &Inst::nullary(other))?,
             _ => return Ok(Written { name, syntax, prefix, evex, operands: SmallVec::new() }),
         }
     }
