@@ -137,7 +137,7 @@ attributes! {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Attribute {
     Flag(Attr),
-    /// The number is encoded as in bitcode; alignments are in bytes.
+    /// The number is encoded as in bitcode, without a version; alignments are in bytes.
     Int(Attr, u64),
     Type(Attr, Type),
     /// `range`: two integer constants, the lowest value and one past the highest.
@@ -209,6 +209,12 @@ impl AttrSet {
             Attribute::Text(name, value) if module.str(name) == key.as_bytes() => Some(module.str(value)),
             _ => None,
         })
+    }
+
+    /// A bit for each [`Attr`] in the set.
+    #[inline]
+    pub(crate) fn kinds(&self) -> u128 {
+        self.present
     }
 
     pub fn all(&self) -> &[Attribute] {

@@ -27,6 +27,8 @@ pub struct Function {
     pub addressed_blocks: Vec<(u32, Block)>,
     /// Names of instructions, arguments and blocks, for those that have one.
     pub names: HashMap<Value, Str>,
+    /// What is attached to the function itself, such as its `!dbg` subprogram. Bitcode keeps this with the body.
+    pub own_attachments: Attachments,
     arg_count: u32,
     insts: IdVec<Inst, InstData>,
     links: IdVec<Inst, Link>,

@@ -16,6 +16,11 @@ keywords!(TlsModel { GeneralDynamic "", LocalDynamic "localdynamic", InitialExec
 keywords!(ComdatSelection {
     Any "any", ExactMatch "exactmatch", Largest "largest", NoDeduplicate "nodeduplicate", SameSize "samesize",
 });
+keywords!(CodeModel { Tiny "tiny", Small "small", Kernel "kernel", Medium "medium", Large "large" });
+keywords!(SanitizerMark {
+    NoAddress "no_sanitize_address", NoHwAddress "no_sanitize_hwaddress", MemTag "sanitize_memtag",
+    DynamicInit "sanitize_address_dyninit",
+});
 
 impl Linkage {
     pub fn is_local(self) -> bool {
@@ -79,6 +84,7 @@ pub struct Global {
     pub section: Option<Str>,
     pub partition: Option<Str>,
     pub comdat: Option<ComdatId>,
+    /// A defined function has its own in [its body](crate::Function::own_attachments).
     pub attachments: Attachments,
     /// A function's attributes; a variable's are in the function's place.
     pub attrs: AttrListId,
@@ -111,6 +117,9 @@ pub struct Variable {
     pub initializer: Option<Value>,
     pub constant: bool,
     pub externally_initialized: bool,
+    pub code_model: Option<CodeModel>,
+    /// A bit for each [`SanitizerMark`].
+    pub sanitizer_marks: u8,
 }
 
 impl Global {

@@ -50,6 +50,8 @@ pub struct DataLayout {
     floats: Vec<(u32, Align)>,
     vectors: Vec<(u32, Align)>,
     aggregate: Align,
+    /// The preferred alignments that are given: each has the letter of its part, the number after that, and itself.
+    preferred: Vec<(u8, u32, Align)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -73,6 +75,7 @@ impl Default for DataLayout {
             floats: natural(&[16, 32, 64, 128]),
             vectors: natural(&[64, 128]),
             aggregate: Align::ONE,
+            preferred: vec![(b'i', 64, Align(3)), (b'a', 0, Align(3))],
         }
     }
 }
@@ -105,6 +108,11 @@ impl DataLayout {
             table.insert(table.partition_point(|other| other.0 < entry.0), entry);
             Some(())
         };
+        if let [letter @ (b'i' | b'f' | b'v' | b'a' | b'p')] = *kind.as_bytes() {
+            let (key, preferred) = (number(0)?, align(if letter == b'p' { 3 } else { 2 }));
+            self.preferred.retain(|entry| (entry.0, entry.1) != (letter, key));
+            self.preferred.extend(preferred.map(|preferred| (letter, key, preferred)));
+        }
         match kind {
             "e" | "E" => self.big_endian = kind == "E",
             "A" => self.alloca_address_space = number(0)?,
@@ -149,6 +157,7 @@ impl DataLayout {
 /// An aggregate type with its layout, which is worked out on first use. Only the definition is compared and hashed.
 pub(crate) struct LaidOut<T> {
     pub definition: T,
+    pub facts: OnceLock<crate::TypeFacts>,
     layout: OnceLock<AggregateLayout>,
 }
 
@@ -160,7 +169,7 @@ struct AggregateLayout {
 
 impl<T> From<T> for LaidOut<T> {
     fn from(definition: T) -> Self {
-        Self { definition, layout: OnceLock::new() }
+        Self { definition, facts: OnceLock::new(), layout: OnceLock::new() }
     }
 }
 
@@ -223,6 +232,23 @@ impl Module {
         listed.map_or_else(|| Align::of(self.store_size(ty).next_power_of_two()), |entry| entry.1)
     }
 
+    /// The alignment of an `alloca` or a variable that names none.
+    pub fn preferred_align(&self, ty: Type) -> Align {
+        let layout = &self.layout;
+        let key = match ty {
+            _ if ty.is_array() => return self.preferred_align(self.array_type(ty).element),
+            _ if ty.is_struct() => (b'a', 0),
+            _ if ty.is_ptr() => (b'p', layout.pointer(ty).address_space),
+            _ if ty.is_int() => {
+                let wide_enough = layout.ints.iter().find(|entry| entry.0 >= ty.width());
+                (b'i', wide_enough.or(layout.ints.last()).map_or(0, |entry| entry.0))
+            }
+            _ => (if ty.is_vector() { b'v' } else { b'f' }, self.size_in_bits(ty) as u32),
+        };
+        let preferred = layout.preferred.iter().find(|entry| (entry.0, entry.1) == key);
+        self.abi_align(ty).max(preferred.map_or(Align::ONE, |entry| entry.2))
+    }
+
     /// The byte offset of each field of a struct.
     #[inline]
     pub fn field_offsets(&self, ty: Type) -> &[u64] {
@@ -247,7 +273,7 @@ impl Module {
                 offsets: Box::default(),
             });
         }
-        let LaidOut { definition, layout } = self.laid_out_struct(ty);
+        let LaidOut { definition, layout, .. } = self.laid_out_struct(ty);
         layout.get_or_init(|| {
             let (mut size, mut align) = (0, if definition.packed { Align::ONE } else { self.layout.aggregate });
             let place = |&field: &Type| {

@@ -1,7 +1,10 @@
 //! Metadata nodes, and the sets of them that are attached to instructions and globals.
 
-use crate::{Module, Str, Value};
-use std::sync::OnceLock;
+use crate::{DebugNode, Module, Str, Value};
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
+use std::hash::BuildHasher;
+use std::sync::{Mutex, OnceLock};
 use terrace_support::id;
 
 id!(
@@ -31,6 +34,48 @@ pub enum Metadata {
         distinct: bool,
         location: Location,
     },
+    /// Any other `!DI...` node.
+    Debug(DebugNode),
+}
+
+impl Metadata {
+    /// Whether the node differs from all others, even from those with the same contents.
+    pub fn is_distinct(&self) -> bool {
+        match self {
+            Self::String(_) | Self::Constant(_) => false,
+            Self::Tuple { distinct, .. } | Self::Location { distinct, .. } => *distinct,
+            Self::Debug(node) => node.is_distinct(),
+        }
+    }
+
+    /// Calls `visit` on each operand that is not null.
+    pub fn for_each_operand(&self, visit: impl FnMut(Md)) {
+        match self {
+            Self::String(_) | Self::Constant(_) => {}
+            Self::Tuple { operands, .. } => operands.iter().filter_map(|operand| operand.some()).for_each(visit),
+            Self::Location { location, .. } => {
+                [location.scope, location.inlined_at].into_iter().filter_map(Md::some).for_each(visit);
+            }
+            Self::Debug(node) => node.references().for_each(visit),
+        }
+    }
+
+    /// Passes each operand that is not null through `map`.
+    pub fn map_operands(&mut self, mut map: impl FnMut(Md) -> Md) {
+        let mut map = |operand: Md| operand.some().map_or(Md::NONE, &mut map);
+        match self {
+            Self::String(_) | Self::Constant(_) => {}
+            Self::Tuple { operands, .. } => operands.iter_mut().for_each(|operand| *operand = map(*operand)),
+            Self::Location { location, .. } => {
+                (location.scope, location.inlined_at) = (map(location.scope), map(location.inlined_at));
+            }
+            Self::Debug(DebugNode { kind, words }) => {
+                for (_, word) in words.iter_mut().enumerate().filter(|&(slot, _)| kind.schema().is_reference(slot)) {
+                    *word = DebugNode::encode_reference(map(DebugNode::decode_reference(*word)));
+                }
+            }
+        }
+    }
 }
 
 /// A place in the source.
@@ -74,6 +119,8 @@ fixed_kinds! {
 pub(crate) struct MetadataTables {
     /// A node is reserved before it is defined, since nodes may form cycles.
     nodes: boxcar::Vec<OnceLock<Metadata>>,
+    /// The nodes that `unique_metadata` has made, with their hashes.
+    uniqued: Mutex<HashTable<(u64, Md)>>,
     other_kinds: terrace_support::Interner<u32, Box<[u8]>>,
     attachments: terrace_support::Interner<Attachments, Box<[(MdKind, Md)]>>,
 }
@@ -90,6 +137,29 @@ impl Module {
 
     pub fn add_metadata(&self, node: Metadata) -> Md {
         Md(self.metadata.nodes.push(node.into()) as u32)
+    }
+
+    /// Like [`add_metadata`](Self::add_metadata), but equal nodes that are added in this way, and are not distinct,
+    /// share an id.
+    pub fn unique_metadata(&self, node: Metadata) -> Md {
+        if node.is_distinct() {
+            return self.add_metadata(node);
+        }
+        let hash = FxBuildHasher.hash_one(&node);
+        let mut table = crate::module::lock(&self.metadata.uniqued);
+        let entry =
+            table.entry(hash, |entry| entry.0 == hash && self.metadata(entry.1) == Some(&node), |entry| entry.0);
+        entry.or_insert_with(|| (hash, self.add_metadata(node))).get().1
+    }
+
+    /// One more than the highest id so far.
+    pub fn metadata_count(&self) -> usize {
+        self.metadata.nodes.count()
+    }
+
+    /// One more than the highest kind so far.
+    pub fn md_kind_count(&self) -> usize {
+        MdKind::FIXED.len() + self.metadata.other_kinds.count()
     }
 
     /// `None` for a null operand.
@@ -149,10 +219,15 @@ impl Module {
         self.make_attachments(&entries)
     }
 
+    /// The operands of named metadata, such as `llvm.dbg.cu`; none if there is no such name.
+    pub fn named_nodes(&self, name: &str) -> &[Md] {
+        let entry = self.named_metadata.iter().find(|entry| self.str(entry.0) == name.as_bytes());
+        entry.map_or(&[], |entry| &entry.1)
+    }
+
     /// The value of an entry in `!llvm.module.flags`.
     pub fn module_flag(&self, name: &str) -> Option<Md> {
-        let (_, flags) = self.named_metadata.iter().find(|(name, _)| self.str(*name) == b"llvm.module.flags")?;
-        flags.iter().find_map(|&flag| match *self.md_operands(flag) {
+        self.named_nodes("llvm.module.flags").iter().find_map(|&flag| match *self.md_operands(flag) {
             [_, key, value] if self.md_string(key) == Some(name.as_bytes()) => Some(value),
             _ => None,
         })

@@ -57,7 +57,7 @@ impl Str {
     pub const EMPTY: Str = Str(0);
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -120,6 +120,12 @@ impl Module {
         id
     }
 
+    /// Like [`add_global`](Self::add_global), but `None` if the name is taken.
+    pub fn try_add_global(&mut self, global: Global) -> Option<GlobalId> {
+        let is_taken = lock(&self.globals_by_name).contains_key(&global.name);
+        (!is_taken).then(|| self.add_global(global))
+    }
+
     /// The global with this name, which any thread may add if it is missing. Those added so come last, in the order
     /// of their names, so `make` must give the same global whichever thread gets there first.
     pub fn get_or_add_global(&self, name: &[u8], make: impl FnOnce(Str) -> Global) -> GlobalId {
@@ -161,6 +167,14 @@ impl Module {
         self.str(self.global(id).name)
     }
 
+    /// A global's name for a message, with control characters escaped; its id if it has no name.
+    pub fn shown_name(&self, id: GlobalId) -> String {
+        match self.global_name(id) {
+            [] => id.0.to_string(),
+            name => String::from_utf8_lossy(name).escape_debug().to_string(),
+        }
+    }
+
     /// One more than the highest id so far.
     pub fn global_count(&self) -> usize {
         self.globals.count()
@@ -171,6 +185,13 @@ impl Module {
         let present = self.globals.iter().filter(|(_, entry)| !entry.global.removed);
         let mut ids: Vec<_> = present.map(|(index, _)| GlobalId(index as u32)).collect();
         ids.sort_by_key(|&id| self.globals[id.0 as usize].late.then(|| self.global_name(id)));
+        ids
+    }
+
+    /// Those of [`globals`](Self::globals) that have a body.
+    pub fn defined_functions(&self) -> Vec<GlobalId> {
+        let mut ids = self.globals();
+        ids.retain(|&id| self.global(id).as_function().is_some_and(|function| function.defined));
         ids
     }
 

@@ -44,6 +44,7 @@ impl Function {
         let old = std::mem::take(self);
         let old_params: Vec<_> = old.args().map(|arg| old.ty(arg)).collect();
         *self = Function::new(old.id, params.unwrap_or(&old_params));
+        self.own_attachments = old.own_attachments;
         let args: Vec<_> = match params {
             Some(_) => old_params.iter().map(|&ty| self.create(Op::new(Opcode::Placeholder, ty), &[])).collect(),
             None => self.args().collect(),

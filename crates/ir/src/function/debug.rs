@@ -30,7 +30,7 @@ pub struct DebugRecord {
     /// The variable or label.
     pub variable: Md,
     pub expression: Md,
-    /// Read these through [`Function::resolve`]. One that was deleted becomes poison at the next compaction.
+    /// A location that was dropped is the metadata `!{}`. Read these through [`Function::resolve`]. One that was deleted becomes poison at the next compaction.
     pub values: SmallVec<[Value; 2]>,
     /// Whether the values are written as a `DIArgList`.
     pub is_list: bool,

@@ -1,0 +1,170 @@
+//! The structure of a body: complete blocks, phis that match their edges, and definitions that dominate their uses.
+
+use super::{Checked, Violation, calls, check_operation, exceptions, metadata, require};
+use crate::{Attachments, Block, Cfg, Class, DomTree, Function, Inst, Module, Opcode, Type, Value};
+use std::cell::OnceCell;
+use terrace_support::graph::Lists;
+use terrace_support::{IdVec, SmallVec};
+
+/// Most functions need neither dominators nor predecessors, so each is built when it is first asked for.
+struct BodyVerifier<'a> {
+    module: &'a Module,
+    function: &'a Function,
+    result: Type,
+    dominance: OnceCell<(Cfg, DomTree)>,
+    predecessors: OnceCell<Lists<Block>>,
+    /// For the phi being checked: how many edges from each block it has yet to name, and the value that they bring.
+    edges: IdVec<Block, (u32, Value)>,
+    operands: SmallVec<[Value; 16]>,
+    types: SmallVec<[Type; 16]>,
+    has_exceptions: bool,
+}
+
+pub(super) fn verify(module: &Module, function: &Function) -> Result<(), Violation> {
+    let in_function = |rule| Violation::in_global(module, function.id, rule);
+    let in_inst = |inst, rule| Violation::in_inst(module, function, inst, rule);
+    let signature = module.function_type(module.global(function.id).value_type);
+    let has_params = function.args().map(|arg| function.ty(arg)).eq(signature.params.iter().copied());
+    require(has_params, "the arguments differ from the function's type").map_err(in_function)?;
+    require(function.edge_count(Function::ENTRY) == 0, "no branch may lead to the entry block").map_err(in_function)?;
+    require(!function.is_address_taken(Function::ENTRY), "the entry block has no address").map_err(in_function)?;
+
+    let mut verifier = BodyVerifier {
+        module,
+        function,
+        result: signature.result,
+        dominance: OnceCell::new(),
+        predecessors: OnceCell::new(),
+        edges: IdVec::new(),
+        operands: SmallVec::new(),
+        types: SmallVec::new(),
+        has_exceptions: false,
+    };
+    for block in function.blocks() {
+        let last = function.last_inst(block).ok_or_else(|| in_function("a block is empty"))?;
+        let mut allows_phi = true;
+        for inst in function.insts(block) {
+            verifier.check(block, inst, inst == last, allows_phi).map_err(|rule| in_inst(inst, rule))?;
+            allows_phi = function.opcode(inst) == Opcode::Phi;
+        }
+    }
+    if verifier.has_exceptions {
+        exceptions::check(module, function).map_err(|(inst, rule)| in_inst(inst, rule))?;
+    }
+    metadata::check_global_attachments(module, module.global(function.id), function.own_attachments)
+        .map_err(in_function)?;
+    calls::check_argument_uses(module, function).map_err(in_function)
+}
+
+impl BodyVerifier<'_> {
+    #[inline]
+    fn check(&mut self, block: Block, inst: Inst, is_last: bool, allows_phi: bool) -> Checked {
+        let (module, function, op) = (self.module, self.function, self.function.op(inst));
+        require(op.opcode.is_terminator() == is_last, "a block must have one terminator, at its end")?;
+        self.operands.clear();
+        self.types.clear();
+        for operand in function.operands(inst) {
+            self.operands.push(operand);
+            self.types.push(match operand.as_inst() {
+                Some(definition) => {
+                    let home = function.block_of(definition);
+                    let is_plain = if home == block {
+                        function.comes_before(definition, inst)
+                    } else {
+                        home == Function::ENTRY && function.opcode(definition) != Opcode::Invoke
+                    };
+                    if !is_plain && op.opcode != Opcode::Phi {
+                        self.check_dominance(definition, block)?;
+                    }
+                    function.ty(definition)
+                }
+                None => {
+                    require(operand.as_block().is_none_or(|block| self.exists(block)), "a block is deleted")?;
+                    module.type_of(operand)
+                }
+            });
+        }
+        let (operands, types) = (&self.operands[..], &self.types[..]);
+        check_operation(module, op, operands, types)?;
+        if function.attachments(inst) != Attachments::NONE {
+            metadata::check_attachments(module, function, inst)?;
+        }
+        match op.opcode {
+            Opcode::Call | Opcode::Intrinsic | Opcode::Invoke | Opcode::CallBr => {
+                self.has_exceptions |= op.opcode == Opcode::Invoke;
+                calls::check(module, function, inst, operands, types)
+            }
+            Opcode::Ret => {
+                let fits = if self.result.is_void() { types.is_empty() } else { types == [self.result] };
+                require(fits, "the returned value must have the function's result type")
+            }
+            Opcode::Phi => require(allows_phi, "phis must come first in a block").and(self.check_phi(block, inst)),
+            opcode if opcode.is_pad() => {
+                self.has_exceptions = true;
+                require(allows_phi, "only phis may come before a pad in its block")
+            }
+            Opcode::Resume | Opcode::CatchRet | Opcode::CleanupRet => {
+                self.has_exceptions = true;
+                Ok(())
+            }
+            opcode => require(opcode.class() != Class::Pseudo, "this is no instruction"),
+        }
+    }
+
+    fn exists(&self, block: Block) -> bool {
+        (block.0 as usize) < self.function.block_capacity() && self.function.has_block(block)
+    }
+
+    /// For a use at the start of `block`.
+    fn check_dominance(&self, definition: Inst, block: Block) -> Checked {
+        let function = self.function;
+        let home = function.block_of(definition).some().ok_or("an operand is deleted or was never defined")?;
+        let (cfg, tree) = self.dominance.get_or_init(|| {
+            let cfg = Cfg::new(function);
+            let tree = DomTree::new(&cfg);
+            (cfg, tree)
+        });
+        if !cfg.is_reachable(block) {
+            return Ok(());
+        }
+        let mut dominates = cfg.is_reachable(home) && tree.strictly_dominates(home, block);
+        // An invoke has its result only on the edge to its normal successor.
+        if dominates && function.opcode(definition) == Opcode::Invoke {
+            let normal = function.successors(home).next().ok_or("an invoke has no successor")?;
+            let mut entries = cfg.predecessors(normal).iter().filter(|&&from| !tree.dominates(normal, from));
+            dominates = tree.dominates(normal, block) && entries.nth(1).is_none();
+        }
+        require(dominates, "an operand's definition does not dominate this use")
+    }
+
+    fn check_phi(&mut self, block: Block, phi: Inst) -> Checked {
+        const MISMATCH: &str = "a phi needs exactly one entry for each edge into its block";
+        let function = self.function;
+        let predecessors = self.predecessors.get_or_init(|| {
+            let edges = function.blocks().flat_map(|from| function.successors(from).map(move |to| (to.0, from)));
+            Lists::group(function.block_capacity(), &edges.collect::<Vec<_>>())
+        });
+        let predecessors = predecessors.of(block.0 as usize);
+        require(predecessors.len() == function.pairs(phi).len(), MISMATCH)?;
+        self.edges.raw.resize(function.block_capacity(), (0, Value::NONE));
+        for &from in predecessors {
+            self.edges[from] = (self.edges[from].0 + 1, Value::NONE);
+        }
+        for (value, from) in function.pairs(phi) {
+            let (unnamed, earlier) = self.edges[from];
+            require(unnamed > 0, MISMATCH)?;
+            require(earlier == Value::NONE || earlier == value, "a phi has different values for one predecessor")?;
+            self.edges[from] = (unnamed - 1, value);
+            match value.as_inst() {
+                Some(definition) if function.block_of(definition) == from => {
+                    let is_invoke = function.opcode(definition) == Opcode::Invoke;
+                    let is_normal_edge = || function.successors(from).next() == Some(block);
+                    require(!is_invoke || is_normal_edge(), "an invoke has no result on its unwind edge")?;
+                }
+                Some(definition) => self.check_dominance(definition, from)?,
+                None => {}
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,151 @@
+//! The shapes of the metadata that passes and code generators read.
+
+use super::{Checked, require};
+use crate::{Attachments, DiKind, Function, Global, Inst, Md, MdKind, Metadata, Module, Opcode, Type, Value};
+use terrace_support::{HashSet, WideInt};
+
+fn integer(module: &Module, node: Md) -> Option<Value> {
+    module.md_constant(node).filter(|&value| module.int_words(value).is_some())
+}
+
+pub(super) fn check_attachments(module: &Module, function: &Function, inst: Inst) -> Checked {
+    let (opcode, ty) = (function.opcode(inst), function.ty(inst));
+    let is_call = opcode.has_callee() || opcode == Opcode::Intrinsic;
+    let loads_pointer = opcode == Opcode::Load && ty.is_ptr();
+    module.attachments(function.attachments(inst)).iter().try_for_each(|&(kind, node)| {
+        let operands = || module.md_operands(node);
+        let one_i64 = || match *operands() {
+            [value] => integer(module, value).filter(|&value| module.type_of(value) == Type::I64),
+            _ => None,
+        };
+        match kind {
+            MdKind::RANGE => {
+                require(opcode == Opcode::Load || is_call, "`!range` applies only to loads and calls")?;
+                check_ranges(module, operands(), ty.scalar(), false)
+            }
+            MdKind::NONNULL => require(loads_pointer && operands().is_empty(), "`!nonnull` needs a load of a pointer"),
+            MdKind::ALIGN => {
+                let is_alignment = one_i64().and_then(|value| module.as_u64(value)).is_some_and(u64::is_power_of_two);
+                require(loads_pointer && is_alignment, "`!align` needs a load of a pointer, and a power of two")
+            }
+            MdKind::DEREFERENCEABLE | MdKind::DEREFERENCEABLE_OR_NULL => {
+                let fits = (loads_pointer || opcode == Opcode::IntToPtr) && one_i64().is_some();
+                require(fits, "`!dereferenceable` needs a load of a pointer or an `inttoptr`, and one i64")
+            }
+            MdKind::INVARIANT_GROUP => {
+                require(matches!(opcode, Opcode::Load | Opcode::Store), "`!invariant.group` needs a load or store")
+            }
+            MdKind::ALIAS_SCOPE | MdKind::NOALIAS => {
+                let is_scope = |&scope: &Md| match *module.md_operands(scope) {
+                    [_, domain] | [_, domain, _] => matches!(module.md_operands(domain).len(), 1 | 2),
+                    _ => false,
+                };
+                require(operands().iter().all(is_scope), "each alias scope needs an identity and a domain")
+            }
+            MdKind::ACCESS_GROUP => {
+                let is_group = |&node: &Md| matches!(module.metadata(node), Some(Metadata::Tuple { distinct: true, operands }) if operands.is_empty());
+                require(is_group(&node) || operands().iter().all(is_group), "an access group must be distinct and empty")
+            }
+            MdKind::PROF => check_profile(module, function, inst, operands()),
+            _ => Ok(()),
+        }
+    })
+}
+
+/// Pairs of bounds, ascending, none empty, and no two touching.
+fn check_ranges(module: &Module, bounds: &[Md], ty: Type, allows_full: bool) -> Checked {
+    let bound = |&node: &Md| {
+        let value = integer(module, node).filter(|&value| module.type_of(value) == ty)?;
+        Some(WideInt::from_words(ty.width(), &module.int_words(value)?))
+    };
+    let bounds: Vec<_> = bounds.iter().map(bound).collect::<Option<_>>().ok_or("a bound has the wrong type")?;
+    let (ranges, rest) = bounds.as_chunks();
+    require(!ranges.is_empty() && rest.is_empty(), "ranges need pairs of bounds")?;
+    let is_proper = |[low, high]: &[WideInt; 2]| low != high || allows_full && low.is_all_ones();
+    let is_apart = |first: &[WideInt; 2], second: &[WideInt; 2]| first[1].signed_cmp(&second[0]).is_lt();
+    require(
+        ranges.iter().all(is_proper) && ranges.is_sorted_by(is_apart),
+        "ranges must ascend, and not be empty or touch",
+    )
+}
+
+fn check_profile(module: &Module, function: &Function, inst: Inst, operands: &[Md]) -> Checked {
+    let (&name, rest) = operands.split_first().ok_or("`!prof` is empty")?;
+    let opcode = function.opcode(inst);
+    match module.md_string(name).ok_or("`!prof` must start with a string")? {
+        b"branch_weights" => {
+            let weights = &rest[usize::from(rest.first().is_some_and(|&origin| module.md_string(origin).is_some()))..];
+            let fits = match opcode {
+                Opcode::Select => weights.len() == 2,
+                Opcode::Call | Opcode::Intrinsic => weights.len() == 1,
+                Opcode::Invoke => matches!(weights.len(), 1 | 2),
+                _ => opcode.is_terminator() && weights.len() == function.successors(function.block_of(inst)).count(),
+            };
+            let fits = fits && weights.iter().all(|&weight| integer(module, weight).is_some());
+            require(fits, "`branch_weights` needs an integer for each way")
+        }
+        b"VP" => require(opcode.has_callee() || opcode == Opcode::Intrinsic, "a value profile applies only to calls"),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn check_global_attachments(module: &Module, global: &Global, set: Attachments) -> Checked {
+    let is_function = global.as_function().is_some();
+    module.attachments(set).iter().try_for_each(|&(kind, node)| match (kind, module.md_operands(node)) {
+        (MdKind::ABSOLUTE_SYMBOL, bounds) => {
+            check_ranges(module, bounds, module.layout.pointer_int(Type::ptr(global.address_space)), true)
+        }
+        (MdKind::PROF, operands) if is_function => {
+            let fits = matches!(*operands, [name, _, ..] if module.md_string(name).is_some());
+            require(fits && !global.is_declaration(), "`!prof` needs a definition, a name and a count")
+        }
+        (MdKind::KCFI_TYPE, operands) => {
+            let is_i32 = |id| integer(module, id).is_some_and(|id| module.type_of(id) == Type::I32);
+            require(matches!(*operands, [id] if is_i32(id)), "`!kcfi_type` needs one i32")
+        }
+        _ => Ok(()),
+    })
+}
+
+pub(super) fn check_named(module: &Module) -> Checked {
+    module.named_metadata.iter().try_for_each(|(name, nodes)| match module.str(*name) {
+        b"llvm.module.flags" => check_module_flags(module, nodes),
+        b"llvm.ident" | b"llvm.commandline" => {
+            let is_string =
+                |&node: &Md| matches!(*module.md_operands(node), [text] if module.md_string(text).is_some());
+            require(
+                nodes.iter().all(is_string),
+                "each entry of `!llvm.ident` or `!llvm.commandline` must be one string",
+            )
+        }
+        b"llvm.dbg.cu" if module.module_flag("Debug Info Version").is_some() => {
+            let is_unit = |&node: &Md| module.debug_node(node).is_some_and(|node| node.kind == DiKind::CompileUnit);
+            require(nodes.iter().all(is_unit), "each entry of `!llvm.dbg.cu` must be a compile unit")
+        }
+        _ => Ok(()),
+    })
+}
+
+fn check_module_flags(module: &Module, flags: &[Md]) -> Checked {
+    const REQUIRE: u64 = 3;
+    let mut names = HashSet::default();
+    flags.iter().try_for_each(|&flag| {
+        let &[behavior, name, value] = module.md_operands(flag) else {
+            return Err("a module flag needs three operands");
+        };
+        let behavior = integer(module, behavior).and_then(|value| module.as_u64(value));
+        let behavior =
+            behavior.filter(|behavior| (1..=8).contains(behavior)).ok_or("a module flag's behavior is unknown")?;
+        let name = module.md_string(name).ok_or("a module flag's name must be a string")?;
+        require(behavior == REQUIRE || names.insert(name), "two module flags have the same name")?;
+        let fits = match behavior {
+            REQUIRE => module.md_operands(value).len() == 2,
+            5 | 6 => matches!(module.metadata(value), Some(Metadata::Tuple { .. })),
+            _ if behavior >= 7 || matches!(name, b"wchar_size" | b"SemanticInterposition") => {
+                integer(module, value).is_some()
+            }
+            _ => true,
+        };
+        require(fits, "a module flag's value has the wrong form")
+    })
+}
