@@ -1,0 +1,17 @@
+//! Bitcode: a container of blocks and records, and the module that is encoded in them.
+
+mod bit_reader;
+mod codes;
+mod encodings;
+mod read;
+pub(crate) mod wide_fields;
+
+pub(crate) use read::read;
+
+const MAGIC: &[u8] = b"BC\xC0\xDE";
+/// Starts the header that Apple's tools put around bitcode.
+const WRAPPER_MAGIC: &[u8] = b"\xDE\xC0\x17\x0B";
+
+pub(crate) fn is_bitcode(bytes: &[u8]) -> bool {
+    bytes.starts_with(MAGIC) || bytes.starts_with(WRAPPER_MAGIC)
+}

@@ -1,0 +1,29 @@
+//! LLVM's two formats, `.ll` text and bitcode, in and out.
+//!
+//! Whatever a reader returns has passed the verifier. The bitcode reader leaves each function's body unread until
+//! [`Module::take_body`] asks for it, so a fault in a body is reported then.
+
+mod assemble;
+mod bitcode;
+mod output;
+mod targets;
+mod text;
+
+pub use assemble::MAX_NESTING;
+pub use text::{print_function, print_module, print_type, print_value};
+
+use terrace_ir::Module;
+use terrace_support::Result;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ReadOptions<'a> {
+    /// Drops the names of instructions, arguments and blocks, which only printing needs.
+    pub discard_names: bool,
+    /// The target of a module that names none.
+    pub default_triple: Option<&'a str>,
+}
+
+/// Reads a module in either format.
+pub fn read(bytes: Vec<u8>, options: ReadOptions) -> Result<Module> {
+    bitcode::read(bytes, options)
+}

@@ -1,0 +1,76 @@
+//! The data layout of a module, which follows from its triple when it is not spelled out.
+
+use terrace_ir::{DataLayout, Module, Str};
+use terrace_support::{Diagnostic, Result};
+
+const X86_POINTERS: &str = "p270:32:32-p271:32:32-p272:64:64";
+
+/// The parts of each architecture's layout that decide sizes and alignments.
+fn usual_layout(triple: &str) -> String {
+    let architecture = triple.split('-').next().unwrap_or_default();
+    let is_apple = ["apple", "darwin", "macos", "ios"].iter().any(|name| triple.contains(name));
+    let layout = match architecture {
+        "x86_64" | "amd64" | "x86_64h" => {
+            let pointer = if triple.ends_with("x32") { "p:32:32-" } else { "" };
+            return format!("{pointer}{X86_POINTERS}-i64:64-i128:128-f80:128");
+        }
+        "i386" | "i486" | "i586" | "i686" => {
+            let rest = if triple.contains("win32") || triple.contains("windows") {
+                "i64:64-f80:128-a:0:32"
+            } else if is_apple {
+                "f64:32:64-f80:128"
+            } else {
+                "f64:32:64-f80:32"
+            };
+            return format!("p:32:32-{X86_POINTERS}-i128:128-{rest}");
+        }
+        "aarch64" | "arm64" | "arm64e" if is_apple || triple.contains("windows") => "i64:64-i128:128",
+        "aarch64" | "arm64" | "mips64el" => "i8:8:32-i16:16:32-i64:64-i128:128",
+        "riscv64" | "wasm64" | "loongarch64" | "powerpc64le" | "ppc64le" | "bpf" | "bpfel" => "i64:64-i128:128",
+        "powerpc64" | "ppc64" | "sparcv9" | "sparc64" => "E-i64:64-i128:128",
+        "riscv32" | "loongarch32" => "p:32:32-i64:64",
+        "wasm32" => "p:32:32-p10:8:8-p20:8:8-i64:64-i128:128",
+        "powerpc" | "ppc" => "E-p:32:32-i64:64",
+        "mips" => "E-p:32:32-i8:8:32-i16:16:32-i64:64",
+        "mipsel" => "p:32:32-i8:8:32-i16:16:32-i64:64",
+        "mips64" => "E-i8:8:32-i16:16:32-i64:64-i128:128",
+        "s390x" => "E-i1:8:16-i8:8:16-i64:64-f128:64-v128:64-a:8:16",
+        "nvptx64" => "p6:32:32-i64:64-i128:128-i256:256",
+        "nvptx" => "p:32:32-i64:64-i128:128-i256:256",
+        "amdgcn" => "p2:32:32-p3:32:32-p5:32:32-p6:32:32-p7:160:256:256:32-p8:128:128:128:48-i64:64-A5-G1",
+        "spir64" | "spirv64" => "i64:64-G1",
+        "spir" | "spirv32" => "p:32:32-i64:64-G1",
+        "spirv" => "i64:64-G10",
+        "hexagon" => "p:32:32-a:0-i64:64",
+        "msp430" => "p:16:16-i32:16-i64:16-f32:16-f64:16-a:8",
+        name if name.starts_with("arm") || name.starts_with("thumb") => {
+            if is_apple {
+                "p:32:32-f64:32:64-v64:32:64-v128:32:128-a:0:32"
+            } else {
+                "p:32:32-i64:64-v128:64:128-a:0:32"
+            }
+        }
+        _ => "",
+    };
+    layout.into()
+}
+
+/// Works out `module.layout`. It must be called before the size of any type is asked for.
+pub(crate) fn set_layout(module: &mut Module, default_triple: Option<&str>) -> Result<()> {
+    if let (Str::EMPTY, Some(triple)) = (module.triple, default_triple) {
+        module.triple = module.intern(triple.as_bytes());
+    }
+    let usual = usual_layout(&String::from_utf8_lossy(module.str(module.triple)));
+    let given = String::from_utf8_lossy(module.str(module.layout_text)).into_owned();
+    let text = if given.is_empty() {
+        usual
+    } else if usual.contains(X86_POINTERS) && !given.contains("i128:") {
+        // Older x86 layouts lack the alignment that the ABI gives to i128, and LLVM adds it.
+        given + "-i128:128"
+    } else {
+        given
+    };
+    module.layout = DataLayout::parse(&text)
+        .map_err(|part| Diagnostic::invalid(format!("malformed part {part:?} in the data layout")))?;
+    Ok(())
+}
