@@ -28,7 +28,7 @@ impl<R: Rules> Allocator<'_, R> {
     fn split_by_block(&mut self, id: PieceId) {
         self.split_runs(id, Stage::Local, |allocator, run, grown| {
             allocator.block_at(run.start) == allocator.block_at(grown.end - 1)
-                && allocator.calls_across(Segment { start: run.end - 1 & !1, end: grown.end }).is_none()
+                && allocator.calls_across(Segment { start: (run.end - 1) & !1, end: grown.end }).is_none()
         });
     }
 
