@@ -88,7 +88,9 @@ impl Context {
 
     /// The source file at `path`, which is absolute or relative to the compile unit's directory.
     pub fn file(&self, path: impl AsRef<[u8]>) -> FileId {
-        self.files.intern_ref(path.as_ref())
+        // The line table ends a path with a zero byte, and its list of paths with an empty one.
+        let path = path.as_ref().split(|&byte| byte == 0).next().filter(|path| !path.is_empty());
+        self.files.intern_ref(path.unwrap_or(b"<unknown>"))
     }
 
     pub fn stream(&self) -> Stream<'_> {

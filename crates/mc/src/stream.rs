@@ -298,6 +298,11 @@ impl<'a> Stream<'a> {
         forward!(self.line(line));
     }
 
+    /// Four bytes with the number that the line table gives a file.
+    pub fn file_number(&mut self, file: crate::FileId) {
+        forward!(self.file_number(file));
+    }
+
     /// Where an instruction printer writes, if the output is text. Otherwise an encoder calls
     /// [`fixup`](Self::fixup), [`instruction`](Self::instruction) and [`branch`](Self::branch).
     #[inline]

@@ -8,10 +8,11 @@ use std::fmt::Arguments;
 use std::io::Write;
 use terrace_support::{HashMap, HashSet};
 
-/// A number that only the order of all pieces decides.
+/// Text that only all pieces together decide.
 enum Hole {
     PieceNumber,
     FileNumber(FileId),
+    PltUnlessLocal(Symbol),
 }
 
 #[derive(Default)]
@@ -19,6 +20,9 @@ pub(crate) struct TextPiece {
     text: Vec<u8>,
     holes: Vec<(usize, Hole)>,
     used: Vec<Symbol>,
+    defined: Vec<Symbol>,
+    /// Those that the linker or loader may replace.
+    exported: Vec<Symbol>,
     declared_if_used: Vec<(Symbol, Attribute)>,
     constants: Vec<Constant>,
 }
@@ -38,6 +42,14 @@ impl<'a> TextSink<'a> {
 
     pub(crate) fn finish(self) -> TextPiece {
         self.piece
+    }
+
+    /// Where a jump or call goes: through the PLT, unless the file defines it as local.
+    pub fn branch_target(&mut self, target: Target) {
+        self.target(target);
+        if let Target::Symbol(symbol) = target {
+            self.hole(Hole::PltUnlessLocal(symbol));
+        }
     }
 
     pub fn push(&mut self, text: &str) {
@@ -164,6 +176,7 @@ impl<'a> TextSink<'a> {
     }
 
     pub(crate) fn define(&mut self, symbol: Symbol) {
+        self.piece.defined.push(symbol);
         self.target(symbol.into());
         self.push(":\n");
     }
@@ -212,6 +225,9 @@ impl<'a> TextSink<'a> {
                     Attribute::IndirectFunction => (".type", ",@gnu_indirect_function\n"),
                 };
                 self.about(directive, symbol, rest);
+                if matches!(attribute, Attribute::Global | Attribute::Weak | Attribute::IndirectFunction) {
+                    self.piece.exported.push(symbol);
+                }
             }
             Property::AttributeIfUsed(attribute) => self.piece.declared_if_used.push((symbol, attribute)),
             Property::Size(value) | Property::Alias(value) => {
@@ -237,7 +253,8 @@ impl<'a> TextSink<'a> {
             (_, Some(0)) => {}
             (Fill::Default, None) => writeln!(self, "\t.p2align\t{log2}"),
             (Fill::Default, Some(limit)) => writeln!(self, "\t.p2align\t{log2},,{limit}"),
-            (Fill::Byte(byte), limit) => writeln!(self, "\t.p2align\t{log2},{byte},{}", limit.unwrap_or(0)),
+            (Fill::Byte(byte), None) => writeln!(self, "\t.p2align\t{log2},{byte}"),
+            (Fill::Byte(byte), Some(limit)) => writeln!(self, "\t.p2align\t{log2},{byte},{limit}"),
         }
     }
 
@@ -319,6 +336,12 @@ impl<'a> TextSink<'a> {
         }
     }
 
+    pub(crate) fn file_number(&mut self, file: FileId) {
+        self.push("\t.long\t");
+        self.hole(Hole::FileNumber(file));
+        self.push("\n");
+    }
+
     pub(crate) fn line(&mut self, Line { file, line, column, flags }: Line) {
         self.push("\t.loc\t");
         self.hole(Hole::FileNumber(file));
@@ -369,13 +392,20 @@ pub(crate) fn join(context: &Context, pieces: impl Iterator<Item = TextPiece>) -
             head.property(symbol, Property::Attribute(attribute));
         }
     }
+    let mut local: HashSet<Symbol> = pieces.iter().flat_map(|piece| &piece.defined).copied().collect();
+    pieces.iter().flat_map(|piece| &piece.exported).for_each(|symbol| _ = local.remove(symbol));
     for (number, piece) in pieces.into_iter().enumerate() {
         let mut copied = 0;
         for (offset, hole) in piece.holes {
             head.piece.text.extend_from_slice(&piece.text[copied..offset]);
             copied = offset;
-            let number = if let Hole::FileNumber(file) = hole { file_numbers[&file] } else { number };
-            head.piece.text.extend(number.to_string().bytes());
+            let filling = match hole {
+                Hole::PieceNumber => &number.to_string(),
+                Hole::FileNumber(file) => &file_numbers[&file].to_string(),
+                Hole::PltUnlessLocal(symbol) if local.contains(&symbol) || context.is_private(symbol) => "",
+                Hole::PltUnlessLocal(_) => "@PLT",
+            };
+            head.piece.text.extend_from_slice(filling.as_bytes());
         }
         head.piece.text.extend_from_slice(&piece.text[copied..]);
     }

@@ -1,7 +1,7 @@
 //! Writes an instruction in AT&T syntax.
 
 use crate::{Inst, Mem, Mnemonic, Operand, Prefix, Reg, RegClass, Rounding};
-use terrace_mc::{Target, TextSink, Value};
+use terrace_mc::{TextSink, Value};
 use terrace_x86_row::{Role, Row, Scheme, flag, suffix_text};
 
 pub(crate) fn print(out: &mut TextSink, inst: &Inst, row: &Row) {
@@ -54,12 +54,8 @@ fn print_operand(out: &mut TextSink, inst: &Inst, index: usize, role: Role) {
                 write!(out, "{{1to{}}}", inst.evex.broadcast);
             }
         }
-        Operand::Branch(target) => {
-            out.target(target);
-            if matches!(target, Target::Symbol(_)) && role != Role::Relative(1) {
-                out.push("@PLT");
-            }
-        }
+        Operand::Branch(target) if role == Role::Relative(1) => out.target(target),
+        Operand::Branch(target) => out.branch_target(target),
     }
 }
 

@@ -86,7 +86,7 @@ fn random_instruction(rng: &mut Rng, mnemonic: Mnemonic, row: &Row) -> Inst {
     inst
 }
 
-/// The registers of a gather must differ, and some exchanges have a second name or encoding.
+/// The registers of a gather must differ, and some others have a second encoding if they do not.
 fn is_fair(inst: &Inst) -> bool {
     let registers = inst.operands().iter().filter_map(|operand| match operand {
         Operand::Reg(reg) => Some(reg.number),
@@ -96,7 +96,8 @@ fn is_fair(inst: &Inst) -> bool {
     let registers: Vec<u8> = registers.collect();
     let repeats = (1..registers.len()).any(|index| registers[..index].contains(&registers[index]));
     let name = inst.mnemonic.name();
-    !(repeats && (name.contains("gather") || name == "xchg"))
+    let has_idle_segment = name == "lea" && inst.memory().is_some_and(|mem| mem.segment.is_some());
+    !(has_idle_segment || repeats && (name.contains("gather") || name == "xchg" || name.starts_with('f')))
 }
 
 fn samples() -> Vec<Inst> {
@@ -175,7 +176,9 @@ fn printed_text_assembles_to_the_encoded_bytes() {
 
 #[test]
 fn the_system_assembler_agrees() {
-    let samples = samples();
+    let unknown_to_llvm = ["int1", "ud0", "rex"];
+    let mut samples = samples();
+    samples.retain(|inst| !unknown_to_llvm.contains(&inst.mnemonic.name()));
     assert_same(&samples, &write(&samples, Format::Object), &common::reference(&write(&samples, Format::Assembly)));
 }
 

@@ -26,6 +26,7 @@ impl BinarySink<'_> {
             fixups,
             lines,
             definitions: self.definitions.iter().map(|&(symbol, at)| (symbol, at.chunk, self.offset(at))).collect(),
+            file_numbers: self.file_numbers.iter().map(|&(file, at)| (file, at.chunk, self.offset(at))).collect(),
             properties: try_collect(&self.properties, |row| Ok((row.0, self.close_property(row.1)?)))?,
             exprs: try_collect(&self.exprs, |expr| expr.try_map(|target| self.place(target)))?,
             frames: try_collect(&self.frames, |frame| self.close_frame(frame))?,

@@ -9,7 +9,7 @@ mod relax;
 use crate::cfi::{push_signed, push_unsigned};
 use crate::stream::Constant;
 use crate::{Attribute, Branch, Cfi, Context, Error, Expr, Field, Fill, Label, Line, Result, SectionId};
-use crate::{SectionKind, Symbol, Target, Value};
+use crate::{FileId, SectionKind, Symbol, Target, Value};
 use std::ops::Range;
 use terrace_support::{HashMap, IdVec};
 
@@ -87,6 +87,8 @@ pub(crate) struct BinaryPiece {
     pub frames: Vec<Frame>,
     /// Sorted by chunk, then by offset.
     pub lines: Vec<LineRow>,
+    /// Each file whose number goes at a chunk and offset.
+    pub file_numbers: Vec<(FileId, u32, u64)>,
     pub constants: Vec<Constant>,
 }
 
@@ -164,6 +166,7 @@ pub(crate) struct BinarySink<'a> {
     exprs: Vec<Expr>,
     frames: Vec<OpenFrame>,
     lines: Vec<(Spot, Line)>,
+    file_numbers: Vec<(FileId, Spot)>,
     constants: Vec<Constant>,
 }
 
@@ -183,6 +186,7 @@ impl<'a> BinarySink<'a> {
             exprs: Vec::new(),
             frames: Vec::new(),
             lines: Vec::new(),
+            file_numbers: Vec::new(),
             constants: Vec::new(),
         }
     }
@@ -319,6 +323,11 @@ impl<'a> BinarySink<'a> {
         if let Some(frame) = self.frames.last_mut() {
             frame.end = spot;
         }
+    }
+
+    pub fn file_number(&mut self, file: FileId) {
+        self.file_numbers.push((file, self.spot()));
+        self.integer(0, 4);
     }
 
     pub fn line(&mut self, line: Line) {

@@ -9,25 +9,33 @@ use terrace_support::{HashMap, Id};
 
 const ENCODING: Encoding = Encoding { format: gimli::Format::Dwarf32, version: 4, address_size: 8 };
 
-#[derive(Default)]
 pub(super) struct LineTable {
-    program: Option<LineProgram>,
-    files: HashMap<FileId, write::FileId>,
+    program: LineProgram,
+    /// Each with its number in the table.
+    files: HashMap<FileId, (write::FileId, u32)>,
+}
+
+impl Default for LineTable {
+    fn default() -> Self {
+        // DWARF 4 keeps the compile unit's directory and name in `.debug_info` alone.
+        let program = LineProgram::new(ENCODING, LineEncoding::default(), path(b"."), None, path(b"."), None);
+        Self { program, files: HashMap::default() }
+    }
 }
 
 impl LineTable {
+    pub fn file(&mut self, context: &Context, file: FileId) -> (write::FileId, u32) {
+        let number = self.files.len() as u32 + 1;
+        *self.files.entry(file).or_insert_with(|| {
+            (self.program.add_file(path(&context.files[file]), self.program.default_directory(), None), number)
+        })
+    }
+
     pub fn add(&mut self, context: &Context, (section, start): (OutputId, u64), size: u64, rows: &[LineRow]) {
-        let program = self.program.get_or_insert_with(|| {
-            // DWARF 4 keeps the compile unit's directory and name in `.debug_info` alone.
-            LineProgram::new(ENCODING, LineEncoding::default(), path(b"."), None, path(b"."), None)
-        });
-        program.begin_sequence(Some(write::Address::Symbol { symbol: section.index(), addend: start as i64 }));
+        self.program.begin_sequence(Some(write::Address::Symbol { symbol: section.index(), addend: start as i64 }));
         for &LineRow { offset, line, .. } in rows {
-            let file = *self.files.entry(line.file).or_insert_with(|| {
-                let directory = program.default_directory();
-                program.add_file(path(&context.files[line.file]), directory, None)
-            });
-            let row = program.row();
+            let file = self.file(context, line.file).0;
+            let row = self.program.row();
             row.address_offset = offset.into();
             row.file = file;
             row.line = line.line.into();
@@ -35,25 +43,25 @@ impl LineTable {
             row.is_statement = line.flags.contains(LineFlags::STATEMENT);
             row.prologue_end = line.flags.contains(LineFlags::PROLOGUE_END);
             row.epilogue_begin = line.flags.contains(LineFlags::EPILOGUE_BEGIN);
-            program.generate_row();
+            self.program.generate_row();
         }
-        program.end_sequence(size);
+        self.program.end_sequence(size);
     }
 
     pub fn add_to(self, image: &mut Image) -> Result<()> {
-        let Some(program) = self.program else { return Ok(()) };
+        if self.files.is_empty() {
+            return Ok(());
+        }
         let mut out = DebugLine(Writer { bytes: EndianVec::new(LittleEndian), fixups: Vec::new() });
-        program
+        self.program
             .write(&mut out, ENCODING, &write::DebugLineStrOffsets::none(), &write::DebugStrOffsets::none())
             .map_err(|error| Error(format!("cannot write the line table: {error}")))?;
         image.add_table(".debug_line", 1, out.0.bytes.slice(), std::mem::take(&mut out.0.fixups))
     }
 }
 
-/// The table ends a path with a zero byte, and its list of paths with an empty one.
 fn path(bytes: &[u8]) -> LineString {
-    let bytes: Vec<u8> = bytes.iter().copied().take_while(|&byte| byte != 0).collect();
-    LineString::String(if bytes.is_empty() { b"<unknown>".to_vec() } else { bytes })
+    LineString::String(bytes.into())
 }
 
 struct Writer {

@@ -282,6 +282,11 @@ impl<'a> Image<'a> {
             let lsda = frame.lsda.map(address).transpose()?;
             tables.unwind.add(self.context.machine, &frame, Address::At(section, start), lsda)?;
         }
+        for (file, chunk, offset) in piece.file_numbers {
+            let (section, offset) = locate(chunk, offset);
+            let number = tables.lines.file(self.context, file).1;
+            Field::data(4).store(self.field_bytes(section, offset)?, number.into())?;
+        }
         for rows in piece.lines.chunk_by(|a, b| a.chunk == b.chunk) {
             let chunk = rows[0].chunk as usize;
             tables.lines.add(self.context, starts[chunk], piece.chunks[chunk].size, rows);

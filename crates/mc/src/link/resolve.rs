@@ -182,7 +182,7 @@ impl Image<'_> {
         Ok(())
     }
 
-    fn field_bytes(&mut self, section: OutputId, offset: u64) -> Result<&mut [u8]> {
+    pub(super) fn field_bytes(&mut self, section: OutputId, offset: u64) -> Result<&mut [u8]> {
         let section = &mut self.sections[section];
         if offset >= section.bytes.len() as u64 {
             return Err(Error(format!("section `{}` can hold only zeros", section.description.name.escape_ascii())));
