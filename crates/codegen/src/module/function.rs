@@ -1,10 +1,12 @@
 //! What surrounds a function's instructions.
 
+use super::debug_info::Described;
 use super::exceptions::{RELATIVE, RELATIVE_INDIRECT, Slot};
+use super::locations::Locations;
 use super::sections::Contents;
 use super::{ExceptionTable, ModuleEmitter, Pad};
-use terrace_ir::GlobalId;
-use terrace_mc::{self as mc, Attribute, Cfi, Label, Piece, SectionId, Stream, Symbol};
+use terrace_ir::{Function, GlobalId, Location};
+use terrace_mc::{self as mc, Attribute, Cfi, Label, LineFlags, Piece, SectionId, Stream, Symbol};
 use terrace_support::Result;
 
 /// A function that is being emitted. Its unwind entry is open, and its stream is in its section.
@@ -16,16 +18,19 @@ pub struct FunctionEmitter<'a> {
     section: SectionId,
     /// Where each run of code with one landing pad starts. The first is the start of the function.
     regions: Vec<(Label, Option<Pad>)>,
+    locations: Option<Locations>,
 }
 
 pub struct FunctionPiece {
     pub(super) piece: Piece,
     pub(super) slots: Vec<Slot>,
+    pub(super) debug: Option<Described>,
 }
 
 impl ModuleEmitter<'_> {
     /// Starts a function, aligned to at least `alignment` bytes.
-    pub fn open_function(&self, id: GlobalId, alignment: u64) -> Result<FunctionEmitter<'_>> {
+    pub fn open_function(&self, function: &Function, alignment: u64) -> Result<FunctionEmitter<'_>> {
+        let id = function.id;
         let global = self.module.global(id);
         let info = global.as_function().expect("the global is a function");
         let section = self.section_for(id, Contents::Code)?;
@@ -38,14 +43,24 @@ impl ModuleEmitter<'_> {
         let symbol = self.define(&mut stream, id, Attribute::Function);
         let regions = vec![(stream.here(), None)];
         stream.start_frame();
+        let locations = Locations::start(self, &mut stream, function);
         if let Some(prologue) = info.prologue {
             self.lay_out(prologue)?.emit(&mut stream);
         }
-        Ok(FunctionEmitter { stream, emitter: self, id, symbol, section, regions })
+        Ok(FunctionEmitter { stream, emitter: self, id, symbol, section, regions, locations })
     }
 }
 
 impl FunctionEmitter<'_> {
+    /// Says where the next instructions come from. Without a location they count as part of those before.
+    /// A row that starts a new line is marked as a statement, so `flags` need only mark the prologue and epilogue.
+    #[inline]
+    pub fn locate(&mut self, location: Option<&Location>, flags: LineFlags) {
+        if let Some(locations) = &mut self.locations {
+            locations.locate(self.emitter, &mut self.stream, location, flags);
+        }
+    }
+
     /// Must come before every call, with the pad of an `invoke`. The pad holds until the next one.
     #[inline]
     pub fn before_call(&mut self, pad: Option<Pad>) {
@@ -66,7 +81,7 @@ impl FunctionEmitter<'_> {
 
     /// Ends the function, after its last instruction.
     pub fn close(self, exceptions: &ExceptionTable) -> Result<FunctionPiece> {
-        let Self { mut stream, emitter, id, symbol, section, regions } = self;
+        let Self { mut stream, emitter, id, symbol, section, regions, locations } = self;
         stream.switch_section(section);
         let end = stream.here();
         stream.set_size(symbol, mc::Value::difference(end, regions[0].0));
@@ -84,6 +99,7 @@ impl FunctionEmitter<'_> {
             stream.bind(table);
             emitter.emit_exception_table(&mut stream, exceptions, &regions, end, &mut slots)?;
         }
-        Ok(FunctionPiece { piece: stream.finish()?, slots })
+        let debug = locations.map(|locations| emitter.describe_function(&mut stream, id, locations, regions[0].0, end));
+        Ok(FunctionPiece { piece: stream.finish()?, slots, debug })
     }
 }

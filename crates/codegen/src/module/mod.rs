@@ -5,9 +5,11 @@
 
 mod address;
 mod data;
+mod debug_info;
 mod exceptions;
 mod function;
 mod globals;
+mod locations;
 mod sections;
 mod symbols;
 
@@ -15,7 +17,7 @@ pub use exceptions::{ExceptionTable, Pad, PadAction};
 pub use function::{FunctionEmitter, FunctionPiece};
 
 use std::sync::OnceLock;
-use terrace_ir::{GlobalId, Module};
+use terrace_ir::{GlobalId, Md, Module};
 use terrace_mc::{Context, Piece, Section, Stream, Symbol};
 use terrace_support::{HashSet, Result};
 
@@ -35,6 +37,8 @@ pub struct ModuleEmitter<'a> {
     /// The members of `@llvm.used`, which the linker must keep.
     retained: HashSet<GlobalId>,
     may_be_in_shared_library: bool,
+    /// The `DICompileUnit` that debug information goes under, if there is to be any.
+    unit: Option<Md>,
 }
 
 impl<'a> ModuleEmitter<'a> {
@@ -48,6 +52,7 @@ impl<'a> ModuleEmitter<'a> {
             references: (0..module.global_count()).map(|_| OnceLock::new()).collect(),
             retained: members.filter_map(|member| member.as_global()).collect(),
             may_be_in_shared_library: module.module_flag("PIE Level").is_none(),
+            unit: debug_info::compile_unit(module),
         }
     }
 
@@ -79,8 +84,14 @@ impl<'a> ModuleEmitter<'a> {
         }
         self.emit_pointer_slots(&mut tail, functions.iter().flat_map(|function| &function.slots));
         self.emit_notes(&mut tail);
+        let unit_start = self.emit_unit(&mut tail, &functions)?;
         let functions = functions.into_iter().map(|function| function.piece);
-        let pieces = [head.finish()?].into_iter().chain(module_assembly).chain(functions).chain([tail.finish()?]);
+        let pieces = [head.finish()?]
+            .into_iter()
+            .chain(module_assembly)
+            .chain(unit_start)
+            .chain(functions)
+            .chain([tail.finish()?]);
         Ok(self.context.write(pieces)?)
     }
 
