@@ -181,9 +181,16 @@ fn printed_text_assembles_to_the_encoded_bytes() {
 
 #[test]
 fn the_system_assembler_agrees() {
-    let unknown_to_llvm = ["int1", "ud0", "rex"];
+    // LLVM does not know the first three, and unlike GNU as gives the others, and moves of a segment, a needless REX.W.
+    let disputed = ["int1", "ud0", "rex", "sldt", "str"];
+    let reads_segment = |inst: &Inst| {
+        matches!(
+            inst.operands,
+            [Operand::Reg(Reg { class: RegClass::Gpr64, .. }), Operand::Reg(Reg { class: RegClass::Segment, .. }), ..]
+        )
+    };
     let mut samples = samples();
-    samples.retain(|inst| !unknown_to_llvm.contains(&inst.mnemonic.name()));
+    samples.retain(|inst| !disputed.contains(&inst.mnemonic.name()) && !reads_segment(inst));
     assert_same(&samples, &write(&samples, Format::Object), &common::reference(&write(&samples, Format::Assembly)));
 }
 
