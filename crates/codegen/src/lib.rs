@@ -1,3 +1,4 @@
 //! What all targets share on the way from IR to machine code.
 
+pub mod inline_asm;
 pub mod module;
