@@ -25,5 +25,5 @@ pub struct ReadOptions<'a> {
 
 /// Reads a module in either format.
 pub fn read(bytes: Vec<u8>, options: ReadOptions) -> Result<Module> {
-    bitcode::read(bytes, options)
+    if bitcode::is_bitcode(&bytes) { bitcode::read(bytes, options) } else { text::parse(&bytes, options) }
 }

@@ -94,19 +94,25 @@ impl Callees {
         let args = function.call_args(module, call).map(|arg| function.type_of(module, arg));
         let types = [function.ty(call)].into_iter().chain(args).collect();
         *self.0.entry((intrinsic, types)).or_insert_with_key(|(_, types)| {
-            let mut name = format!("llvm.{}", intrinsic.keyword());
-            for overload in intrinsic.overloads().bytes() {
-                let ty = match overload {
-                    b'r' => types[0],
-                    b's' => module.struct_type(types[0]).fields[1],
-                    digit => types[usize::from(digit - b'0') + 1],
-                };
-                name.push('.');
-                mangle(module, ty, &mut name);
-            }
+            let name = intrinsic_name(module, intrinsic, types[0], &types[1..]);
             module.declare_function(&name, module.make_function_type(types[0], &types[1..], false))
         })
     }
+}
+
+/// The full name of an intrinsic with this signature, which must be one that it can have.
+pub(crate) fn intrinsic_name(module: &Module, intrinsic: Intrinsic, result: Type, params: &[Type]) -> String {
+    let mut name = format!("llvm.{}", intrinsic.keyword());
+    for overload in intrinsic.overloads().bytes() {
+        let ty = match overload {
+            b'r' => result,
+            b's' => module.struct_type(result).fields[1],
+            digit => params[usize::from(digit - b'0')],
+        };
+        name.push('.');
+        mangle(module, ty, &mut name);
+    }
+    name
 }
 
 /// Appends the suffix that `ty` gives to the name of an overloaded intrinsic.

@@ -9,6 +9,7 @@ mod intrinsics;
 mod metadata;
 mod typing;
 
+pub use intrinsics::check_intrinsic;
 pub use typing::{check_operation, derive_type};
 
 use crate::{Function, GlobalId, Inst, Module};

@@ -226,18 +226,19 @@ impl<'a> Lexer<'a> {
         self.token(TokenKind::Float, start, start, end)
     }
 
-    /// Moves past the `}` that matches a `{` just read, far faster than by tokens. Returns whether there is one.
-    pub fn skip_braces(&mut self) -> bool {
+    /// Moves past the `close` that matches an `open` just read, far faster than by tokens. Returns whether there is one.
+    pub fn skip_brackets(&mut self, open: u8, close: u8) -> bool {
         let mut depth = 1usize;
         while depth > 0 {
-            let at = self.skip(self.position, |byte| !matches!(byte, b'{' | b'}' | b'"' | b';' | b'/'));
+            let at =
+                self.skip(self.position, |byte| byte != open && byte != close && !matches!(byte, b'"' | b';' | b'/'));
             let end = match self.text.get(at) {
                 None => None,
                 Some(b'"') => self.find(at + 1, b'"').map(|quote| quote + 1),
                 Some(b'/') if self.byte(at + 1) != b'*' => Some(at + 1),
                 Some(b';' | b'/') => self.comment_end(at),
-                Some(&brace) => {
-                    depth = if brace == b'{' { depth + 1 } else { depth - 1 };
+                Some(&bracket) => {
+                    depth = if bracket == open { depth + 1 } else { depth - 1 };
                     Some(at + 1)
                 }
             };

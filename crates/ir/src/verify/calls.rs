@@ -22,7 +22,7 @@ pub(super) fn check(module: &Module, function: &Function, call: Inst, operands: 
     let (args, arg_types) = (&operands[range.clone()], &types[range.clone()]);
 
     if let Some(intrinsic) = op.intrinsic() {
-        intrinsics::check_signature(module, intrinsic, op.ty, arg_types)?;
+        intrinsics::check_intrinsic(module, intrinsic, op.ty, arg_types)?;
         intrinsics::check_arguments(module, function, intrinsic, args)?;
         let attrs = module.attr_list(info.map_or(AttrListId::EMPTY, |info| info.attrs));
         return attributes::check_list(module, attrs, op.ty, arg_types, args.len());

@@ -76,7 +76,7 @@ fn check_function(module: &Module, global: &Global, info: &FunctionInfo) -> Chec
         require(!info.defined, "an intrinsic cannot be defined")?;
         let Some(intrinsic) = Intrinsic::from_name(name) else { return Ok(()) };
         require(!variadic, "the intrinsic is not variadic")?;
-        return intrinsics::check_signature(module, intrinsic, *result, params);
+        return intrinsics::check_intrinsic(module, intrinsic, *result, params);
     }
     let is_plain = |ty: &Type| is_value_type(*ty) && *ty != Type::TOKEN && *ty != Type::X86_AMX;
     let fits = params.iter().all(is_plain) && (result.is_void() || is_plain(result));

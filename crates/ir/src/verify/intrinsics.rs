@@ -4,7 +4,8 @@ use super::{Checked, require};
 use crate::Intrinsic::{self, *};
 use crate::{Function, Module, Opcode, Type, Value};
 
-pub(super) fn check_signature(module: &Module, intrinsic: Intrinsic, result: Type, args: &[Type]) -> Checked {
+/// Checks that `intrinsic` may have this result and these arguments.
+pub fn check_intrinsic(module: &Module, intrinsic: Intrinsic, result: Type, args: &[Type]) -> Checked {
     let fits = args.len() == intrinsic.arity() && fits(module, intrinsic, result, args);
     require(fits, "the intrinsic has the wrong signature")
 }

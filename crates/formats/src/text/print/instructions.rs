@@ -189,7 +189,8 @@ impl Printer<'_> {
             printer.text(" ");
             printer.value(arg);
         });
-        let forwards_arguments = call.tail == TailKind::MustTail && signature.variadic;
+        let caller = module.function_type(module.global(function.id).value_type);
+        let forwards_arguments = call.tail == TailKind::MustTail && caller.variadic;
         self.end_parameters(forwards_arguments, call.args.len());
         self.attribute_group(call.attrs);
         if !call.bundles.is_empty() {
