@@ -144,7 +144,7 @@ impl KnownBits {
         let low = low_mask(((self.zero | self.one) & (other.zero | other.one)).trailing_ones());
         let product = self.one.wrapping_mul(other.one);
         let result = self.with(!product & low, product & low);
-        let largest = self.max().checked_mul(other.max()).unwrap_or(u64::MAX);
+        let largest = self.max().saturating_mul(other.max());
         result.with_trailing_zeros(self.trailing_zeros() + other.trailing_zeros()).at_most(largest)
     }
 

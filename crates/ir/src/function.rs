@@ -30,6 +30,7 @@ pub struct Function {
     /// What is attached to the function itself, such as its `!dbg` subprogram. Bitcode keeps this with the body.
     pub own_attachments: Attachments,
     arg_count: u32,
+    graph_version: u32,
     insts: IdVec<Inst, InstData>,
     links: IdVec<Inst, Link>,
     use_counts: IdVec<Inst, u32>,
@@ -317,6 +318,12 @@ impl Function {
     pub fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> + Clone {
         let terminator = self.last_inst(block).filter(|&inst| self.opcode(inst).is_terminator());
         terminator.map_or(&[][..], |inst| self.raw_operands(inst)).iter().filter_map(|operand| operand.as_block())
+    }
+
+    /// Changes whenever a block or an edge may have, so that analyses of the graph know when they are stale.
+    #[inline]
+    pub fn graph_version(&self) -> u32 {
+        self.graph_version
     }
 
     /// How many edges lead to `block`, repeats included.

@@ -4,7 +4,7 @@ use crate::parse::{Rule, Term};
 use proc_macro2::{Ident, TokenStream, TokenTree};
 
 const COMMUTATIVE: &[&str] =
-    &["add", "mul", "and", "or", "xor", "fadd", "fmul", "smin", "smax", "umin", "umax", "icmp", "fcmp"];
+    &["add", "mul", "and", "or", "xor", "fadd", "fmul", "smin", "smax", "umin", "umax", "icmp"];
 
 /// A value in the matched tree: the operand numbers that lead to it from the root.
 pub type Place = Vec<usize>;

@@ -45,6 +45,7 @@ impl Function {
         let old_params: Vec<_> = old.args().map(|arg| old.ty(arg)).collect();
         *self = Function::new(old.id, params.unwrap_or(&old_params));
         self.own_attachments = old.own_attachments;
+        self.graph_version = old.graph_version.wrapping_add(1);
         let args: Vec<_> = match params {
             Some(_) => old_params.iter().map(|&ty| self.create(Op::new(Opcode::Placeholder, ty), &[])).collect(),
             None => self.args().collect(),

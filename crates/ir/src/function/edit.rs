@@ -16,6 +16,7 @@ pub(super) const ORDER_STEP: u32 = 64;
 
 impl Function {
     pub fn add_block(&mut self) -> Block {
+        self.graph_version = self.graph_version.wrapping_add(1);
         self.blocks.push(BlockData::default())
     }
 
@@ -59,7 +60,10 @@ impl Function {
     fn counter(&mut self, user: Opcode, operand: Value) -> Option<&mut u32> {
         match operand.as_inst() {
             Some(inst) => Some(&mut self.use_counts[inst]),
-            None => operand.as_block().filter(|_| user != Opcode::Phi).map(|block| &mut self.blocks[block].edge_count),
+            None => operand.as_block().filter(|_| user != Opcode::Phi).map(|block| {
+                self.graph_version = self.graph_version.wrapping_add(1);
+                &mut self.blocks[block].edge_count
+            }),
         }
     }
 
@@ -348,6 +352,7 @@ impl Function {
     /// terminator, the phis of its successors follow.
     pub fn move_tail(&mut self, first: Inst, target: Block) {
         let source = self.block_of(first);
+        self.graph_version = self.graph_version.wrapping_add(1);
         let mut cursor = Some(first);
         while let Some(inst) = cursor {
             cursor = self.next_inst(inst);

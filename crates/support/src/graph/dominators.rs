@@ -85,6 +85,13 @@ impl<N: Id> DomTree<N> {
         &self.preorder
     }
 
+    /// The places in `preorder` of all that `node` dominates.
+    #[inline]
+    pub fn interval(&self, node: N) -> std::ops::Range<u32> {
+        let Place { first, size, .. } = self.place(node);
+        first..first + size
+    }
+
     /// All that `node` dominates, in preorder.
     pub fn subtree(&self, node: N) -> &[N] {
         let Place { first, size, .. } = self.place(node);

@@ -1,0 +1,235 @@
+//! Carries out a plan in four stages, each parallel over functions:
+//!
+//! 1. Read what is reachable, clean it up, and summarize it.
+//! 2. Make whole-module decisions from the summaries.
+//! 3. Callees first: inline, simplify, infer attributes.
+//! 4. Drop what is unreferenced, finish each function, and hand it on.
+
+use crate::pipeline::{self, Plan, Runner, Scope, Settled};
+use crate::program::{self, Callees, Finished, Program, Reach, Schedule, Summary};
+use crate::unit::Unit;
+use crate::workers::Workers;
+use crate::{Level, Options, Pipeline, Sink, inline, store_body};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use terrace_ir::{Attr, AttrPlace, Function, GlobalId, Module};
+use terrace_support::{IdVec, Result};
+
+pub fn run(module: &mut Module, options: &Options<'_>, sink: Sink<'_>) -> Result<()> {
+    let threads = if options.bisect_limit.is_some() { 1 } else { options.threads.min(defined_functions(module).len()) };
+    let level = if let Pipeline::Level(level) = options.pipeline { level } else { Level::O2 };
+    let driver = Driver { runner: Runner::new(options), workers: Workers::new(threads), options, level };
+    match options.pipeline {
+        Pipeline::Level(level) => driver.carry_out(module, &Plan::of_level(level), sink),
+        Pipeline::Named(names) => {
+            for plan in names.iter().map(|name| pipeline::plan_named(name)).collect::<Result<Vec<_>>>()? {
+                driver.carry_out(module, &plan, &store_body)?;
+            }
+            driver.carry_out(module, &Plan::EMPTY, sink)
+        }
+    }
+}
+
+fn defined_functions(module: &Module) -> Vec<GlobalId> {
+    let mut ids = module.globals();
+    ids.retain(|&id| module.global(id).as_function().is_some_and(|info| info.defined));
+    ids
+}
+
+struct Driver<'a> {
+    runner: Runner<'a>,
+    workers: Workers,
+    options: &'a Options<'a>,
+    level: Level,
+}
+
+/// A body between two stages.
+type Waiting = IdVec<GlobalId, Mutex<Option<(Function, Settled)>>>;
+
+fn table<T: Default>(module: &Module) -> IdVec<GlobalId, T> {
+    (0..module.global_count()).map(|_| T::default()).collect()
+}
+
+fn take(waiting: &Waiting, id: GlobalId) -> Option<(Function, Settled)> {
+    waiting.get(id)?.lock().unwrap_or_else(PoisonError::into_inner).take()
+}
+
+impl Driver<'_> {
+    fn carry_out(&self, module: &mut Module, plan: &Plan, sink: Sink<'_>) -> Result<()> {
+        let borrowers = if plan.inlines() { inline::lend_personality(module, plan.scope) } else { Vec::new() };
+        let has_pads: IdVec<GlobalId, OnceLock<()>> = table(module);
+        let noting_sink = |module: &Module, id: GlobalId, function: Function| {
+            if !borrowers.is_empty() && function.blocks().any(|block| function.is_pad(block)) {
+                has_pads[id].get_or_init(|| ());
+            }
+            sink(module, id, function)
+        };
+        match plan.scope {
+            Scope::EachFunction => self.stream(module, plan, &noting_sink)?,
+            Scope::Module => self.in_stages(module, plan, &noting_sink)?,
+        }
+        inline::take_back_personality(module, borrowers.into_iter().filter(|&id| has_pads[id].get().is_none()));
+        Ok(())
+    }
+
+    fn time<T>(&self, name: &'static str, work: impl FnOnce() -> T) -> T {
+        self.options.timer.time(name, work)
+    }
+
+    fn read(&self, module: &Module, id: GlobalId) -> Result<Function> {
+        self.time("read", || module.take_body(id))
+    }
+
+    /// Stage 1 for one function.
+    fn prepare(&self, module: &Module, plan: &Plan, id: GlobalId, waiting: &Waiting) -> Result<Summary> {
+        let (mut function, mut settled) = (self.read(module, id)?, Settled::default());
+        self.runner.run(
+            &mut Unit::new(module, &mut function, self.level, Callees::default()),
+            plan.early,
+            &mut settled,
+        )?;
+        self.time("compact", || function.compact(module));
+        let summary = self.time("summarize", || Summary::of(module, &function));
+        *waiting[id].lock().unwrap_or_else(PoisonError::into_inner) = Some((function, settled));
+        Ok(summary)
+    }
+
+    /// Stage 3.
+    fn work_upwards(
+        &self,
+        module: &Module,
+        plan: &Plan,
+        program: &Program,
+        summaries: &IdVec<GlobalId, Option<Summary>>,
+        waiting: &Waiting,
+    ) -> Result<()> {
+        let schedule = self.time("whole-module", || Schedule::new(module, summaries));
+        self.workers.run(schedule.first(), |id, ready| {
+            let Some((mut function, mut settled)) = take(waiting, id) else { return Ok(()) };
+            if program.bind_constant_arguments(&mut function) || program.reads_new_constant(summaries[id].as_ref()) {
+                settled = Settled::default();
+            }
+            let mut unit = Unit::new(module, &mut function, self.level, Callees::new(program, schedule.earlier(id)));
+            let changed = self.runner.run(&mut unit, plan.middle, &mut settled)?;
+            let (callees, mut function) = (unit.callees, std::mem::take(unit.function));
+            if changed {
+                self.time("compact", || function.compact(module));
+            }
+            let finished =
+                self.time("summarize", || Finished::new(module, function, settled, callees, plan.infers_attributes));
+            program.finished[id].get_or_init(|| finished);
+            schedule.release(id, ready);
+            Ok(())
+        })
+    }
+
+    /// Stage 4 for one function, up to the sink.
+    fn finish(
+        &self,
+        module: &Module,
+        plan: &Plan,
+        function: &mut Function,
+        mut settled: Settled,
+        callees: Callees<'_>,
+    ) -> Result<()> {
+        if self.runner.run(&mut Unit::new(module, function, self.level, callees), plan.late, &mut settled)? {
+            self.time("compact", || function.compact(module));
+        }
+        Ok(())
+    }
+
+    fn in_stages(&self, module: &mut Module, plan: &Plan, sink: Sink<'_>) -> Result<()> {
+        if plan.infers_attributes {
+            self.time("whole-module", || program::describe_library_functions(module));
+        }
+        let waiting: Waiting = table(module);
+        let summaries: IdVec<GlobalId, OnceLock<Summary>> = table(module);
+        let reach = Reach::new(module);
+        self.workers.run(reach.roots(module, plan.removes_dead), |id, ready| {
+            let summary = if module.global(id).as_function().is_some_and(|info| info.defined) {
+                self.prepare(module, plan, id, &waiting)?
+            } else {
+                Summary::default()
+            };
+            let summary = summary.with_definition(module, id);
+            reach.follow(module, id, &summary, ready);
+            summaries[id].get_or_init(|| summary);
+            Ok(())
+        })?;
+
+        let mut summaries: IdVec<GlobalId, _> = summaries.raw.into_iter().map(OnceLock::into_inner).collect();
+        let program = self.time("whole-module", || Program::decide(module, &summaries, plan.propagates_constants));
+        self.work_upwards(module, plan, &program, &summaries, &waiting)?;
+
+        let (needed, signatures) = self.time("whole-module", || {
+            for (id, finished) in program.into_finished() {
+                finished.inferred.write_to(module, id);
+                summaries[id] = Some(finished.summary.with_definition(module, id));
+                waiting[id]
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .replace((finished.function, finished.settled));
+            }
+            if plan.removes_dead {
+                program::remove_dead_globals(module, &mut summaries);
+            }
+            let signatures = program::Signatures::decide(module, &summaries, plan.removes_arguments);
+            (defined_functions(module), signatures)
+        });
+        self.workers.run(needed, |id, _| {
+            let Some((mut function, mut settled)) = take(&waiting, id) else { return Ok(()) };
+            if self.time("whole-module", || signatures.apply(module, &mut function)) {
+                settled = Settled::default();
+            }
+            self.finish(module, plan, &mut function, settled, Callees::default())?;
+            sink(module, id, function)
+        })
+    }
+
+    /// Takes each function from bytes to the sink on its own. Only `alwaysinline` bodies are kept, and those that
+    /// may be dropped wait until it is known whether anything still refers to them.
+    fn stream(&self, module: &mut Module, plan: &Plan, sink: Sink<'_>) -> Result<()> {
+        let is_forced = |id: GlobalId| {
+            plan.inlines() && module.attrs(module.global(id).attrs, AttrPlace::Function).has(Attr::AlwaysInline)
+        };
+        let (forced, mut others): (Vec<_>, Vec<_>) =
+            defined_functions(module).into_iter().partition(|&id| is_forced(id));
+        let waiting: Waiting = table(module);
+        let mut summaries: IdVec<GlobalId, Option<Summary>> = table(module);
+        for &id in &forced {
+            summaries[id] = Some(self.prepare(module, plan, id, &waiting)?);
+        }
+        let program = Program::decide(module, &summaries, false);
+        if !forced.is_empty() {
+            self.work_upwards(module, plan, &program, &summaries, &waiting)?;
+        }
+        if plan.removes_dead {
+            program::drop_external_copies(module, &forced);
+            others.retain(|&id| !module.global(id).is_declaration());
+        }
+        let references: IdVec<GlobalId, OnceLock<Summary>> = table(module);
+        let tracks_references = plan.removes_dead && !forced.is_empty();
+        self.workers.run(others, |id, _| {
+            let mut function = self.read(module, id)?;
+            self.finish(module, plan, &mut function, Settled::default(), Callees::all(&program))?;
+            if tracks_references {
+                references[id].get_or_init(|| Summary::of(module, &function));
+            }
+            sink(module, id, function)
+        })?;
+
+        let mut summaries: IdVec<GlobalId, _> = references.raw.into_iter().map(OnceLock::into_inner).collect();
+        for (id, finished) in program.into_finished() {
+            summaries[id] = Some(finished.summary);
+            waiting[id].lock().unwrap_or_else(PoisonError::into_inner).replace((finished.function, finished.settled));
+        }
+        if tracks_references {
+            program::remove_unreferenced(module, &summaries, &forced);
+        }
+        self.workers.run(forced, |id, _| {
+            let is_needed = !module.global(id).removed && !module.global(id).is_declaration();
+            let Some((mut function, settled)) = take(&waiting, id).filter(|_| is_needed) else { return Ok(()) };
+            self.finish(module, plan, &mut function, settled, Callees::default())?;
+            sink(module, id, function)
+        })
+    }
+}

@@ -1,0 +1,65 @@
+//! The optimizer: passes over one function at a time, and the driver that runs them over a module in parallel.
+//!
+//! It opens no file and generates no code: each finished function goes to the caller's sink.
+
+mod dead_code;
+mod driver;
+mod edit;
+mod inline;
+mod lower_hints;
+mod pipeline;
+mod program;
+mod unit;
+mod workers;
+
+pub use pipeline::{REQUIRED_PASSES, pass_names};
+
+use terrace_ir::{Function, GlobalId, Module};
+use terrace_support::{PassTimer, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    O0,
+    O1,
+    O2,
+    O3,
+    /// Like `O2`, without what trades size for speed.
+    Os,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Pipeline<'a> {
+    Level(Level),
+    /// These passes, each over the whole module before the next.
+    Named(&'a [String]),
+}
+
+/// Sees a function after each pass that ran on it, with the pass's name.
+pub type AfterPass<'a> = &'a (dyn Fn(&Module, &Function, &str) -> Result<()> + Sync);
+
+/// Takes each function that is still needed, on any thread and in any order.
+pub type Sink<'a> = &'a (dyn Fn(&Module, GlobalId, Function) -> Result<()> + Sync);
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    pub pipeline: Pipeline<'a>,
+    /// The result is the same for any number.
+    pub threads: usize,
+    pub timer: &'a PassTimer,
+    /// Skips every optional pass after this many have run, on one thread, and names each on standard error.
+    pub bisect_limit: Option<u64>,
+    pub after_pass: Option<AfterPass<'a>>,
+}
+
+/// Optimizes `module`, and moves each body that is still needed to `sink`, compacted.
+///
+/// By the time that this returns, definitions that nothing needs are marked as removed.
+pub fn optimize(module: &mut Module, options: &Options<'_>, sink: Sink<'_>) -> Result<()> {
+    driver::run(module, options, sink)
+}
+
+/// The sink that puts each body back into its module.
+pub fn store_body(module: &Module, id: GlobalId, function: Function) -> Result<()> {
+    module.set_body(id, function);
+    Ok(())
+}

@@ -1,0 +1,209 @@
+//! The table of passes, their order at each level, and the loop that runs them on one function.
+
+use crate::unit::Unit;
+use crate::*;
+use std::sync::atomic::{AtomicU64, Ordering};
+use terrace_ir::Attr;
+use terrace_support::Diagnostic;
+
+/// What must run before code generation at every level.
+pub const REQUIRED_PASSES: &[&str] = &["lower-expect", "lower-constant-intrinsics"];
+
+macro_rules! passes {
+    ($($pass:ident $name:literal $run:path;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Pass { $($pass,)* }
+
+        impl Pass {
+            const ALL: &[Pass] = &[$(Pass::$pass,)*];
+
+            fn name(self) -> &'static str {
+                [$($name,)*][self as usize]
+            }
+
+            /// Returns whether the function has changed.
+            fn run(self, unit: &mut Unit<'_>) -> bool {
+                match self { $(Pass::$pass => $run(unit),)* }
+            }
+        }
+    };
+}
+
+passes! {
+    LowerExpect "lower-expect" lower_hints::lower_expect;
+    LowerQueries "lower-constant-intrinsics" lower_hints::lower_queries;
+    AlwaysInline "always-inline" inline::inline_forced;
+    Inline "inline" inline::run;
+    UseCalleeFacts "use-callee-facts" program::use_callee_facts;
+    DeadCode "dce" dead_code::run;
+}
+
+use Pass::*;
+
+const EARLY: &[Pass] = &[LowerExpect, DeadCode];
+const MIDDLE: &[Pass] = &[Inline, UseCalleeFacts, DeadCode];
+const LATE: &[Pass] = &[LowerQueries, DeadCode];
+
+/// Other names, most of them LLVM's, for passes that do that work among other things.
+const ALIASES: &[(&str, &[Pass])] = &[("adce", &[DeadCode])];
+
+const MODULE_PASSES: &[(&str, Plan)] = &[
+    ("always-inline", Plan { middle: &[AlwaysInline], late: &[AlwaysInline], removes_dead: true, ..Plan::EMPTY }),
+    ("inline", Plan { middle: &[Inline], removes_dead: true, ..Plan::WHOLE }),
+    ("function-attrs", Plan { middle: &[UseCalleeFacts], infers_attributes: true, ..Plan::WHOLE }),
+    ("globaldce", Plan { removes_dead: true, ..Plan::WHOLE }),
+    ("deadargelim", Plan { removes_arguments: true, ..Plan::WHOLE }),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// No function waits for another, unless that is `alwaysinline`.
+    EachFunction,
+    Module,
+}
+
+/// The passes of stages 1, 3 and 4, and the decisions between them.
+#[derive(Clone, Copy)]
+pub struct Plan {
+    pub scope: Scope,
+    pub early: &'static [Pass],
+    pub middle: &'static [Pass],
+    pub late: &'static [Pass],
+    pub propagates_constants: bool,
+    pub infers_attributes: bool,
+    pub removes_arguments: bool,
+    pub removes_dead: bool,
+}
+
+impl Plan {
+    pub const EMPTY: Plan = Plan {
+        scope: Scope::EachFunction,
+        early: &[],
+        middle: &[],
+        late: &[],
+        propagates_constants: false,
+        infers_attributes: false,
+        removes_arguments: false,
+        removes_dead: false,
+    };
+    const WHOLE: Plan = Plan { scope: Scope::Module, ..Plan::EMPTY };
+
+    pub fn of_level(level: Level) -> Plan {
+        match level {
+            Level::O0 => Plan {
+                middle: &[AlwaysInline],
+                late: &[AlwaysInline, LowerExpect, LowerQueries],
+                removes_dead: true,
+                ..Plan::EMPTY
+            },
+            _ => Plan {
+                scope: Scope::Module,
+                early: EARLY,
+                middle: MIDDLE,
+                late: LATE,
+                propagates_constants: true,
+                infers_attributes: true,
+                removes_arguments: true,
+                removes_dead: true,
+            },
+        }
+    }
+
+    pub fn inlines(&self) -> bool {
+        self.middle.iter().any(|pass| matches!(pass, Inline | AlwaysInline))
+    }
+}
+
+fn named_plans() -> impl Iterator<Item = (&'static str, Plan)> {
+    let alone =
+        Pass::ALL.iter().filter(|&&pass| pass != UseCalleeFacts).map(|pass| (pass.name(), std::slice::from_ref(pass)));
+    let function_passes = alone.chain(ALIASES.iter().copied()).map(|(name, late)| (name, Plan { late, ..Plan::EMPTY }));
+    MODULE_PASSES.iter().copied().chain(function_passes)
+}
+
+/// Every name that [`Pipeline::Named`] accepts, sorted.
+pub fn pass_names() -> Vec<&'static str> {
+    let mut names: Vec<_> = named_plans().map(|(name, _)| name).collect();
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
+pub fn plan_named(name: &str) -> Result<Plan> {
+    let unknown =
+        || Diagnostic::invalid(format!("there is no pass `{name}`; the passes are {}", pass_names().join(", ")));
+    named_plans().find(|(known, _)| *known == name).map(|(_, plan)| plan).ok_or_else(unknown)
+}
+
+/// The passes that have seen a function as it is now, and so need not see it again.
+#[derive(Clone, Copy, Default)]
+pub struct Settled(u64);
+
+pub struct Runner<'a> {
+    options: &'a Options<'a>,
+    optional_runs: AtomicU64,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(options: &'a Options<'a>) -> Self {
+        Self { options, optional_runs: AtomicU64::new(0) }
+    }
+
+    /// Returns whether any pass changed the function.
+    pub fn run(&self, unit: &mut Unit<'_>, passes: &[Pass], settled: &mut Settled) -> Result<bool> {
+        let is_exempt = unit.has_attr(Attr::OptNone) || unit.has_attr(Attr::Naked);
+        let (mut changed, version) = (false, unit.function.graph_version());
+        for &wanted in passes {
+            if settled.0 >> wanted as u8 & 1 != 0 {
+                continue;
+            }
+            let pass = match wanted {
+                LowerExpect | LowerQueries | AlwaysInline => wanted,
+                _ if !is_exempt && self.may_run(unit, wanted) => wanted,
+                Inline => AlwaysInline,
+                _ => continue,
+            };
+            let _note = PanicNote { module: unit.module, function: unit.function.id, pass };
+            if self.options.timer.time(pass.name(), || pass.run(unit)) {
+                (changed, settled.0) = (true, 0);
+            }
+            settled.0 |= 1 << wanted as u8;
+            if let Some(after_pass) = self.options.after_pass {
+                // Passes may leave unreachable blocks behind, and observing must not change what comes next.
+                let mut shown = unit.function.clone();
+                shown.compact(unit.module);
+                after_pass(unit.module, &shown, pass.name())?;
+            }
+        }
+        Ok(changed || version != unit.function.graph_version())
+    }
+
+    fn may_run(&self, unit: &Unit<'_>, pass: Pass) -> bool {
+        let Some(limit) = self.options.bisect_limit else { return true };
+        let number = self.optional_runs.fetch_add(1, Ordering::Relaxed) + 1;
+        if number <= limit {
+            eprintln!(
+                "bisect: {number}: {} on @{}",
+                pass.name(),
+                String::from_utf8_lossy(unit.module.global_name(unit.function.id))
+            );
+        }
+        number <= limit
+    }
+}
+
+/// Names the pass and the function if a panic passes through.
+struct PanicNote<'a> {
+    module: &'a Module,
+    function: GlobalId,
+    pass: Pass,
+}
+
+impl Drop for PanicNote<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let name = String::from_utf8_lossy(self.module.global_name(self.function));
+            eprintln!("note: this is a bug in Terrace's pass `{}`, on function @{name}", self.pass.name());
+        }
+    }
+}
