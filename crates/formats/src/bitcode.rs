@@ -1,12 +1,15 @@
 //! Bitcode: a container of blocks and records, and the module that is encoded in them.
 
 mod bit_reader;
+mod bit_writer;
 mod codes;
 mod encodings;
 mod read;
 pub(crate) mod wide_fields;
+mod write;
 
 pub(crate) use read::read;
+pub use write::write_bitcode;
 
 const MAGIC: &[u8] = b"BC\xC0\xDE";
 /// Starts the header that Apple's tools put around bitcode.

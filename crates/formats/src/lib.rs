@@ -10,6 +10,7 @@ mod targets;
 mod text;
 
 pub use assemble::MAX_NESTING;
+pub use bitcode::write_bitcode;
 pub use text::{print_function, print_module, print_type, print_value};
 
 use terrace_ir::Module;

@@ -1,8 +1,45 @@
-//! What both writers need before they start: every body at hand, and a declaration for each intrinsic that is called.
+//! What both writers need: every body at hand, a declaration for each intrinsic that is called, and numbers for things.
 
 use std::fmt::Write;
+use std::hash::Hash;
 use terrace_ir::*;
 use terrace_support::{HashMap, IdVec, Result, SmallVec};
+
+/// Numbers things in the order in which they are first met.
+pub(crate) struct Numbering<T> {
+    numbers: HashMap<T, u32>,
+    pub members: Vec<T>,
+}
+
+impl<T> Default for Numbering<T> {
+    fn default() -> Self {
+        Self { numbers: HashMap::default(), members: Vec::new() }
+    }
+}
+
+impl<T: Copy + Eq + Hash> Numbering<T> {
+    pub fn number(&mut self, member: T) -> u32 {
+        *self.numbers.entry(member).or_insert_with(|| {
+            self.members.push(member);
+            self.members.len() as u32 - 1
+        })
+    }
+
+    #[inline]
+    pub fn get(&self, member: T) -> Option<u32> {
+        self.numbers.get(&member).copied()
+    }
+
+    #[inline]
+    pub fn contains(&self, member: T) -> bool {
+        self.numbers.contains_key(&member)
+    }
+
+    /// Forgets all but the first `count`.
+    pub fn truncate(&mut self, count: usize) {
+        self.members.drain(count..).for_each(|member| _ = self.numbers.remove(&member));
+    }
+}
 
 /// Borrows every body from a module, and gives them back when it is dropped.
 pub(crate) struct Bodies<'a> {
@@ -31,7 +68,7 @@ impl<'a> Bodies<'a> {
         self.bodies.get(id)?.as_ref()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Function> {
+    pub fn iter(&self) -> impl Iterator<Item = &Function> + use<'_> {
         self.module.globals().into_iter().filter_map(|id| self.get(id))
     }
 }
@@ -45,6 +82,11 @@ impl Drop for Bodies<'_> {
 /// The block that `blockaddress` names by `tag`, unless it has been deleted.
 pub(crate) fn addressed_block(function: &Function, tag: u32) -> Option<Block> {
     function.addressed_blocks.iter().find(|entry| entry.0 == tag).and_then(|entry| entry.1.some())
+}
+
+/// Nothing can jump to a deleted block, so any address but null will do for it.
+pub(crate) fn deleted_block_address(module: &Module, ty: Type) -> Value {
+    module.expr(Op::new(Opcode::IntToPtr, ty), &[module.int(Type::I32, 1)])
 }
 
 /// A call as the files have it, with a callee even if it is an intrinsic.

@@ -16,6 +16,17 @@ pub(super) struct BitWriter {
 }
 
 impl BitWriter {
+    /// For a part of some block, to be [appended](Self::append) there.
+    pub fn inside_block() -> Self {
+        Self { open_blocks: vec![0], ..Self::default() }
+    }
+
+    /// Both must have just ended a block, so that they stand at the end of a word.
+    pub fn append(&mut self, part: Self) {
+        debug_assert!(self.pending_width == 0 && part.pending_width == 0);
+        self.bytes.extend_from_slice(&part.bytes);
+    }
+
     #[inline]
     pub fn fixed(&mut self, value: u64, width: u32) {
         self.pending |= value << self.pending_width;

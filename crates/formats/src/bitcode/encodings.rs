@@ -27,6 +27,13 @@ pub const CASTS: [Opcode; 14] = [
     PtrToAddr,
 ];
 
+/// The code of a binary operation or a cast.
+pub fn encode_opcode(opcode: Opcode) -> u64 {
+    let among = |table: &[Opcode]| table.iter().position(|&each| each == opcode);
+    let float = || FLOAT_BINARIES.iter().position(|&each| each == Some(opcode));
+    among(&INT_BINARIES).or_else(|| among(&CASTS)).or_else(float).expect("a binary operation or a cast") as u64
+}
+
 pub const SIMPLE_TYPES: [(Type, u32); 12] = [
     (Type::VOID, ty::VOID),
     (Type::LABEL, ty::LABEL),

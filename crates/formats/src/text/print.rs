@@ -10,9 +10,7 @@ mod instructions;
 mod metadata;
 
 use super::lexer::is_name_byte;
-use crate::output::{Bodies, Callees};
-use std::collections::hash_map::Entry;
-use std::hash::Hash;
+use crate::output::{Bodies, Callees, Numbering};
 use terrace_ir::*;
 use terrace_support::{HashMap, HashSet, IdVec, Result};
 
@@ -44,30 +42,6 @@ fn print_part<'a>(bodies: &'a Bodies<'a>, print: impl FnOnce(&mut Printer<'a>)) 
     print(&mut printer);
     // Every byte outside of printable ASCII has been escaped.
     String::from_utf8_lossy(&printer.out).into_owned()
-}
-
-/// Numbers things in the order in which they are first met.
-struct Numbering<T> {
-    numbers: HashMap<T, u32>,
-    members: Vec<T>,
-}
-
-impl<T> Default for Numbering<T> {
-    fn default() -> Self {
-        Self { numbers: HashMap::default(), members: Vec::new() }
-    }
-}
-
-impl<T: Copy + Eq + Hash> Numbering<T> {
-    fn number(&mut self, member: T) -> u32 {
-        match self.numbers.entry(member) {
-            Entry::Occupied(entry) => *entry.get(),
-            Entry::Vacant(entry) => {
-                self.members.push(member);
-                *entry.insert(self.members.len() as u32 - 1)
-            }
-        }
-    }
 }
 
 #[derive(Clone, Copy, Default)]

@@ -1,7 +1,7 @@
 //! Operands and constants.
 
 use super::{LocalName, LocalNames, Printer};
-use crate::output::addressed_block;
+use crate::output::{addressed_block, deleted_block_address};
 use crate::text::floats;
 use crate::text::keywords::flags_of;
 use terrace_ir::*;
@@ -155,9 +155,8 @@ impl Printer<'_> {
             Some((function, Some(block))) => {
                 self.addressed.entry(id).or_insert_with(|| LocalNames::new(function)).blocks[block]
             }
-            // Nothing can jump to a deleted block, so any address but null will do.
             _ if function.is_some() || self.module.global(id).is_declaration() => {
-                return self.value(self.module.expr(Op::new(Opcode::IntToPtr, ty), &[self.module.int(Type::I32, 1)]));
+                return self.value(deleted_block_address(self.module, ty));
             }
             _ => LocalName::Numbered(tag),
         };
