@@ -1,5 +1,44 @@
 //! Terrace as a library: read LLVM IR, optimize it, and write it again or compile it.
+//!
+//! ```
+//! use terrace::{formats, opt};
+//!
+//! let text = "define i32 @answer() {\n  %unused = add i32 1, 2\n  ret i32 42\n}";
+//! let mut module = formats::read(text.into(), Default::default())?;
+//! let timer = terrace::PassTimer::default();
+//! let pipeline = opt::Pipeline::Level(opt::Level::O2);
+//! terrace::optimize(&mut module, &opt::Options { pipeline, threads: 1, timer: &timer, bisect_limit: None, after_pass: None })?;
+//! assert!(!String::from_utf8_lossy(&formats::print_module(&module)?).contains("add"));
+//! # Ok::<(), terrace::Diagnostic>(())
+//! ```
 
 pub use terrace_formats as formats;
 pub use terrace_ir as ir;
+pub use terrace_opt as opt;
 pub use terrace_support::{Diagnostic, DiagnosticKind, PassTimer, Result};
+
+use terrace_ir::Module;
+
+/// The target of a module that names none.
+pub const DEFAULT_TRIPLE: &str = "x86_64-unknown-linux-gnu";
+
+/// What [`compile`] makes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Artifact {
+    /// A position-independent object file.
+    Object,
+    Assembly,
+}
+
+/// Optimizes a module in place.
+pub fn optimize(module: &mut Module, options: &opt::Options) -> Result<()> {
+    opt::optimize(module, options, &opt::store_body)
+}
+
+/// Optimizes a module and generates its code, with the effort of `level`. The module is left without its bodies.
+///
+/// It should have been read with [`DEFAULT_TRIPLE`] as its default.
+pub fn compile(module: &mut Module, options: &opt::Options, level: opt::Level, artifact: Artifact) -> Result<Vec<u8>> {
+    let _ = (options, level, artifact);
+    Err(Diagnostic::unsupported(format!("the target \"{}\"", module.str(module.triple).escape_ascii())))
+}

@@ -1,32 +1,87 @@
 //! The `terrace` command.
 
-use clap::Parser;
-use std::io::Write;
+mod command {
+    pub mod arguments;
+    pub mod files;
+}
+
+use command::arguments::{Command, Job};
+use command::files::{Input, Output};
+use std::process::ExitCode;
+use terrace::formats::{self, ReadOptions};
+use terrace::ir::{self, Function, Module};
+use terrace::{Artifact, PassTimer, Result, opt};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-#[derive(Parser)]
-enum Command {
-    /// Reads, verifies and prints a module
-    Opt {
-        input: String,
-        #[arg(short = 'S')]
-        text: bool,
-        #[arg(short)]
-        output: Option<String>,
-    },
-}
-
-fn main() {
-    let Command::Opt { input, output, .. } = Command::parse();
-    let module = terrace::formats::read(std::fs::read(&input).unwrap(), Default::default());
-    match (module.and_then(|module| terrace::formats::print_module(&module)), output) {
-        (Ok(text), Some(path)) => std::fs::write(path, text).unwrap(),
-        (Ok(text), None) => _ = std::io::stdout().write_all(&text),
-        (Err(error), _) => {
-            eprintln!("{}", error.in_file(input));
-            std::process::exit(1);
+fn main() -> ExitCode {
+    let (command, job) = command::arguments::parse();
+    let input = Input::new(&job.input);
+    report_panics_as_bugs(input.name());
+    let timer = PassTimer::new(job.time_passes);
+    let outcome = run(command, &job, input, &timer);
+    eprint!("{}", timer.report().unwrap_or_default());
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{}", error.in_file(input.name()));
+            ExitCode::FAILURE
         }
     }
+}
+
+fn report_panics_as_bugs(input: String) {
+    let describe = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        eprintln!("{input}: internal error: this is a bug in Terrace {}, not in the input", env!("CARGO_PKG_VERSION"));
+        describe(panic);
+    }));
+}
+
+fn run(command: Command, job: &Job, input: Input, timer: &PassTimer) -> Result<()> {
+    let compiles = command == Command::Compile;
+    let reading = ReadOptions {
+        discard_names: compiles && job.print_after.is_empty(),
+        default_triple: compiles.then_some(terrace::DEFAULT_TRIPLE),
+    };
+    // The process ends soon, and freeing a module piece by piece would only delay that.
+    let module = Box::leak(Box::new(timer.time("read module", || formats::read(input.read()?, reading))?));
+
+    let observe = |module: &Module, function: &Function, pass: &str| observe(job, module, function, pass);
+    let passes = job.pass_list(command);
+    let options = opt::Options {
+        pipeline: passes.as_deref().map_or(opt::Pipeline::Level(job.level()), opt::Pipeline::Named),
+        threads: job.threads(),
+        timer,
+        bisect_limit: job.bisect_limit,
+        after_pass: (job.verify_each || !job.print_after.is_empty()).then_some(&observe),
+    };
+    if compiles {
+        let (artifact, extension) = if job.text { (Artifact::Assembly, "s") } else { (Artifact::Object, "o") };
+        let output =
+            job.output.as_deref().map_or_else(|| input.sibling_here(extension), |path| Ok(Output::new(path)))?;
+        let bytes = terrace::compile(module, &options, job.level(), artifact)?;
+        return timer.time("write", || output.write(&bytes));
+    }
+    if passes.as_ref().map_or(job.level.is_some(), |passes| !passes.is_empty()) {
+        terrace::optimize(module, &options)?;
+    }
+    let output = job.output.as_deref().map_or(Output::Standard, Output::new);
+    let write = if job.text || output.is_terminal() { formats::print_module } else { formats::write_bitcode };
+    timer.time("write", || output.write(&write(module)?))
+}
+
+/// Does what `--print-after` and `--verify-each` ask for.
+fn observe(job: &Job, module: &Module, function: &Function, pass: &str) -> Result<()> {
+    if job.print_after.iter().any(|name| name == pass || name == "all") {
+        eprint!("; after {pass}\n{}\n", formats::print_function(module, function));
+    }
+    if !job.verify_each {
+        return Ok(());
+    }
+    ir::verify_function(module, function).map_err(|violation| {
+        let text = formats::print_function(module, function);
+        violation.diagnostic.context(format_args!("Terrace's pass `{pass}` has a bug, and made\n{text}"))
+    })
 }

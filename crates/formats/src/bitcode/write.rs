@@ -63,6 +63,11 @@ fn encode_align(align: Option<Align>) -> u64 {
     align.map_or(0, |align| u64::from(align.0) + 1)
 }
 
+/// Bitcode has the two built-in scopes the other way round.
+fn encode_scope(scope: u8) -> u64 {
+    (scope ^ u8::from(scope < 2)).into()
+}
+
 impl Writer<'_> {
     #[inline]
     fn push(&mut self, field: impl Into<u64>) {
@@ -137,7 +142,8 @@ impl Writer<'_> {
         self.constants(globals.len());
         self.metadata(&nodes, &globals);
         self.name_block(block::BUNDLE_TAGS, &self.bundle_tags.members.clone());
-        self.name_block(block::SYNC_SCOPES, &module.sync_scopes);
+        let scopes = (0..=u8::MAX).map_while(|scope| module.sync_scopes.get(encode_scope(scope) as usize).copied());
+        self.name_block(block::SYNC_SCOPES, &scopes.collect::<Vec<_>>());
         self.bodies.iter().for_each(|function| self.in_block(block::FUNCTION, |writer| writer.body(function)));
     }
 

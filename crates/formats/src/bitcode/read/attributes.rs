@@ -88,7 +88,7 @@ fn decode_number(kind: Attr, number: u64) -> Result<u64> {
     match kind {
         Attr::Memory if number >= MEMORY_VERSION => Ok(number & 0xFFF),
         // Before LLVM 21, the third location stood for `errno` and everything else.
-        Attr::Memory => Ok(number & 0xF | (number >> 4 & 3) * 0x550),
+        Attr::Memory => Ok(number & 0xF | ((number >> 4 & 3) * 0x550)),
         Attr::Alignment | Attr::AlignStack if Align::of(number).bytes() != number => {
             Err(corrupt("an alignment is no power of two"))
         }

@@ -1,7 +1,7 @@
 //! A function's block.
 
 use super::metadata::{location_node, wrapping_node};
-use super::{Writer, encode_align};
+use super::{Writer, encode_align, encode_scope};
 use crate::bitcode::codes::{block, function as code, metadata, name};
 use crate::bitcode::encodings::*;
 use crate::output::{Numbering, recorded_value, recorded_values};
@@ -358,7 +358,7 @@ impl BodyWriter<'_, '_> {
             return code::ALLOCA;
         }
         let Atomicity { ordering, failure, weak, rmw, scope } = op.atomicity();
-        let (is_atomic, ordering, scope) = (ordering != Ordering::NotAtomic, ordering as u64, scope.into());
+        let (is_atomic, ordering, scope) = (ordering != Ordering::NotAtomic, ordering as u64, encode_scope(scope));
         match op.opcode {
             Opcode::Load | Opcode::Store => {
                 operands.iter().rev().for_each(|&operand| self.typed(&[operand]));

@@ -160,11 +160,11 @@ impl Parser<'_> {
                 Type::VOID => {}
                 ty => self.push_value(ty)?,
             },
+            Opcode::Br if self.word() == b"label" => self.push_label()?,
             Opcode::Br => {
-                if self.push_typed()? != Type::LABEL {
-                    opcode = Opcode::CondBr;
-                    (0..2).try_for_each(|_| self.expect(b',').and_then(|()| self.push_label()))?;
-                }
+                opcode = Opcode::CondBr;
+                self.push_typed()?;
+                (0..2).try_for_each(|_| self.expect(b',').and_then(|()| self.push_label()))?;
             }
             Opcode::Switch => {
                 self.push_several(2)?;

@@ -1,0 +1,88 @@
+//! Reading the input, and writing an output that appears whole or not at all.
+
+use std::fs;
+use std::io::{self, IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
+use terrace::{Diagnostic, Result};
+
+#[derive(Clone, Copy)]
+pub enum Input<'a> {
+    Standard,
+    File(&'a Path),
+}
+
+impl<'a> Input<'a> {
+    pub fn new(path: &'a Path) -> Self {
+        if path == "-" { Self::Standard } else { Self::File(path) }
+    }
+
+    pub fn name(self) -> String {
+        match self {
+            Self::Standard => "<stdin>".into(),
+            Self::File(path) => path.display().to_string(),
+        }
+    }
+
+    pub fn read(self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let outcome = match self {
+            Self::Standard => io::stdin().read_to_end(&mut bytes).map(|_| bytes),
+            Self::File(path) => fs::read(path),
+        };
+        outcome.map_err(|error| Diagnostic::invalid(format!("cannot read the file: {error}")))
+    }
+
+    /// The output that a C compiler would choose: the input's name with another extension, in the current folder.
+    pub fn sibling_here(self, extension: &str) -> Result<Output> {
+        let Self::File(path) = self else { return Ok(Output::Standard) };
+        // Bitcode for link-time optimization is often called `NAME.o` itself.
+        if path.extension().is_some_and(|own| own == extension) {
+            return Err(Diagnostic::invalid("the output would get the input's name; name it with -o"));
+        }
+        Ok(Output::File(Path::new(path.file_name().unwrap_or_default()).with_extension(extension)))
+    }
+}
+
+pub enum Output {
+    Standard,
+    File(PathBuf),
+}
+
+impl Output {
+    pub fn new(path: &Path) -> Self {
+        if path == "-" { Self::Standard } else { Self::File(path.into()) }
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        matches!(self, Self::Standard) && io::stdout().is_terminal()
+    }
+
+    pub fn write(&self, bytes: &[u8]) -> Result<()> {
+        let (outcome, name) = match self {
+            Self::Standard => (io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()), "<stdout>".into()),
+            Self::File(path) => (replace(path, bytes), path.display().to_string()),
+        };
+        match outcome {
+            // A reader such as `head` has seen all that it wants.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            _ => outcome.map_err(|error| Diagnostic::invalid(format!("cannot write the file: {error}")).in_file(name)),
+        }
+    }
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let existing = fs::metadata(path).ok();
+    // A device or a pipe must stay what it is.
+    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+        return fs::write(path, bytes);
+    }
+    let target = if existing.is_some() && path.is_symlink() { fs::canonicalize(path)? } else { path.into() };
+    let folder = target.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+    // `create_new` gives the usual permissions, where a temporary file's own would be private.
+    let mut file = tempfile::Builder::new().prefix(".terrace-").make_in(folder, |path| fs::File::create_new(path))?;
+    if let Some(existing) = existing {
+        file.as_file().set_permissions(existing.permissions())?;
+    }
+    file.write_all(bytes)?;
+    file.persist(target).map(drop).map_err(|failure| failure.error)
+}
