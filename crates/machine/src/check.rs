@@ -8,31 +8,31 @@ use std::collections::BTreeSet;
 use terrace_support::{HashMap, IdVec, SmallVec};
 
 /// The places that hold a register; `None` if its value is unspecified, so that any place will do.
-type Places = Option<SmallVec<[Location; 2]>>;
+type Places = Option<SmallVec<[Place; 2]>>;
 
 #[derive(Clone, Default, PartialEq)]
 struct State {
     places: HashMap<Reg, Places>,
     /// The places that hold each recipe's constant, besides the recipe itself.
-    constants: HashMap<Recipe, SmallVec<[Location; 2]>>,
+    constants: HashMap<Recipe, SmallVec<[Place; 2]>>,
 }
 
 impl State {
-    fn places_of(&self, source: Location) -> Places {
+    fn places_of(&self, source: Place) -> Places {
         match source {
-            Location::Reg(reg) => self.places.get(&reg).cloned().unwrap_or(Some(SmallVec::new())),
-            Location::Recipe(recipe) => {
+            Place::Reg(reg) => self.places.get(&reg).cloned().unwrap_or(Some(SmallVec::new())),
+            Place::Recipe(recipe) => {
                 Some(self.constants.get(&recipe).into_iter().flatten().copied().chain([source]).collect())
             }
-            Location::Slot(_) => unreachable!("only the allocator puts values in slots"),
+            Place::Slot(_) => unreachable!("only the allocator puts values in slots"),
         }
     }
 
-    fn lists(&mut self) -> impl Iterator<Item = &mut SmallVec<[Location; 2]>> {
+    fn lists(&mut self) -> impl Iterator<Item = &mut SmallVec<[Place; 2]>> {
         self.places.values_mut().flatten().chain(self.constants.values_mut())
     }
 
-    fn overwrite(&mut self, is_lost: impl Fn(Location) -> bool) {
+    fn overwrite(&mut self, is_lost: impl Fn(Place) -> bool) {
         self.lists().for_each(|places| places.retain(|place| !is_lost(*place)));
         self.places.retain(|_, places| places.as_ref().is_none_or(|places| !places.is_empty()));
     }
@@ -40,7 +40,7 @@ impl State {
     fn apply(&mut self, Move { from, to, .. }: Move) {
         self.overwrite(|place| place == to);
         self.lists().filter(|places| places.contains(&from)).for_each(|places| places.push(to));
-        if let Location::Recipe(recipe) = from {
+        if let Place::Recipe(recipe) = from {
             self.constants.entry(recipe).or_default().push(to);
         }
     }
@@ -99,7 +99,7 @@ pub fn check(original: &MachineFunction, allocated: &MachineFunction, code: &Cod
 /// On entry to a block, each real register holds whatever the block expects in it.
 fn arrive(mut state: State) -> State {
     let real = (0..Reg::REAL_COUNT).map(Reg);
-    state.places.extend(real.map(|reg| (reg, Some([Location::Reg(reg)].into_iter().collect()))));
+    state.places.extend(real.map(|reg| (reg, Some([Place::Reg(reg)].into_iter().collect()))));
     state
 }
 
@@ -107,13 +107,13 @@ fn arrive(mut state: State) -> State {
 fn execute(original: &MachineFunction, allocated: &MachineFunction, inst: MInst, state: &mut State) -> Result<(), Reg> {
     let operands = original.operands_of(inst).iter().zip(allocated.operands_of(inst));
     let regs = operands.clone().filter_map(|(before, after)| match *before {
-        Operand::Reg { reg, role, .. } => Some((reg, role, after.location()?)),
+        Operand::Reg { reg, role, .. } => Some((reg, role, after.place()?)),
         _ => None,
     });
     match (original.insts[inst].opcode, original.operands_of(inst)) {
         // The move that does a copy's work is a step of its own; here the value only gets another name.
         (opcodes::COPY, &[Operand::Reg { reg, .. }, from]) => {
-            state.places.insert(reg, from.location().and_then(|from| state.places_of(from)));
+            state.places.insert(reg, from.place().and_then(|from| state.places_of(from)));
             return Ok(());
         }
         (opcodes::UNDEFINED, _) => {
@@ -126,7 +126,7 @@ fn execute(original: &MachineFunction, allocated: &MachineFunction, inst: MInst,
         state.overwrite(|other| other == place);
     }
     for (reg, _, place) in regs.clone().filter(|(_, role, _)| role.reads()) {
-        if state.places_of(Location::Reg(reg)).is_some_and(|places| !places.contains(&place)) {
+        if state.places_of(Place::Reg(reg)).is_some_and(|places| !places.contains(&place)) {
             return Err(reg);
         }
     }

@@ -1,13 +1,13 @@
 //! A function after allocation: blocks of steps on real registers.
 
-use crate::{Location, MBlock, MInst, Reg, RegSet};
+use crate::{MBlock, MInst, Place, Reg, RegSet};
 use std::ops::Range;
 use terrace_support::{IdVec, SmallVec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Move {
-    pub from: Location,
-    pub to: Location,
+    pub from: Place,
+    pub to: Place,
     pub size: u8,
 }
 
@@ -62,10 +62,10 @@ impl Code {
     }
 }
 
-impl Location {
+impl Place {
     #[inline]
     pub fn reg(self) -> Option<Reg> {
-        if let Location::Reg(reg) = self { Some(reg) } else { None }
+        if let Place::Reg(reg) = self { Some(reg) } else { None }
     }
 }
 

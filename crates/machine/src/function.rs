@@ -22,7 +22,7 @@ id!(
 
 /// Where a value is, or how to get it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Location {
+pub enum Place {
     Reg(Reg),
     Slot(Slot),
     Recipe(Recipe),
@@ -106,11 +106,11 @@ impl Operand {
 
     /// Where the operand is, if it is a register or stands for one.
     #[inline]
-    pub fn location(self) -> Option<Location> {
+    pub fn place(self) -> Option<Place> {
         match self {
-            Operand::Reg { reg, .. } => Some(Location::Reg(reg)),
-            Operand::Spilled { slot, .. } => Some(Location::Slot(slot)),
-            Operand::Constant { recipe, .. } => Some(Location::Recipe(recipe)),
+            Operand::Reg { reg, .. } => Some(Place::Reg(reg)),
+            Operand::Spilled { slot, .. } => Some(Place::Slot(slot)),
+            Operand::Constant { recipe, .. } => Some(Place::Recipe(recipe)),
             _ => None,
         }
     }
@@ -165,7 +165,7 @@ impl InstData {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct BlockData {
+pub struct MachineBlock {
     /// Never empty: the last is the terminator.
     pub insts: Range<u32>,
     /// One for each distinct successor.
@@ -187,7 +187,7 @@ pub struct Edge {
 pub struct EdgeCopy {
     pub to: Reg,
     /// A virtual register or a recipe; `None` if any value will do.
-    pub from: Option<Location>,
+    pub from: Option<Place>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -213,7 +213,7 @@ pub struct SlotData {
 pub struct MachineFunction {
     pub insts: IdVec<MInst, InstData>,
     pub operands: Vec<Operand>,
-    pub blocks: IdVec<MBlock, BlockData>,
+    pub blocks: IdVec<MBlock, MachineBlock>,
     pub edges: IdVec<EdgeId, Edge>,
     pub copies: Vec<EdgeCopy>,
     pub regs: IdVec<Reg, VirtualReg>,

@@ -15,7 +15,7 @@ const COLD: f32 = 0.01;
 
 /// Decides where the frame is built and fills `code.order`. `framed` tells the locations that need the frame, and is
 /// `None` if the whole function has one. Without `optimize`, the blocks stay in their order.
-pub fn lay_out(function: &MachineFunction, code: &mut Code, framed: Option<impl Fn(Location) -> bool>, optimize: bool) {
+pub fn lay_out(function: &MachineFunction, code: &mut Code, framed: Option<impl Fn(Place) -> bool>, optimize: bool) {
     if optimize {
         skip_empty_blocks(function, code);
     }

@@ -10,7 +10,7 @@ const MAX_PROLOGUES: usize = 3;
 const MIN_FRAMELESS_SHARE: f32 = 0.05;
 
 /// Sets each block's `has_frame` and `has_prologue`. `framed` tells the registers and recipes that need the frame.
-pub(crate) fn place_frame(function: &MachineFunction, code: &mut Code, framed: impl Fn(Location) -> bool) {
+pub(crate) fn place_frame(function: &MachineFunction, code: &mut Code, framed: impl Fn(Place) -> bool) {
     let cfg = Cfg::new(&*code);
     let step_needs_frame = |step: &Step| match *step {
         Step::Move(action) => framed(action.from) || framed(action.to),
@@ -19,10 +19,8 @@ pub(crate) fn place_frame(function: &MachineFunction, code: &mut Code, framed: i
             function.insts[inst].traits.contains(Traits::NEEDS_FRAME)
                 || function.operands_of(inst).iter().any(|&operand| match operand {
                     Operand::Slot(_) => true,
-                    Operand::Clobbers(set) => {
-                        function.clobbers[set as usize].iter().any(|reg| framed(Location::Reg(reg)))
-                    }
-                    _ => operand.location().is_some_and(&framed),
+                    Operand::Clobbers(set) => function.clobbers[set as usize].iter().any(|reg| framed(Place::Reg(reg))),
+                    _ => operand.place().is_some_and(&framed),
                 })
         }
     };

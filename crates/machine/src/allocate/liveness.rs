@@ -95,7 +95,7 @@ impl<R: Rules> Allocator<'_, R> {
                 }
             }
             for copy in function.edges_from(block).flat_map(|edge| function.copies_on(edge)) {
-                let Some(Location::Reg(reg)) = copy.from else { continue };
+                let Some(Place::Reg(reg)) = copy.from else { continue };
                 match &mut self.webs[reg].segments[0] {
                     own if own.start >= span.start => own.end = span.end,
                     _ => distant_uses.push((index(reg), span.end)),

@@ -24,13 +24,13 @@ impl<R: Rules> Allocator<'_, R> {
     pub(super) fn sequence(&mut self, transfers: &[Transfer], at: Between, spares: &mut Spares, out: &mut Vec<Step>) {
         let mut involved = RegSet::EMPTY;
         for Transfer { action, .. } in transfers {
-            [action.from, action.to].into_iter().filter_map(Location::reg).for_each(|reg| involved |= reg.into());
+            [action.from, action.to].into_iter().filter_map(Place::reg).for_each(|reg| involved |= reg.into());
         }
         if let [only] = transfers {
             return self.emit_move(*only, at, involved, spares, out);
         }
         // A move waits until its destination has no readers left.
-        let (mut readers, mut writers) = (HashMap::<Location, u32>::default(), HashMap::default());
+        let (mut readers, mut writers) = (HashMap::<Place, u32>::default(), HashMap::default());
         for (index, Transfer { action, .. }) in transfers.iter().enumerate() {
             *readers.entry(action.from).or_default() += 1;
             writers.insert(action.to, index);
@@ -56,8 +56,7 @@ impl<R: Rules> Allocator<'_, R> {
                 continue;
             }
             let scratch = self.scratch_register(allowed - involved, at);
-            let held =
-                scratch.map_or_else(|| Location::Slot(self.spare_slot(&mut spares.0[0], action.size)), Location::Reg);
+            let held = scratch.map_or_else(|| Place::Slot(self.spare_slot(&mut spares.0[0], action.size)), Place::Reg);
             let involved = involved | scratch.map_or(RegSet::EMPTY, RegSet::from);
             let hold = Transfer { action: Move { to: held, ..action }, allowed, stored_size: action.size };
             self.emit_move(hold, at, involved, spares, out);
@@ -96,21 +95,21 @@ impl<R: Rules> Allocator<'_, R> {
         let last =
             |from| Move { from, size: if action.to.reg().is_some() { action.size } else { stored_size }, ..action };
         let is_direct = match (action.from, action.to) {
-            (Location::Reg(_), _) | (_, Location::Reg(_)) => true,
-            (Location::Recipe(recipe), _) => self.rules.can_store(recipe),
+            (Place::Reg(_), _) | (_, Place::Reg(_)) => true,
+            (Place::Recipe(recipe), _) => self.rules.can_store(recipe),
             _ => false,
         };
         if is_direct {
             return out.push(Step::Move(last(action.from)));
         }
-        let through = |reg| [Move { to: Location::Reg(reg), ..action }, last(Location::Reg(reg))];
+        let through = |reg| [Move { to: Place::Reg(reg), ..action }, last(Place::Reg(reg))];
         if let Some(scratch) = self.scratch_register(allowed - involved, at) {
             return out.extend(through(scratch).map(Step::Move));
         }
         let borrowed = allowed.first().expect("a class has registers");
         let is_same_bank = |reg: &&VirtualReg| reg.allowed.contains(borrowed);
         let size = self.function.regs.raw.iter().filter(is_same_bank).map(|reg| reg.size).fold(8, u8::max);
-        let (from, to) = (Location::Reg(borrowed), Location::Slot(self.spare_slot(&mut spares.0[1], size)));
+        let (from, to) = (Place::Reg(borrowed), Place::Slot(self.spare_slot(&mut spares.0[1], size)));
         out.push(Step::Move(Move { from, to, size }));
         out.extend(through(borrowed).map(Step::Move));
         out.push(Step::Move(Move { from: to, to: from, size }));

@@ -25,7 +25,7 @@ enum Time {
 struct Homes {
     spans: Lists<Span>,
     /// A slot or recipe for each web that is ever out of registers.
-    memory: IdVec<Reg, Option<Location>>,
+    memory: IdVec<Reg, Option<Place>>,
 }
 
 type Moves = Vec<(Time, Transfer)>;
@@ -40,17 +40,16 @@ impl<R: Rules> Allocator<'_, R> {
             for &EdgeCopy { to, from } in self.function.copies_on(edge) {
                 let web = self.web_of(to);
                 let source = match from {
-                    Some(Location::Reg(reg)) if self.web_of(reg) == web => continue,
-                    Some(Location::Reg(reg)) => {
+                    Some(Place::Reg(reg)) if self.web_of(reg) == web => continue,
+                    Some(Place::Reg(reg)) => {
                         Some(self.locate(&homes, self.web_of(reg), self.span_of(data.from).end - 1))
                     }
                     other => other,
                 };
                 let target = self.locate(&homes, web, self.span_of(data.to).start);
                 let size = self.function.regs[web].size;
-                let size = from
-                    .and_then(Location::reg)
-                    .map_or(size, |reg| size.min(self.function.regs[self.web_of(reg)].size));
+                let size =
+                    from.and_then(Place::reg).map_or(size, |reg| size.min(self.function.regs[self.web_of(reg)].size));
                 source
                     .into_iter()
                     .for_each(|source| self.add_move(&mut moves, Time::Edge(edge), web, source, target, size));
@@ -83,7 +82,7 @@ impl<R: Rules> Allocator<'_, R> {
             let (live, held) = (data.segments.iter(), spans.of(web.index()).iter().map(|span| &span.segment));
             let length = |segment: &Segment| segment.end - segment.start;
             match self.function.regs[web].recipe.some() {
-                Some(recipe) => memory[web] = Some(Location::Recipe(recipe)),
+                Some(recipe) => memory[web] = Some(Place::Recipe(recipe)),
                 None if live.map(length).sum::<u32>() == held.map(length).sum() => {}
                 None => spilled.push((data.segments[0].start, data.segments[data.segments.len() - 1].end, web)),
             }
@@ -100,7 +99,7 @@ impl<R: Rules> Allocator<'_, R> {
                 None => self.function.slots.push(SlotData { size: size.into(), align: size.min(16), incoming: None }),
             };
             pool.push(Reverse((end, slot)));
-            memory[web] = Some(Location::Slot(slot));
+            memory[web] = Some(Place::Slot(slot));
         }
         Homes { spans, memory }
     }
@@ -115,24 +114,24 @@ impl<R: Rules> Allocator<'_, R> {
 
     /// Where a web is at a position where it is live.
     #[inline]
-    fn locate(&self, homes: &Homes, web: Reg, position: u32) -> Location {
-        let held = self.piece_at(homes, web, position).map(|piece| Location::Reg(self.pieces[piece].reg));
+    fn locate(&self, homes: &Homes, web: Reg, position: u32) -> Place {
+        let held = self.piece_at(homes, web, position).map(|piece| Place::Reg(self.pieces[piece].reg));
         held.or(homes.memory[web]).expect("a live web is somewhere")
     }
 
-    fn add_move(&self, moves: &mut Moves, time: Time, web: Reg, from: Location, to: Location, size: u8) {
-        if from != to && !matches!(to, Location::Recipe(_)) {
+    fn add_move(&self, moves: &mut Moves, time: Time, web: Reg, from: Place, to: Place, size: u8) {
+        if from != to && !matches!(to, Place::Recipe(_)) {
             let VirtualReg { allowed, size: stored_size, .. } = self.function.regs[web];
             moves.push((time, Transfer { action: Move { from, to, size }, allowed, stored_size }));
         }
     }
 
     /// Adds the moves that carry a split web from piece to piece, and keep its slot up to date.
-    fn connect_pieces(&self, homes: &Homes, web: Reg, written: &[(EdgeId, Option<Location>)], moves: &mut Moves) {
+    fn connect_pieces(&self, homes: &Homes, web: Reg, written: &[(EdgeId, Option<Place>)], moves: &mut Moves) {
         let (function, live) = (&*self.function, &self.webs[web].segments);
         let size = function.regs[web].size;
         let written_edges: HashSet<EdgeId> = written.iter().map(|entry| entry.0).collect();
-        let register = |piece: PieceId| Location::Reg(self.pieces[piece].reg);
+        let register = |piece: PieceId| Place::Reg(self.pieces[piece].reg);
         // The pieces whose value may be newer than the slot's.
         let mut dirty = HashSet::default();
         // Where the value goes from a piece to memory, and how often.
@@ -177,7 +176,7 @@ impl<R: Rules> Allocator<'_, R> {
                 }
             }
         }
-        let Some(slot @ Location::Slot(_)) = homes.memory[web] else { return };
+        let Some(slot @ Place::Slot(_)) = homes.memory[web] else { return };
 
         // Either store at each exit from a dirty piece, or store every new value at once, whichever runs less often.
         let mut stores = Vec::new();
@@ -201,7 +200,7 @@ impl<R: Rules> Allocator<'_, R> {
             if let Some(piece) = self.piece_at(homes, web, self.span_of(data.to).start) {
                 dirty.insert(piece);
                 // A narrower slot cannot fill this one directly.
-                let frequency = if let Some(Location::Slot(_)) = source { f32::INFINITY } else { data.frequency };
+                let frequency = if let Some(Place::Slot(_)) = source { f32::INFINITY } else { data.frequency };
                 stores.extend(source.map(|source| (Time::Edge(edge), source, frequency)));
             }
         }
@@ -298,8 +297,7 @@ impl<R: Rules> Allocator<'_, R> {
         let (mut copied, mut size) = (None, u8::MAX);
         if data.opcode == opcodes::COPY {
             let operands = self.function.operands_of(inst);
-            let webs =
-                [0, 1].map(|index| operands[index].location().and_then(Location::reg).map(|reg| self.web_of(reg)));
+            let webs = [0, 1].map(|index| operands[index].place().and_then(Place::reg).map(|reg| self.web_of(reg)));
             if webs[0] == webs[1] {
                 return None;
             }
@@ -312,18 +310,18 @@ impl<R: Rules> Allocator<'_, R> {
             if !reg.is_real() {
                 let position = 2 * inst.0 + u32::from(role == Role::Def);
                 self.function.operands[index] = match self.locate(homes, self.web_of(reg), position) {
-                    Location::Reg(reg) => Operand::Reg { reg, role, size },
-                    Location::Slot(slot) => Operand::Spilled { slot, size },
-                    Location::Recipe(recipe) => Operand::Constant { recipe, size },
+                    Place::Reg(reg) => Operand::Reg { reg, role, size },
+                    Place::Slot(slot) => Operand::Spilled { slot, size },
+                    Place::Recipe(recipe) => Operand::Constant { recipe, size },
                 };
             }
         }
         let (opcodes::COPY, &[to, from]) = (data.opcode, self.function.operands_of(inst)) else { return None };
         let (time, mut moves) = (Time::Gap(inst, false), Moves::new());
         match (copied, to) {
-            (Some(web), _) => self.add_move(&mut moves, time, web, from.location()?, to.location()?, size),
+            (Some(web), _) => self.add_move(&mut moves, time, web, from.place()?, to.place()?, size),
             (None, Operand::Reg { reg, size, .. }) => {
-                let action = Move { from: from.location()?, to: Location::Reg(reg), size };
+                let action = Move { from: from.place()?, to: Place::Reg(reg), size };
                 moves.push((time, Transfer { action, allowed: reg.into(), stored_size: size }));
             }
             _ => {}

@@ -110,8 +110,8 @@ fn generate(seed: u64, block_count: u32) -> MachineFunction {
             for &phi in &phis[to.0 as usize] {
                 let from = match generator.rng.u8(..8) {
                     0 => None,
-                    1 => Some(Location::Recipe(Recipe(generator.rng.u32(..3)))),
-                    _ => Some(Location::Reg(generator.pick(&available))),
+                    1 => Some(Place::Recipe(Recipe(generator.rng.u32(..3)))),
+                    _ => Some(Place::Reg(generator.pick(&available))),
                 };
                 generator.function.copies.push(EdgeCopy { to: phi, from });
             }
@@ -120,7 +120,7 @@ fn generate(seed: u64, block_count: u32) -> MachineFunction {
         }
         let function = &mut generator.function;
         let (insts, edges) = (first_inst..function.insts.len() as u32, first_edge..function.edges.len() as u32);
-        function.blocks.push(BlockData { insts, edges, frequency });
+        function.blocks.push(MachineBlock { insts, edges, frequency });
         defined.push(available);
     }
     generator.function
@@ -142,8 +142,8 @@ fn the_checker_notices_a_missing_move() {
         let original = generate(seed, 12);
         let mut function = original.clone();
         let mut code = allocate(&mut function, &SmallMachine).expect("three operands fit in six registers");
-        let is_load = |step: &&mut Step| matches!(step, Step::Move(Move { from: Location::Slot(_), .. }));
-        let nothing = Move { from: Location::Reg(Reg(9)), to: Location::Reg(Reg(8)), size: 8 };
+        let is_load = |step: &&mut Step| matches!(step, Step::Move(Move { from: Place::Slot(_), .. }));
+        let nothing = Move { from: Place::Reg(Reg(9)), to: Place::Reg(Reg(8)), size: 8 };
         code.steps.iter_mut().filter(is_load).for_each(|step| *step = Step::Move(nothing));
         check(&original, &function, &code).is_err()
     });

@@ -1,0 +1,318 @@
+//! Rewrites a function until the target's selector can take every type and operation in it.
+//!
+//! One walk visits definitions before their uses. An instruction that is not legal is replaced by simpler ones, which
+//! the walk then visits too, so each rewrite need only make progress. A value of an illegal type becomes a
+//! [`Low::Pack`] of its parts, and its users take the parts from there.
+
+mod atomics;
+mod calls;
+mod division;
+mod floats;
+mod integers;
+mod intrinsics;
+mod masks;
+mod memory;
+mod parts;
+mod switches;
+mod vectors;
+mod wide_conversions;
+
+pub use calls::Signature;
+pub use parts::Shape;
+pub use vectors::Lane;
+
+use crate::Low;
+use terrace_ir::*;
+use terrace_support::{Diagnostic, Result};
+
+/// What the legalizer asks of a target.
+pub trait Lowering {
+    /// The widest vector register, in bits. Every power of two from 128 up to it is legal.
+    fn vector_bits(&self) -> u32;
+
+    /// Whether a function can return these legal values in registers.
+    fn returns_in_registers(&self, parts: &[Type]) -> bool;
+
+    /// Whether [`Low::CompareExchangeWide`] can be selected.
+    fn has_wide_compare_exchange(&self) -> bool;
+
+    /// What to do with an instruction whose types are all legal. The builder stands before it.
+    fn lower(&self, cx: &mut Legalizer, inst: Inst, op: Op) -> Result<Action>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Action {
+    Keep,
+    /// Leaves it to the shared expansions.
+    Expand,
+    /// The instruction's result is this value.
+    Replace(Value),
+    /// The instruction has no result, and new ones do its work.
+    Delete,
+}
+
+pub struct Legalizer<'a> {
+    pub b: Builder<'a>,
+    pub module: &'a Module,
+    target: &'a dyn Lowering,
+    vector_bits: u32,
+    /// The blocks still to visit, the next one last.
+    work: Vec<Block>,
+    /// Phis whose operands wait until every block has been visited: each old phi, with those for its parts.
+    open_phis: Vec<(Inst, Vec<Inst>)>,
+    /// Where the result goes, if it is too large for registers.
+    result_pointer: Option<Value>,
+}
+
+pub fn legalize(module: &Module, function: &mut Function, target: &dyn Lowering) -> Result<Signature> {
+    let b = Builder::at(module, function, Position::End(Function::ENTRY));
+    let (work, open_phis) = (Vec::new(), Vec::new());
+    let mut cx =
+        Legalizer { b, module, target, vector_bits: target.vector_bits(), work, open_phis, result_pointer: None };
+    let signature = cx.legalize_params()?;
+    let size_before =
+        if signature.attrs == module.global(cx.b.function.id).attrs { cx.b.function.inst_capacity() } else { 0 };
+    cx.work = cx.b.function.reverse_postorder();
+    cx.b.function.delete_blocks_outside(&cx.work);
+    cx.work.reverse();
+    while let Some(block) = cx.work.pop() {
+        cx.walk(cx.b.function.first_inst(block), None)?;
+    }
+    cx.close_phis()?;
+    if cx.b.function.inst_capacity() > size_before {
+        remove_unused(module, cx.b.function, size_before);
+    }
+    Ok(signature)
+}
+
+/// Deletes the packs and other unused instructions from `first` on, whose uses would keep a selector from folding.
+fn remove_unused(module: &Module, function: &mut Function, first: usize) {
+    for inst in (first as u32..function.inst_capacity() as u32).rev().map(Inst) {
+        let is_unused =
+            function.use_count(inst) == 0 && function.has_inst(inst) && function.opcode(inst) != Opcode::Arg;
+        if is_unused && function.effects(module, inst).is_removable() {
+            function.delete(inst);
+        }
+    }
+}
+
+impl Legalizer<'_> {
+    /// Visits a block's instructions from `cursor` up to `end`.
+    fn walk(&mut self, mut cursor: Option<Inst>, end: Option<Inst>) -> Result<()> {
+        while let Some(inst) = cursor.filter(|_| cursor != end) {
+            let function = &*self.b.function;
+            let (block, previous, blocks) =
+                (function.block_of(inst), function.previous_inst(inst), function.block_capacity());
+            let insts = function.inst_capacity();
+            self.b.move_before(inst);
+            match self.visit(inst)? {
+                Action::Keep if self.b.function.inst_capacity() == insts => {
+                    cursor = self.b.function.next_inst(inst);
+                    continue;
+                }
+                Action::Keep | Action::Expand => {}
+                Action::Replace(value) => self.b.function.replace(inst, value),
+                Action::Delete => self.b.function.delete(inst),
+            }
+            // Rewrites add blocks in an order where definitions come first.
+            self.work.extend((blocks as u32..self.b.function.block_capacity() as u32).rev().map(Block));
+            cursor = previous.map_or(self.b.function.first_inst(block), |previous| self.b.function.next_inst(previous));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn visit(&mut self, inst: Inst) -> Result<Action> {
+        let op = self.b.function.op(inst);
+        if op.opcode == Opcode::Phi {
+            return self.open_phi(inst, op);
+        }
+        let mut is_legal = self.is_legal(op.ty);
+        for index in 0..self.b.function.operand_count(inst) {
+            let operand = self.b.function.operand(inst, index);
+            match operand.kind() {
+                ValueKind::Inst(def) => is_legal &= self.is_legal(self.b.function.ty(def)),
+                ValueKind::SmallInt(ty, _) => is_legal &= self.is_legal(ty),
+                ValueKind::Block(_) | ValueKind::Metadata(_) => {}
+                // These name their constants, and do not compute with them.
+                _ if op.opcode == Opcode::LandingPad || op.opcode == Opcode::ShuffleVector && index == 2 => {}
+                _ if matches!(op.intrinsic(), Some(Intrinsic::ThreadLocalAddress | Intrinsic::EhTypeIdFor)) => {}
+                _ if self.is_plain_constant(operand) => is_legal &= self.is_legal(self.module.type_of(operand)),
+                _ => {
+                    let computed = self.compute_constant(operand);
+                    self.b.function.set_operand(inst, index, computed);
+                    return Ok(Action::Keep);
+                }
+            }
+        }
+        if let Some(action) = self.rewrite_anywhere(inst, op)? {
+            return Ok(action);
+        }
+        if !is_legal {
+            return self.legalize_types(inst, op);
+        }
+        match self.target.lower(self, inst, op)? {
+            Action::Expand => self.expand(inst, op),
+            action => Ok(action),
+        }
+    }
+
+    /// The rewrites that depend neither on the target nor on whether the types are legal.
+    #[inline]
+    fn rewrite_anywhere(&mut self, inst: Inst, op: Op) -> Result<Option<Action>> {
+        Ok(Some(match op.opcode {
+            Opcode::Low if Low::of(op) == Some(Low::Pack) => Action::Keep,
+            Opcode::Gep => Action::Replace(self.expand_gep(inst, op)),
+            Opcode::PtrAdd if op.ty.is_vector() => Action::Replace(self.add_to_pointers(inst, op)),
+            Opcode::Switch if op.aux == 0 => self.expand_switch(inst),
+            Opcode::Alloca => return Ok(self.legalize_alloca(inst, op)),
+            Opcode::Ret if self.result_pointer.is_some() => return Ok(self.return_through_memory(inst)),
+            Opcode::Call | Opcode::Invoke | Opcode::CallBr => return self.legalize_call(inst, op),
+            Opcode::Resume => self.expand_resume(inst),
+            Opcode::Load | Opcode::Store if op.extra == 0 => return Ok(None),
+            Opcode::Load | Opcode::Store | Opcode::CmpXchg | Opcode::AtomicRmw => {
+                return Ok(self.legalize_atomic(inst, op));
+            }
+            Opcode::Intrinsic => return self.rewrite_intrinsic(inst, op),
+            Opcode::VaArg => self.target.lower(self, inst, op)?,
+            Opcode::CatchSwitch | Opcode::CatchPad | Opcode::CleanupPad | Opcode::CatchRet | Opcode::CleanupRet => {
+                return Err(Diagnostic::unsupported(format!("funclet exception handling (`{}`)", op.opcode.keyword())));
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    /// For an instruction with an illegal type among its result and operands.
+    fn legalize_types(&mut self, inst: Inst, op: Op) -> Result<Action> {
+        let types = self.b.function.operands(inst).map(|operand| self.b.type_of(operand)).chain([op.ty]);
+        let (mut has_vector, mut has_aggregate, mut is_flat) = (false, false, true);
+        for ty in types.filter(|&ty| !self.is_legal(ty)) {
+            if ty.is_scalable() || ty.is_target() || ty == Type::X86_AMX || ty.scalar() == Type::PPC_FP128 {
+                return Err(Diagnostic::unsupported(format!("code for the type `{ty}`")));
+            }
+            (has_vector, has_aggregate) = (has_vector || ty.is_vector(), has_aggregate || ty.is_aggregate());
+            is_flat &= self.is_flat(ty);
+        }
+        match op.opcode {
+            Opcode::Ret => self.legalize_return(inst, op),
+            Opcode::ExtractValue | Opcode::InsertValue => Ok(self.legalize_field_access(inst, op)),
+            Opcode::Load | Opcode::Store if op.extra == 0 => self.split_access(inst, op),
+            Opcode::Freeze => self.map_parts(inst, op),
+            Opcode::BitCast => Ok(Action::Replace(self.legalize_bitcast(self.operand(inst, 0), op.ty))),
+            Opcode::Select if self.b.type_of(self.operand(inst, 0)) == Type::I1 => self.map_parts(inst, op),
+            // Several results in registers.
+            _ if is_flat => match self.target.lower(self, inst, op)? {
+                Action::Expand => self.expand(inst, op),
+                action => Ok(action),
+            },
+            _ if has_vector => self.legalize_vector(inst, op).map(Action::Replace),
+            Opcode::Intrinsic if has_aggregate => self.expand(inst, op),
+            _ => self.legalize_integer(inst, op).map(Action::Replace),
+        }
+    }
+
+    /// An operation that the target lacks, in terms of others.
+    fn expand(&mut self, inst: Inst, op: Op) -> Result<Action> {
+        let first = self.b.function.operands(inst).next().map_or(op.ty, |operand| self.b.type_of(operand));
+        Ok(Action::Replace(match op.opcode {
+            Opcode::Intrinsic => self.expand_intrinsic(inst, op)?,
+            Opcode::AtomicRmw => self.expand_read_modify_write(inst, op),
+            _ if op.ty.is_vector() || first.is_vector() => self.expand_vector(inst, op)?,
+            _ if op.ty.is_float() || first.is_float() => self.expand_float(inst, op)?,
+            Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem => self.expand_division(inst, op),
+            _ => return Err(self.unsupported(op)),
+        }))
+    }
+
+    pub fn unsupported(&self, op: Op) -> Diagnostic {
+        Diagnostic::unsupported(match op.intrinsic() {
+            Some(intrinsic) => format!("`llvm.{}` of type `{}`", intrinsic.keyword(), op.ty),
+            None => format!("`{}` of type `{}`", op.opcode.keyword(), op.ty),
+        })
+    }
+
+    #[inline]
+    pub fn operand(&self, inst: Inst, index: usize) -> Value {
+        self.b.function.operand(inst, index)
+    }
+
+    #[inline]
+    pub fn operands<const N: usize>(&self, inst: Inst) -> [Value; N] {
+        self.b.function.operand_array(inst)
+    }
+
+    pub fn operand_list(&self, inst: Inst) -> Operands {
+        self.b.function.operands(inst).collect()
+    }
+
+    pub fn int(&self, ty: Type, value: i64) -> Value {
+        self.module.int(ty, value)
+    }
+
+    /// Builds a struct of two fields.
+    pub fn pair(&mut self, ty: Type, first: Value, second: Value) -> Value {
+        Low::Pack.build(&mut self.b, ty, 0, &[first, second])
+    }
+
+    /// Whether a selector can take the constant as it is: numbers, and one address with an offset.
+    fn is_plain_constant(&self, constant: Value) -> bool {
+        let module = self.module;
+        match module.constant_kind(constant) {
+            None => constant.as_global().is_none_or(|global| module.global(global).thread_local.is_none()),
+            Some(ConstantKind::Expr(_)) => {
+                let (base, _) = module.split_offset(constant);
+                base.as_global().is_some() && self.is_plain_constant(base)
+            }
+            Some(ConstantKind::Splat(_) | ConstantKind::Aggregate(_)) if module.type_of(constant).is_vector() => {
+                let is_number =
+                    |lane| module.is_zero(lane) || module.is_undef_or_poison(lane) || module.as_wide(lane).is_some();
+                module.constant_operands(constant).all(is_number)
+            }
+            Some(ConstantKind::Aggregate(_)) => {
+                module.constant_operands(constant).all(|part| self.is_plain_constant(part))
+            }
+            Some(_) => true,
+        }
+    }
+
+    /// Builds the outermost operation of a constant that is not plain.
+    fn compute_constant(&mut self, constant: Value) -> Value {
+        let (module, ty) = (self.module, self.module.type_of(constant));
+        let (op, operands): (Op, Operands) = match module.as_expr(constant) {
+            Some(expr) => (expr.op, expr.operands.iter().copied().collect()),
+            None if ty.is_vector() => {
+                let mut vector = module.poison(ty);
+                for lane in 0..ty.lanes() {
+                    let value = module.element(constant, lane.into()).expect("a lane of a constant vector");
+                    let operands = [vector, value, self.int(Type::I64, lane.into())];
+                    vector = self.b.emit(Op::new(Opcode::InsertElement, ty), &operands).into();
+                }
+                return vector;
+            }
+            None if ty.is_aggregate() => (Low::Pack.op(ty, 0), module.constant_operands(constant).collect()),
+            None => (Op::new_intrinsic(Intrinsic::ThreadLocalAddress, ty), [constant].into_iter().collect()),
+        };
+        self.b.emit(op, &operands).into()
+    }
+
+    /// Builds `loop { state = step(state) }` before the builder's instruction. `step` gives the next state and whether
+    /// to go round again; the last state is the result.
+    pub fn build_loop<const N: usize>(
+        &mut self,
+        initial: [Value; N],
+        step: impl FnOnce(&mut Builder, [Value; N]) -> ([Value; N], Value),
+    ) -> [Value; N] {
+        let (before, resume) = (self.b.block(), self.b.position);
+        let Position::Before(rest) = resume else { unreachable!("the builder stands before an instruction") };
+        let (body, after) = (self.b.function.add_block(), self.b.function.split_block(rest));
+        self.b.position = Position::End(before);
+        self.b.br(body);
+        self.b.position = Position::End(body);
+        let phis = initial.map(|value| self.b.phi(self.b.type_of(value), &[(value, before)]));
+        let (next, again) = step(&mut self.b, phis.map(Value::from));
+        self.b.cond_br(again, body, after);
+        phis.into_iter().zip(next).for_each(|(phi, value)| self.b.function.push_pair(phi, value, body));
+        self.b.position = resume;
+        next
+    }
+}

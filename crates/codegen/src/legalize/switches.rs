@@ -1,0 +1,277 @@
+//! Turns a `switch` into a search among jump tables, bit tests and ranges.
+//!
+//! A jump table is left as a `switch` with aux 1, on an `i64` that is known to be below its extra.
+
+use super::*;
+use terrace_support::HashSet;
+
+const MIN_TABLE_CLUSTERS: usize = 4;
+/// A table may have this many entries for each case in it.
+const MAX_TABLE_SPREAD: i128 = 10;
+/// Up to this many tests are made one after another instead of by halving.
+const MAX_CHAIN: usize = 3;
+
+/// Neighbouring values with one target. Values are signed or unsigned as the search compares them.
+#[derive(Clone, Copy)]
+struct Cluster {
+    low: i128,
+    high: i128,
+    target: Block,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Method {
+    Range,
+    Table,
+    Bits,
+}
+
+struct Search<'s, 'a> {
+    b: &'s mut Builder<'a>,
+    value: Value,
+    is_signed: bool,
+    default: Block,
+    /// Whether any value but the cases can come.
+    has_default: bool,
+    /// Each new edge to a block of the old switch, as (to, from).
+    edges: Vec<(Block, Block)>,
+    first_new_block: Block,
+}
+
+impl Legalizer<'_> {
+    pub(super) fn expand_switch(&mut self, switch: Inst) -> Action {
+        let (module, block, [value, default]) = (self.module, self.b.block(), self.operands(switch));
+        let (function, default) = (&*self.b.function, default.as_block().expect("a default block"));
+        let mut targets: Vec<Block> = function.successors(block).collect();
+        let cases: Vec<_> = function.pairs(switch).filter(|case| case.1 != default).collect();
+        let has_default =
+            function.first_non_phi(default).is_none_or(|inst| function.opcode(inst) != Opcode::Unreachable);
+        let first_new_block = Block(function.block_capacity() as u32);
+        self.b.position = Position::End(block);
+        let mut search = Search {
+            b: &mut self.b,
+            value,
+            is_signed: false,
+            default,
+            has_default,
+            edges: Vec::new(),
+            first_new_block,
+        };
+        match cases.iter().map(|&(case, _)| module.as_i64(case)).collect::<Option<Vec<_>>>() {
+            Some(numbers) if search.b.type_of(value).width() <= 64 => search.build(&numbers, &cases),
+            _ => search.compare_each(&cases),
+        }
+
+        let mut edges = search.edges;
+        edges.sort_by_key(|edge| edge.0);
+        targets.sort_unstable();
+        targets.dedup();
+        for target in targets {
+            let new =
+                &edges[edges.partition_point(|edge| edge.0 < target)..edges.partition_point(|edge| edge.0 <= target)];
+            self.b.function.for_each_phi(target, |function, phi| {
+                let Some(incoming) = function.incoming(phi, block) else { return };
+                function.retain_pairs(phi, |_, from| from != block);
+                new.iter().for_each(|&(_, from)| function.push_pair(phi, incoming, from));
+            });
+        }
+        Action::Delete
+    }
+}
+
+fn span(clusters: &[Cluster]) -> (i128, i128) {
+    (clusters[0].low, clusters[clusters.len() - 1].high)
+}
+
+/// Each target, with the bits of its values counted from `base`; `None` if there are more than three.
+fn target_masks(clusters: &[Cluster], base: i128) -> Option<Vec<(Block, u64)>> {
+    let mut masks: Vec<(Block, u64)> = Vec::new();
+    for &Cluster { low, high, target } in clusters {
+        let bits = low_mask((high - low + 1) as u32) << (low - base);
+        match masks.iter_mut().find(|entry| entry.0 == target) {
+            Some(entry) => entry.1 |= bits,
+            None => masks.push((target, bits)),
+        }
+    }
+    masks.sort_by_key(|entry| std::cmp::Reverse(entry.1.count_ones()));
+    (masks.len() <= 3).then_some(masks)
+}
+
+/// Joins neighbouring clusters for as long as they stay dense, and picks each group's method.
+fn partition(clusters: &[Cluster]) -> Vec<(Method, &[Cluster])> {
+    // Each group's first cluster, and how many values it covers. A long range is as good as a table by itself.
+    let mut groups: Vec<(usize, i128)> = Vec::new();
+    for (index, cluster) in clusters.iter().enumerate() {
+        let mut group = (index, (cluster.high - cluster.low + 1).min(16));
+        while let Some((first, count)) = groups.pop_if(|&mut (first, count)| {
+            cluster.high - clusters[first].low < ((count + group.1) * MAX_TABLE_SPREAD).max(64)
+        }) {
+            group = (first, count + group.1);
+        }
+        groups.push(group);
+    }
+    let ends = groups.iter().skip(1).map(|group| group.0).chain([clusters.len()]);
+    let mut tests = Vec::new();
+    for group in groups.iter().zip(ends).map(|(group, end)| &clusters[group.0..end]) {
+        let (low, high) = span(group);
+        let masks = (high - low < 64).then(|| target_masks(group, low)).flatten();
+        match masks {
+            Some(masks) if group.len() > 2 * masks.len() => tests.push((Method::Bits, group)),
+            _ if group.len() >= MIN_TABLE_CLUSTERS => tests.push((Method::Table, group)),
+            _ => tests.extend(group.chunks(1).map(|cluster| (Method::Range, cluster))),
+        }
+    }
+    tests
+}
+
+impl Search<'_, '_> {
+    fn compare_each(&mut self, cases: &[(Value, Block)]) {
+        for &(case, target) in cases {
+            let is_equal = self.b.icmp(IntPredicate::Eq, self.value, case);
+            self.leave_if(is_equal, target);
+        }
+        self.jump(self.default);
+    }
+
+    fn build(&mut self, numbers: &[i64], cases: &[(Value, Block)]) {
+        let width = self.b.type_of(self.value).width();
+        let unsigned = |number: i64| i128::from(number as u64 & low_mask(width));
+        let spread = |read: &dyn Fn(i64) -> i128| {
+            let values = numbers.iter().map(|&number| read(number));
+            values.clone().max().unwrap_or(0) - values.min().unwrap_or(0)
+        };
+        self.is_signed = spread(&i128::from) < spread(&unsigned);
+        let bounds = match self.is_signed {
+            true => (-(1 << (width - 1)), (1 << (width - 1)) - 1),
+            false => (0, terrace_analysis::known_bits(self.b.module, self.b.function, self.value).max().into()),
+        };
+        let read = |&number: &i64| if self.is_signed { number.into() } else { unsigned(number) };
+        let mut clusters: Vec<_> = numbers
+            .iter()
+            .map(read)
+            .zip(cases)
+            .map(|(value, case)| Cluster { low: value, high: value, target: case.1 })
+            .collect();
+        clusters.retain(|cluster| cluster.low <= bounds.1);
+        clusters.sort_unstable_by_key(|cluster| cluster.low);
+        clusters.dedup_by(|next, last| {
+            let joins = next.target == last.target && next.low == last.high + 1;
+            last.high = if joins { next.high } else { last.high };
+            joins
+        });
+        self.search(&partition(&clusters), bounds);
+    }
+
+    fn note_edge(&mut self, to: Block) {
+        if to < self.first_new_block {
+            self.edges.push((to, self.b.block()));
+        }
+    }
+
+    fn jump(&mut self, to: Block) {
+        self.note_edge(to);
+        self.b.br(to);
+    }
+
+    /// Goes on in a new block if the condition fails.
+    fn leave_if(&mut self, condition: Value, to: Block) {
+        let next = self.b.function.add_block();
+        self.note_edge(to);
+        self.b.cond_br(condition, to, next);
+        self.b.position = Position::End(next);
+    }
+
+    fn compare(&mut self, predicate: IntPredicate, bound: i128) -> Value {
+        self.b.icmp_int(if self.is_signed { predicate.signed() } else { predicate }, self.value, bound as i64)
+    }
+
+    /// Ends the builder's block with a search among `tests`, for a value within `bounds`.
+    fn search(&mut self, tests: &[(Method, &[Cluster])], mut bounds: (i128, i128)) {
+        if tests.len() > MAX_CHAIN {
+            let (lower, upper) = tests.split_at(tests.len() / 2);
+            let (pivot, below) = (upper[0].1[0].low, self.b.function.add_block());
+            let is_below = self.compare(IntPredicate::Ult, pivot);
+            self.leave_if(is_below, below);
+            self.search(upper, (pivot, bounds.1));
+            self.b.position = Position::End(below);
+            return self.search(lower, (bounds.0, pivot - 1));
+        }
+        // Tables go first, since they hold the most cases.
+        let mut tests = tests.to_vec();
+        tests.sort_by_key(|test| std::cmp::Reverse(test.1.len()));
+        for (index, &(method, clusters)) in tests.iter().enumerate() {
+            let ((mut low, mut high), is_last) = (span(clusters), index + 1 == tests.len());
+            if method != Method::Range && is_last {
+                // A few more entries save the subtraction, or the test of the range.
+                let limit = if method == Method::Bits { 64 } else { (high - low + 1) * 2 + 2 };
+                low = if low > 0 && high < limit { 0 } else { low };
+                high = if low <= bounds.0 && bounds.1 - low < limit { bounds.1 } else { high };
+            }
+            let is_sure = low <= bounds.0 && high >= bounds.1 || is_last && !self.has_default;
+            if method == Method::Range {
+                if is_sure {
+                    return self.jump(clusters[0].target);
+                }
+                let is_within = self.is_within(low, high, bounds);
+                self.leave_if(is_within, clusters[0].target);
+            } else {
+                let offset = self.b.binary_int(Opcode::Add, self.value, low.wrapping_neg() as i64);
+                let rest = (!is_sure).then(|| if is_last { self.default } else { self.b.function.add_block() });
+                if let Some(rest) = rest {
+                    let is_outside = self.b.icmp_int(IntPredicate::Ugt, offset, (high - low) as i64);
+                    self.leave_if(is_outside, rest);
+                }
+                let offset = self.b.cast(Opcode::ZExt, offset, Type::I64);
+                match method {
+                    Method::Table => self.jump_through_table(offset, clusters, low, high),
+                    _ => self.test_bits(offset, clusters, low),
+                }
+                let Some(rest) = rest.filter(|_| !is_last) else { return };
+                self.b.position = Position::End(rest);
+            }
+            bounds =
+                (if low <= bounds.0 { high + 1 } else { bounds.0 }, if high >= bounds.1 { low - 1 } else { bounds.1 });
+        }
+        self.jump(self.default);
+    }
+
+    fn is_within(&mut self, low: i128, high: i128, bounds: (i128, i128)) -> Value {
+        match () {
+            _ if low == high => self.compare(IntPredicate::Eq, low),
+            _ if low <= bounds.0 => self.compare(IntPredicate::Ule, high),
+            _ if high >= bounds.1 => self.compare(IntPredicate::Uge, low),
+            _ => {
+                let offset = self.b.binary_int(Opcode::Add, self.value, low.wrapping_neg() as i64);
+                self.b.icmp_int(IntPredicate::Ule, offset, (high - low) as i64)
+            }
+        }
+    }
+
+    fn jump_through_table(&mut self, offset: Value, clusters: &[Cluster], low: i128, high: i128) {
+        let covered: i128 = clusters.iter().map(|cluster| cluster.high - cluster.low + 1).sum();
+        let filler = if self.has_default && covered <= high - low { self.default } else { clusters[0].target };
+        let mut operands = vec![offset, filler.into()];
+        let mut distinct: HashSet<Block> = [filler].into_iter().collect();
+        self.note_edge(filler);
+        for cluster in clusters {
+            for value in cluster.low..=cluster.high {
+                operands.extend([self.b.int_like(offset, (value - low) as i64), cluster.target.into()]);
+            }
+            // From here on, a phi has one pair for each predecessor, however many edges come from it.
+            if distinct.insert(cluster.target) {
+                self.note_edge(cluster.target);
+            }
+        }
+        self.b.emit(Op::new(Opcode::Switch, Type::VOID).with_aux(1).with_extra((high - low + 1) as u32), &operands);
+    }
+
+    fn test_bits(&mut self, offset: Value, clusters: &[Cluster], low: i128) {
+        for (target, mask) in target_masks(clusters, low).unwrap_or_default() {
+            let shifted = self.b.lshr(self.b.int_like(offset, mask as i64), offset);
+            let bit = self.b.binary_int(Opcode::And, shifted, 1);
+            let is_set = self.b.icmp_int(IntPredicate::Ne, bit, 0);
+            self.leave_if(is_set, target);
+        }
+        self.jump(self.default);
+    }
+}
