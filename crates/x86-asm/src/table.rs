@@ -8,7 +8,7 @@ use terrace_x86_row::{MnemonicInfo, Name, Row, Spelling, flag};
 
 /// An instruction's Intel name. There is a constant for each, such as `Mnemonic::ADD`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Mnemonic(pub(crate) u16);
+pub struct Mnemonic(pub u16);
 
 include!(concat!(env!("OUT_DIR"), "/table.rs"));
 

@@ -91,7 +91,7 @@ impl ModuleEmitter<'_> {
         let module = self.module;
         let file = module.debug_reference(scope, "file");
         let (directory, name) = (module.debug_text(file, "directory"), module.debug_text(file, "filename"));
-        let unit_file = module.debug_reference(self.unit.unwrap_or(Md::NONE), "file");
+        let unit_file = module.debug_reference(self.facts.unit.unwrap_or(Md::NONE), "file");
         if name.starts_with(b"/") || directory.is_empty() || directory == module.debug_text(unit_file, "directory") {
             self.context.file(name)
         } else {
@@ -187,7 +187,7 @@ impl ModuleEmitter<'_> {
         const VERSION: u64 = 4;
         const ADDRESS_SIZE: u64 = 8;
         let described = || functions.iter().filter_map(|function| function.debug.as_ref());
-        let Some(unit) = self.unit.filter(|_| described().next().is_some()) else { return Ok(None) };
+        let Some(unit) = self.facts.unit.filter(|_| described().next().is_some()) else { return Ok(None) };
         let (module, unit_end) = (self.module, self.context.symbol(".Ldebug.unit.end"));
 
         let mut head = self.context.stream();

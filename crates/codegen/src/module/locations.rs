@@ -33,7 +33,7 @@ impl Locations {
     /// Emits the function's first row, if it has debug information.
     pub fn start(emitter: &ModuleEmitter, stream: &mut Stream, function: &Function) -> Option<Self> {
         let module = emitter.module;
-        let subprogram = emitter.unit.and(module.attachment(function.own_attachments, MdKind::DBG))?;
+        let subprogram = emitter.facts.unit.and(module.attachment(function.own_attachments, MdKind::DBG))?;
         let line = ["scopeLine", "line"]
             .iter()
             .map(|field| module.debug_number(subprogram, field) as u32)

@@ -28,9 +28,15 @@ pub struct SectionOptions {
     pub data_sections: bool,
 }
 
+#[derive(Clone, Copy)]
 pub struct ModuleEmitter<'a> {
     module: &'a Module,
     context: &'a Context,
+    facts: &'a ModuleFacts,
+}
+
+/// What is worked out once for a module. It does not borrow the module, which may be optimized in the meantime.
+pub struct ModuleFacts {
     options: SectionOptions,
     /// By global. Those that are added later are looked up by name.
     references: Box<[OnceLock<Symbol>]>,
@@ -41,19 +47,27 @@ pub struct ModuleEmitter<'a> {
     unit: Option<Md>,
 }
 
-impl<'a> ModuleEmitter<'a> {
-    pub fn new(module: &'a Module, context: &'a Context, options: SectionOptions) -> Self {
+impl ModuleFacts {
+    pub fn new(module: &Module, options: SectionOptions) -> Self {
         let used = module.find_global(b"llvm.used").and_then(|list| module.global(list).as_variable()?.initializer);
         let members = used.into_iter().flat_map(|list| module.constant_operands(list));
         Self {
-            module,
-            context,
             options,
             references: (0..module.global_count()).map(|_| OnceLock::new()).collect(),
             retained: members.filter_map(|member| member.as_global()).collect(),
             may_be_in_shared_library: module.module_flag("PIE Level").is_none(),
             unit: debug_info::compile_unit(module),
         }
+    }
+}
+
+impl<'a> ModuleEmitter<'a> {
+    pub fn new(module: &'a Module, context: &'a Context, facts: &'a ModuleFacts) -> Self {
+        Self { module, context, facts }
+    }
+
+    pub fn may_be_in_shared_library(&self) -> bool {
+        self.facts.may_be_in_shared_library
     }
 
     pub fn module(&self) -> &'a Module {

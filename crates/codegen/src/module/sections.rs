@@ -47,7 +47,7 @@ impl ModuleEmitter<'_> {
         let group = self.group_of(id)?;
         let associated = module.attachment(global.attachments, MdKind::ASSOCIATED);
         let linked_to = associated.and_then(|node| module.md_constant(*module.md_operands(node).first()?)?.as_global());
-        let retained = self.retained.contains(&id);
+        let retained = self.facts.retained.contains(&id);
         let stands_alone = global.comdat.is_some() || retained || linked_to.is_some();
         let chosen_name = global.section.map(|name| module.str(name));
         let chosen_name = chosen_name.or_else(|| module.attrs(global.attrs, AttrPlace::Function).text(module, pragma));
@@ -65,10 +65,10 @@ impl ModuleEmitter<'_> {
             (None, Contents::Shareable(size)) if !stands_alone => {
                 Section::named(format!(".rodata.cst{size}").as_bytes()).mergeable(size)
             }
-            (None, Contents::Code) if !stands_alone && !self.options.function_sections => {
+            (None, Contents::Code) if !stands_alone && !self.facts.options.function_sections => {
                 return Ok(self.context.text_section());
             }
-            (None, _) if stands_alone || contents == Contents::Code || self.options.data_sections => {
+            (None, _) if stands_alone || contents == Contents::Code || self.facts.options.data_sections => {
                 self.own_section(family, id)
             }
             (None, _) => Section::named(family.as_bytes()),
@@ -83,7 +83,7 @@ impl ModuleEmitter<'_> {
 
     /// A section for a function's tables, which the linker keeps or drops with the function.
     pub(super) fn side_section(&self, family: &str, function: GlobalId) -> Result<SectionId> {
-        let section = match self.module.global(function).comdat.is_some() || self.options.function_sections {
+        let section = match self.module.global(function).comdat.is_some() || self.facts.options.function_sections {
             true => self.own_section(family, function),
             false => Section::named(family.as_bytes()),
         };

@@ -9,7 +9,7 @@ impl ModuleEmitter<'_> {
     #[inline]
     pub fn symbol(&self, global: GlobalId) -> Symbol {
         let make = || self.local_alias(global).unwrap_or_else(|| self.own_symbol(global));
-        self.references.get(global.0 as usize).map_or_else(make, |known| *known.get_or_init(make))
+        self.facts.references.get(global.0 as usize).map_or_else(make, |known| *known.get_or_init(make))
     }
 
     /// The symbol of a `blockaddress`, which its function must [`define`](Stream::define).
@@ -41,7 +41,7 @@ impl ModuleEmitter<'_> {
     /// A shared library may refer directly to an exported `dso_local` definition only under a local name.
     fn local_alias(&self, id: GlobalId) -> Option<Symbol> {
         let global = self.module.global(id);
-        let is_needed = self.may_be_in_shared_library
+        let is_needed = self.facts.may_be_in_shared_library
             && global.dso_local
             && global.linkage == Linkage::External
             && global.visibility == Visibility::Default
