@@ -374,8 +374,9 @@ impl Aliases {
         {
             return false;
         }
-        let may_be_errno =
-            || matches!(region.size, 0..=4 | Region::UNBOUNDED) && function.defined_by(object, Opcode::Alloca).is_none();
+        let may_be_errno = || {
+            matches!(region.size, 0..=4 | Region::UNBOUNDED) && function.defined_by(object, Opcode::Alloca).is_none()
+        };
         let reaches_unnamed = effects.0 & !(MemoryEffects::ARGUMENTS | MemoryEffects::ERRNO) != 0
             || effects.0 & MemoryEffects::ERRNO != 0 && may_be_errno();
         if object == call.into() || reaches_unnamed && !self.is_private(module, function, object) {

@@ -21,6 +21,7 @@ pub struct MemorySsa {
     versions: IdVec<Version, Definition>,
     before: IdVec<Inst, Version>,
     written: IdVec<Inst, Version>,
+    at_start: IdVec<Block, Version>,
     at_end: IdVec<Block, Version>,
     visited: IdVec<Version, u32>,
     search: u32,
@@ -35,12 +36,14 @@ impl MemorySsa {
         let mut before = IdVec::filled(Version::NONE, function.inst_capacity());
         let mut written = before.clone();
         let mut at_end = IdVec::filled(Version::NONE, function.block_capacity());
+        let mut at_start = at_end.clone();
         for &block in cfg.order() {
             let mut current = match cfg.predecessors(block) {
                 [] => entry,
                 [first, rest @ ..] if rest.iter().all(|&other| at_end[other] == at_end[*first]) => at_end[*first],
                 _ => versions.push(Definition::Merge(block)),
             };
+            at_start[block] = current;
             for inst in function.insts(block) {
                 before[inst] = current;
                 let footprint = Footprint::written_by(module, function, inst);
@@ -52,7 +55,17 @@ impl MemorySsa {
             at_end[block] = current;
         }
         let visited = IdVec::filled(0, versions.len());
-        Self { versions, before, written, at_end, visited, search: 0, pending: Vec::new(), aliases: Aliases::default() }
+        Self {
+            versions,
+            before,
+            written,
+            at_start,
+            at_end,
+            visited,
+            search: 0,
+            pending: Vec::new(),
+            aliases: Aliases::default(),
+        }
     }
 
     /// The version that `inst` finds; `NONE` for a newer instruction.
@@ -68,6 +81,11 @@ impl MemorySsa {
     }
 
     #[inline]
+    pub fn at_start(&self, block: Block) -> Version {
+        self.at_start.get_or_default(block)
+    }
+
+    #[inline]
     pub fn at_end(&self, block: Block) -> Version {
         self.at_end.get_or_default(block)
     }
@@ -75,11 +93,6 @@ impl MemorySsa {
     /// The write that makes `version`.
     pub fn writer(&self, version: Version) -> Option<Inst> {
         if let Definition::Write { inst, .. } = self.versions[version] { Some(inst) } else { None }
-    }
-
-    /// The block at whose start `version` merges others.
-    pub fn merge_block(&self, version: Version) -> Option<Block> {
-        if let Definition::Merge(block) = self.versions[version] { Some(block) } else { None }
     }
 
     /// Records that a new instruction, which writes nothing, finds `version`.

@@ -68,7 +68,7 @@ pub fn jump_only_to(module: &Module, function: &mut Function, block: Block, targ
 }
 
 /// Takes the edges out of `block` from its successors' phis, all but one to `kept`.
-fn drop_edges(function: &mut Function, block: Block, kept: Option<Block>) {
+pub fn drop_edges(function: &mut Function, block: Block, kept: Option<Block>) {
     for successor in distinct_successors(function, block) {
         function.for_each_phi(successor, |function, phi| {
             let mut keep_one = Some(successor) == kept;
@@ -152,11 +152,13 @@ pub fn set_branch_weights(module: &Module, function: &mut Function, inst: Inst, 
     let numbers =
         weights.iter().map(|&weight| Metadata::Constant(module.int(Type::I32, (weight >> excess).max(1) as i64)));
     let operands = std::iter::once(Metadata::String(module.intern(b"branch_weights"))).chain(numbers);
-    let node =
-        Metadata::Tuple { distinct: false, operands: operands.map(|operand| module.add_metadata(operand)).collect() };
+    let node = Metadata::Tuple {
+        distinct: false,
+        operands: operands.map(|operand| module.unique_metadata(operand)).collect(),
+    };
     function.set_attachments(
         inst,
-        module.with_attachment(function.attachments(inst), MdKind::PROF, Some(module.add_metadata(node))),
+        module.with_attachment(function.attachments(inst), MdKind::PROF, Some(module.unique_metadata(node))),
     );
 }
 

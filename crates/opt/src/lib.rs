@@ -2,13 +2,22 @@
 //!
 //! It opens no file and generates no code: each finished function goes to the caller's sink.
 
+mod branches;
+mod bytes;
+mod constants;
 mod dead_code;
 mod driver;
+mod duplicate;
 mod edit;
 mod inline;
 mod lower_hints;
+mod memory;
 mod pipeline;
 mod program;
+mod range_tests;
+mod simplify;
+mod sroa;
+mod ssa;
 mod unit;
 mod workers;
 

@@ -36,21 +36,61 @@ passes! {
     Inline "inline" inline::run;
     UseCalleeFacts "use-callee-facts" program::use_callee_facts;
     DeadCode "dce" dead_code::run;
+    Sroa "sroa" sroa::run;
+    Simplify "simplify" simplify::run;
+    Branches "simplifycfg" branches::run;
+    Thread "jump-threading" branches::threading::run;
+    Tables "switch-to-table" branches::switches_to_tables;
+    SplitConditions "split-conditions" branches::split_conditions;
+    Constants "sccp" constants::run;
+    Copies "memcpyopt" memory::copies::run;
+    DeadStores "dse" memory::dead_stores::run;
+    RedundantLoads "load-pre" memory::redundant_loads::run;
 }
 
 use Pass::*;
 
-const EARLY: &[Pass] = &[LowerExpect, DeadCode];
-const MIDDLE: &[Pass] = &[Inline, UseCalleeFacts, DeadCode];
-const LATE: &[Pass] = &[LowerQueries, DeadCode];
+const EARLY: &[Pass] = &[LowerExpect, Sroa, Branches, Simplify, Thread, Branches];
+
+#[rustfmt::skip]
+const MIDDLE: &[Pass] = &[
+    Inline, UseCalleeFacts, Sroa, Simplify, Branches,
+    // Calls that have become direct, and slots whose addresses no longer escape.
+    Inline, UseCalleeFacts, Copies, Sroa, Thread, Simplify, DeadStores, DeadCode, Branches,
+];
+
+#[rustfmt::skip]
+const LATE: &[Pass] = &[
+    LowerQueries, Constants, RedundantLoads, Thread, Simplify, DeadStores, DeadCode, Tables, Branches, SplitConditions,
+];
 
 /// Other names, most of them LLVM's, for passes that do that work among other things.
-const ALIASES: &[(&str, &[Pass])] = &[("adce", &[DeadCode])];
+const ALIASES: &[(&str, &[Pass])] = &[
+    ("adce", &[DeadCode]),
+    ("mem2reg", &[Sroa]),
+    ("instcombine", &[Simplify, DeadCode]),
+    ("instsimplify", &[Simplify]),
+    ("early-cse", &[Simplify]),
+    ("correlated-propagation", &[Simplify]),
+    ("gvn", &[Simplify, RedundantLoads]),
+    ("newgvn", &[Constants, Simplify, RedundantLoads]),
+];
 
 const MODULE_PASSES: &[(&str, Plan)] = &[
     ("always-inline", Plan { middle: &[AlwaysInline], late: &[AlwaysInline], removes_dead: true, ..Plan::EMPTY }),
     ("inline", Plan { middle: &[Inline], removes_dead: true, ..Plan::WHOLE }),
     ("function-attrs", Plan { middle: &[UseCalleeFacts], infers_attributes: true, ..Plan::WHOLE }),
+    (
+        "ipsccp",
+        Plan {
+            early: &[Constants],
+            middle: &[UseCalleeFacts, Constants],
+            propagates_constants: true,
+            infers_attributes: true,
+            ..Plan::WHOLE
+        },
+    ),
+    ("globalopt", Plan { propagates_constants: true, removes_dead: true, ..Plan::WHOLE }),
     ("globaldce", Plan { removes_dead: true, ..Plan::WHOLE }),
     ("deadargelim", Plan { removes_arguments: true, ..Plan::WHOLE }),
 ];

@@ -8,7 +8,7 @@ mod copy;
 mod cost;
 mod locations;
 
-pub use cost::Profile;
+pub use cost::{Profile, size_of};
 
 use crate::pipeline::Scope;
 use crate::program::Finished;

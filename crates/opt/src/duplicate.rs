@@ -1,0 +1,215 @@
+//! Copies blocks within a function. A value then has several definitions, and `repair` merges them with phis, once
+//! for all the copies that a pass has made.
+
+use crate::edit::filter_attachments;
+use crate::ssa::SsaBuilder;
+use crate::unit::Unit;
+use terrace_ir::*;
+use terrace_support::{IdVec, SmallVec};
+
+/// Whether a block may be given a twin.
+pub fn is_duplicable(module: &Module, function: &Function, block: Block) -> bool {
+    !function.is_address_taken(block)
+        && function.insts(block).all(|inst| match function.opcode(inst) {
+            Opcode::IndirectBr | Opcode::CallBr | Opcode::Alloca => false,
+            _ if function.ty(inst) == Type::TOKEN => false,
+            Opcode::Call | Opcode::Invoke => {
+                let sets = function.call_attr_sets(module, inst, AttrPlace::Function);
+                !sets.iter().any(|set| {
+                    [Attr::Convergent, Attr::NoDuplicate, Attr::ReturnsTwice].iter().any(|&attr| set.has(attr))
+                })
+            }
+            _ => true,
+        })
+}
+
+/// Whether the edges out of `block` may be given other targets.
+pub fn can_redirect(function: &Function, block: Block) -> bool {
+    matches!(function.opcode(function.terminator(block)), Opcode::Br | Opcode::CondBr | Opcode::Switch | Opcode::Invoke)
+}
+
+/// Makes every edge from `from` to `old` lead to `new`. The phis are the caller's affair.
+pub fn redirect(function: &mut Function, from: Block, old: Block, new: Block) {
+    function
+        .map_operands(function.terminator(from), |operand| if operand == old.into() { new.into() } else { operand });
+}
+
+/// Gives the phis of `target` an entry for a new edge from `from`, with the values of the edge from `like`.
+pub fn add_edge_like(function: &mut Function, target: Block, from: Block, like: Block) {
+    function.for_each_phi(target, |function, phi| {
+        if let Some(value) = function.incoming(phi, like) {
+            function.push_pair(phi, value, from);
+        }
+    });
+}
+
+#[derive(Default)]
+pub struct Duplicator {
+    /// The twins from the latest `copy`.
+    insts: IdVec<Inst, Inst>,
+    blocks: IdVec<Block, Block>,
+    latest: Vec<Block>,
+    /// Each twin that has a result, after the instruction that it first descends from.
+    twins: Vec<(Inst, Inst)>,
+    origins: IdVec<Inst, Inst>,
+}
+
+impl Duplicator {
+    /// Copies `blocks`. Edges among them lead to the copies, and edges out of them are added to their targets' phis.
+    /// The copied phis keep only their entries from inside; the caller adds the edges that lead in.
+    pub fn copy(&mut self, module: &Module, function: &mut Function, blocks: &[Block]) {
+        self.latest.drain(..).for_each(|block| self.blocks[block] = Block::NONE);
+        self.latest.extend(blocks);
+        blocks.iter().for_each(|&block| *self.blocks.entry(block) = function.add_block());
+        let first_twin = function.inst_capacity() as u32;
+        for &block in blocks {
+            let (mut cursor, end) = (function.first_inst(block), Position::End(self.blocks[block]));
+            while let Some(inst) = cursor {
+                cursor = function.next_inst(inst);
+                function
+                    .records(inst)
+                    .cloned()
+                    .collect::<Vec<_>>()
+                    .into_iter()
+                    .for_each(|record| function.add_record(end, record));
+                let operands: Operands = match function.opcode(inst) {
+                    Opcode::Phi => function
+                        .pairs(inst)
+                        .filter(|&(_, from)| self.has(from))
+                        .flat_map(|(value, from)| [value, from.into()])
+                        .collect(),
+                    _ => function.operands(inst).collect(),
+                };
+                let twin = function.add(end, function.op(inst), &operands);
+                function.set_loc(twin, function.loc(inst));
+                // Scopes that are declared in a loop speak of one iteration.
+                let attachments = filter_attachments(module, function.attachments(inst), |kind, _| {
+                    !matches!(kind, MdKind::ALIAS_SCOPE | MdKind::NOALIAS)
+                });
+                function.set_attachments(twin, attachments);
+                *self.insts.entry(inst) = twin;
+                if function.use_count(inst) > 0 || self.origins.get_or_default(inst) != Inst::NONE {
+                    let origin = self.origins.get_or_default(inst).some().unwrap_or(inst);
+                    *self.origins.entry(twin) = origin;
+                    self.twins.push((origin, twin));
+                }
+            }
+        }
+        for twin in (first_twin..function.inst_capacity() as u32).map(Inst) {
+            for index in 0..function.operand_count(twin) {
+                function.set_operand(twin, index, self.value(function, function.operand(twin, index)));
+            }
+            for mut record in function.take_records(twin) {
+                record.values.iter_mut().for_each(|value| *value = self.value(function, function.resolve(*value)));
+                function.add_record(Position::Before(twin), record);
+            }
+        }
+        for &block in blocks {
+            for target in function.successors(block).filter(|&target| !self.has(target)).collect::<SmallVec<[_; 4]>>() {
+                function.for_each_phi(target, |function, phi| {
+                    if let Some(value) = function.incoming(phi, block) {
+                        function.push_pair(phi, self.value(function, value), self.blocks[block]);
+                    }
+                });
+            }
+        }
+    }
+
+    fn has(&self, block: Block) -> bool {
+        self.blocks.get_or_default(block) != Block::NONE
+    }
+
+    /// The latest twin of a block that was copied.
+    pub fn block(&self, block: Block) -> Block {
+        self.blocks[block]
+    }
+
+    /// The latest twin of an instruction that was copied.
+    pub fn inst(&self, inst: Inst) -> Inst {
+        self.insts[inst]
+    }
+
+    /// What `value` is in the latest copy.
+    pub fn value(&self, function: &Function, value: Value) -> Value {
+        match value.kind() {
+            ValueKind::Inst(inst) if function.opcode(inst) != Opcode::Arg && self.has(function.block_of(inst)) => {
+                self.insts[inst].into()
+            }
+            ValueKind::Block(block) if self.has(block) => self.blocks[block].into(),
+            _ => value,
+        }
+    }
+
+    /// Moves the edges from `sources` to `block` over to its latest twin, with their entries in the phis.
+    pub fn divert(&self, function: &mut Function, sources: &[Block], block: Block) {
+        sources.iter().for_each(|&source| redirect(function, source, block, self.block(block)));
+        let is_diverted = |from: &Block| sources.binary_search(from).is_ok();
+        debug_assert!(sources.is_sorted());
+        function.for_each_phi(block, |function, phi| {
+            for (value, from) in function.pairs(phi).filter(|(_, from)| is_diverted(from)).collect::<SmallVec<[_; 4]>>()
+            {
+                function.push_pair(self.inst(phi), value, from);
+            }
+            function.retain_pairs(phi, |_, from| !is_diverted(&from));
+        });
+    }
+
+    /// Gives each use of a copied value the definition that reaches it. Returns whether anything was copied.
+    pub fn repair(mut self, unit: &mut Unit<'_>) -> bool {
+        if self.twins.is_empty() {
+            return !self.latest.is_empty();
+        }
+        let flow = unit.flow();
+        let function = &mut *unit.function;
+        self.twins.iter().for_each(|&(origin, _)| *self.origins.entry(origin) = origin);
+        // For each use: the origin, the user, the operand, and the block at whose end or start it is read.
+        let mut uses = Vec::new();
+        for user in function.all_insts() {
+            let is_phi = function.opcode(user) == Opcode::Phi;
+            for (index, operand) in function.operands(user).enumerate() {
+                let Some((used, origin)) =
+                    operand.as_inst().and_then(|used| Some((used, self.origins.get_or_default(used).some()?)))
+                else {
+                    continue;
+                };
+                let block = if is_phi {
+                    function.operand(user, index + 1).as_block().unwrap_or_default()
+                } else {
+                    function.block_of(user)
+                };
+                if function.block_of(used) != block {
+                    uses.push((origin, user, index, block));
+                }
+            }
+        }
+        uses.sort_by_key(|each| each.0);
+        self.twins.sort_unstable();
+        let mut ssa = SsaBuilder::new(unit.module, &flow);
+        let mut definitions = Vec::new();
+        for uses in uses.chunk_by(|a, b| a.0 == b.0) {
+            let origin = uses[0].0;
+            let twins = self.twins[self.twins.partition_point(|twin| twin.0 < origin)..]
+                .iter()
+                .take_while(|twin| twin.0 == origin);
+            definitions.clear();
+            definitions.extend(
+                twins
+                    .map(|twin| twin.1)
+                    .chain([origin])
+                    .filter(|&inst| function.has_inst(inst))
+                    .map(|inst| (function.block_of(inst), inst.into())),
+            );
+            ssa.begin(function.ty(origin), definitions.iter().copied());
+            for &(_, user, index, block) in uses {
+                let value = if function.opcode(user) == Opcode::Phi {
+                    ssa.at_end(function, block)
+                } else {
+                    ssa.at_start(function, block)
+                };
+                function.set_operand(user, index, value);
+            }
+            ssa.finish(function);
+        }
+        true
+    }
+}

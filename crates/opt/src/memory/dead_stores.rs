@@ -1,0 +1,137 @@
+//! Deletes writes that nothing can read: those that are overwritten first, and those to memory whose life then ends.
+//!
+//! Sound: a region counts as dead at a point only if it is so on every path from there, unwinding included.
+//! Cost: one backward sweep that carries a bounded list of dead regions. Nothing is carried round a back edge.
+
+use crate::bytes::is_plain_transfer;
+use crate::edit;
+use crate::unit::Unit;
+use terrace_analysis::{Aliases, Footprint, MemoryEffects, Region, is_static_alloca};
+use terrace_ir::*;
+use terrace_support::{IdVec, SmallVec};
+
+const MAX_REGIONS: usize = 12;
+
+/// Regions that are written again, or given up, before anything reads them. An unbounded one is a whole object.
+type Dead = SmallVec<[Region; 4]>;
+
+struct Sweep<'a> {
+    module: &'a Module,
+    function: &'a mut Function,
+    aliases: Aliases,
+    changed: bool,
+}
+
+fn whole(object: Value) -> Region {
+    Region { base: object, offset: 0, size: Region::UNBOUNDED, tags: Attachments::NONE }
+}
+
+fn covers(outer: &Region, inner: &Region) -> bool {
+    outer.offset_of(inner).is_some() || outer.size == Region::UNBOUNDED && outer.base == inner.base
+}
+
+pub fn run(unit: &mut Unit<'_>) -> bool {
+    let writes = |inst| matches!(unit.function.opcode(inst), Opcode::Store) || is_plain_transfer(unit.function, inst);
+    if !(0..unit.function.inst_capacity() as u32).map(Inst).any(|inst| unit.function.has_inst(inst) && writes(inst)) {
+        return false;
+    }
+    let flow = unit.flow();
+    let slots = unit.function.insts(Function::ENTRY).filter(|&inst| is_static_alloca(unit.function, inst));
+    let at_exit: Dead = slots.take(MAX_REGIONS / 2).map(|slot| whole(slot.into())).collect();
+    let mut at_start: IdVec<Block, Dead> = IdVec::filled(Dead::new(), unit.function.block_capacity());
+    let mut sweep = Sweep { module: unit.module, function: unit.function, aliases: Aliases::default(), changed: false };
+    for &block in flow.cfg.order().iter().rev() {
+        let mut dead = match flow.cfg.successors(block) {
+            [] => at_exit.clone(),
+            [first, rest @ ..] => rest.iter().fold(at_start[*first].clone(), |mine, &other| {
+                let theirs = &at_start[other];
+                let in_both = |from: &Dead, of: &Dead| {
+                    from.iter().copied().filter(|region| of.iter().any(|outer| covers(outer, region))).collect::<Dead>()
+                };
+                let mut common = in_both(&mine, theirs);
+                common.extend(in_both(theirs, &mine).into_iter().filter(|region| !mine.contains(region)));
+                common.truncate(MAX_REGIONS);
+                common
+            }),
+        };
+        let mut cursor = sweep.function.last_inst(block);
+        while let Some(inst) = cursor {
+            cursor = sweep.function.previous_inst(inst);
+            sweep.visit(inst, &mut dead);
+        }
+        dead.retain(|region| region.base.as_inst().is_none_or(|base| sweep.function.block_of(base) != block));
+        at_start[block] = dead;
+    }
+    sweep.changed
+}
+
+impl Sweep<'_> {
+    fn visit(&mut self, inst: Inst, dead: &mut Dead) {
+        let (module, function, aliases) = (self.module, &mut *self.function, &mut self.aliases);
+        let (op, effects) = (function.op(inst), function.effects(module, inst));
+        if !effects.intersects(Effects::READ | Effects::WRITE | Effects::UNWIND) {
+            return;
+        }
+        let written = match op.opcode {
+            Opcode::Store if op.is_simple_access() => Some(Region::of_access(module, function, inst)),
+            _ if is_plain_transfer(function, inst) => Some(Region::of_transfer(module, function, inst, 0)),
+            _ => None,
+        };
+        if let Some(written) = written.filter(|_| !dead.is_empty()) {
+            let object = aliases.object(module, function, written.base);
+            if dead.iter().any(|region| {
+                region.offset_of(&written).is_some() || region.size == Region::UNBOUNDED && region.base == object
+            }) {
+                function.delete(inst);
+                self.changed = true;
+                return;
+            }
+        }
+        let read = Footprint::read_by(module, function, inst);
+        // Whoever catches an exception can read all but this function's own stack.
+        dead.retain(|region| {
+            let is_caught = effects.contains(Effects::UNWIND)
+                && function.defined_by(aliases.object(module, function, region.base), Opcode::Alloca).is_none();
+            !is_caught && !aliases.touches(module, function, &read, region)
+        });
+        let ended = match op.opcode {
+            _ if edit::is_lifetime_marker(function, inst) => Some(whole(function.operand(inst, 0))),
+            Opcode::Call => freed_pointer(module, function, inst).map(whole),
+            _ => None,
+        };
+        // A read of another type could still see the earlier write's bytes, so the tags must not excuse it.
+        if let Some(region) = ended.or(written.filter(|written| written.size != Region::UNBOUNDED)) {
+            add(dead, Region { tags: Attachments::NONE, ..region });
+        }
+    }
+}
+
+fn freed_pointer(module: &Module, function: &Function, call: Inst) -> Option<Value> {
+    let is_described = MemoryEffects::of_call(module, function, call).0 & MemoryEffects::OTHER == 0;
+    (is_described && module.global_name(function.direct_callee(call)?) == b"free")
+        .then(|| function.call_args(module, call).next())?
+}
+
+/// Joins neighbours, so that several small writes can cover a large one. The oldest region makes room.
+fn add(dead: &mut Dead, mut added: Region) {
+    if added.size != Region::UNBOUNDED {
+        dead.retain(|other| {
+            let span =
+                |region: &Region| (i128::from(region.offset), i128::from(region.offset) + i128::from(region.size));
+            let ((start, end), (other_start, other_end)) = (span(&added), span(other));
+            let joins =
+                other.base == added.base && other.size != Region::UNBOUNDED && start <= other_end && other_start <= end;
+            if joins {
+                (added.offset, added.size) = (
+                    added.offset.min(other.offset),
+                    (end.max(other_end) - start.min(other_start)).min(i64::MAX.into()) as u64,
+                );
+            }
+            !joins
+        });
+    }
+    if dead.len() >= MAX_REGIONS {
+        dead.remove(dead.iter().position(|region| region.size != Region::UNBOUNDED).unwrap_or(0));
+    }
+    dead.push(added);
+}

@@ -1,0 +1,5 @@
+//! Passes that remove loads, stores and copies.
+
+pub mod copies;
+pub mod dead_stores;
+pub mod redundant_loads;
