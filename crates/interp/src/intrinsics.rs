@@ -1,0 +1,207 @@
+//! The generic intrinsics that are more than arithmetic on each lane.
+
+use crate::memory::Byte;
+use crate::operations::lanewise;
+use crate::{Datum, Interpreter, Pointer, Run, Stop, undefined, unsupported};
+use terrace_ir::Intrinsic::*;
+use terrace_ir::{Align, Intrinsic, Op, Type};
+use terrace_support::WideInt;
+
+/// What a shell shows for the illegal instruction that a trap is.
+const TRAPPED: Stop = Stop::Exit(132);
+
+impl Interpreter<'_> {
+    pub(crate) fn intrinsic(&mut self, intrinsic: Intrinsic, op: Op, args: &[Datum], types: &[Type]) -> Run<Datum> {
+        if let Some(step) = intrinsic.reduction_step(op.ty) {
+            let combine = |total, lane: &Datum| self.scalar(step.with_flags(op.flags), op.ty, &[total, lane.clone()]);
+            return args.iter().flat_map(Datum::lanes).skip(1).try_fold(args[0].lane(0).clone(), combine);
+        }
+        Ok(match intrinsic {
+            Expect | ExpectWithProbability | ThreadLocalAddress | StripInvariantGroup | LaunderInvariantGroup => {
+                args[0].clone()
+            }
+            IsConstant => Datum::int(1, 0),
+            // The answer for an unknown size is always allowed.
+            ObjectSize => Datum::int(op.ty.width(), if args[1].defined("the kind")?.is_one() { 0 } else { -1 }),
+            Vscale | GetRounding => Datum::int(op.ty.width(), 1),
+            ReadCycleCounter => Datum::int(64, 0),
+            ReturnAddress | FrameAddress | InvariantStart => Datum::Pointer(Pointer::NULL),
+            EhTypeIdFor => Datum::int(32, self.exceptions.selector(args[0].pointer("the type")?)),
+            StackSave => Datum::Pointer(self.allocate_on_stack(0, Align::ONE)?),
+            PtrMask => lanewise(op.ty, args, |lanes| {
+                Ok(match (&lanes[0], lanes[1].bits(64)) {
+                    (&Datum::Pointer(pointer), Some(mask)) => {
+                        Datum::Pointer(Pointer { address: pointer.address & mask.sext(64).low_u64(), ..pointer })
+                    }
+                    (pointer, mask) => mask.map_or(Datum::Poison, |_| pointer.clone()),
+                })
+            })?,
+            MaskedLoad | MaskedExpandLoad | MaskedGather => {
+                let addresses = self.masked_addresses(intrinsic, op.ty, &args[0], &args[1])?;
+                let lane = |(address, other): (Option<Datum>, &Datum)| {
+                    address.map_or(Ok(other.clone()), |address| self.load(op.ty.scalar(), &address, Align::ONE))
+                };
+                Datum::Aggregate(addresses.into_iter().zip(args[2].lanes()).map(lane).collect::<Run<_>>()?)
+            }
+            _ if op.ty.is_void() => self.effect(intrinsic, args, types).map(|()| Datum::VOID)?,
+            _ if args.is_empty() || intrinsic.kind() != terrace_ir::IntrinsicKind::Pure => {
+                return unsupported(format!("`llvm.{}`", intrinsic.keyword()));
+            }
+            // Each lane gives a pair, and the result is a pair of vectors.
+            _ if op.ty.is_struct() => {
+                let pairs = lanewise(types[0], args, |lanes| self.scalar(op, types[0].scalar(), lanes))?;
+                let field = |index: usize| match &pairs {
+                    Datum::Aggregate(pairs) if types[0].is_vector() => {
+                        Datum::Aggregate(pairs.iter().map(|pair| pair.lane(index).clone()).collect())
+                    }
+                    pair => pair.lane(index).clone(),
+                };
+                Datum::Aggregate(vec![field(0), field(1)])
+            }
+            _ => self.operate(op, args, types)?,
+        })
+    }
+
+    /// The intrinsics without a result.
+    fn effect(&mut self, intrinsic: Intrinsic, args: &[Datum], types: &[Type]) -> Run<()> {
+        match intrinsic {
+            DoNothing | SideEffect | NoAliasScopeDecl | Prefetch | InvariantEnd | VaEnd | ClearCache | EhUnwindInit => {
+                Ok(())
+            }
+            Assume if args[0].defined("the assumption")?.is_one() => Ok(()),
+            Assume => undefined("an assumption is false"),
+            Trap | DebugTrap | UbsanTrap => Err(TRAPPED),
+            VaStart => self.start_extra_args(&args[0]),
+            VaCopy => self.copy_extra_args(&args[0], &args[1]),
+            Memcpy | MemcpyInline | Memmove => self.copy_memory(args, intrinsic == Memmove),
+            Memset | MemsetInline => self.fill_memory(args),
+            LifetimeStart | LifetimeEnd => {
+                if let Datum::Pointer(slot) = args[0] {
+                    self.memory.set_live(slot, intrinsic == LifetimeStart);
+                }
+                Ok(())
+            }
+            StackRestore => {
+                let (mark, stack) = (args[0].pointer("the saved stack")?, &mut self.frame().stack);
+                let Some(index) = stack.iter().rposition(|slot| slot.address == mark.address) else {
+                    return undefined("restoring a stack that this call has not saved");
+                };
+                stack.split_off(index + 1).into_iter().for_each(|slot| self.memory.free(slot));
+                Ok(())
+            }
+            MaskedStore | MaskedCompressStore | MaskedScatter => {
+                let addresses = self.masked_addresses(intrinsic, types[0], &args[1], &args[2])?;
+                let mut stores =
+                    addresses.iter().zip(args[0].lanes()).filter_map(|(address, lane)| Some((address.as_ref()?, lane)));
+                stores.try_for_each(|(address, lane)| self.store(types[0].scalar(), lane, address, Align::ONE))
+            }
+            _ => unsupported(format!("`llvm.{}`", intrinsic.keyword())),
+        }
+    }
+
+    /// `(destination, source, length)`
+    pub(crate) fn copy_memory(&mut self, args: &[Datum], may_overlap: bool) -> Run<()> {
+        let size = args[2].number("the length")?;
+        if size == 0 {
+            return Ok(());
+        }
+        let (to, from) = (args[0].pointer("the destination")?, args[1].pointer("the source")?);
+        self.memory.copy(to, from, size)?;
+        let overlaps = (1..size).contains(&to.address.abs_diff(from.address));
+        if overlaps && !may_overlap { undefined("`memcpy` between ranges that overlap") } else { Ok(()) }
+    }
+
+    /// `(destination, byte, length)`
+    pub(crate) fn fill_memory(&mut self, args: &[Datum]) -> Run<()> {
+        let byte = match args[1].bits_and_mask(8) {
+            Some((bits, mask)) => Byte { undefined: mask.low_u64() as u8, ..Byte::of(bits.low_u64() as u8) },
+            None => Byte { poison: true, ..Byte::ZERO },
+        };
+        match args[2].number("the length")? {
+            0 => Ok(()),
+            size => self.memory.fill(args[0].pointer("the destination")?, size, byte),
+        }
+    }
+
+    /// The address of each lane of a vector of type `ty`, for the lanes that `mask` has on.
+    fn masked_addresses(&self, intrinsic: Intrinsic, ty: Type, base: &Datum, mask: &Datum) -> Run<Vec<Option<Datum>>> {
+        let (size, mut taken) = (self.module.store_size(ty.scalar()), 0);
+        let address = |(lane, is_on): (usize, &Datum)| {
+            if is_on.defined("the mask")?.is_zero() {
+                return Ok(None);
+            }
+            taken += 1;
+            let index = match intrinsic {
+                MaskedGather | MaskedScatter => 0,
+                MaskedLoad | MaskedStore => lane as u64,
+                _ => taken - 1,
+            };
+            Ok(Some(Datum::Pointer(base.lane(lane).pointer("the address")?.plus(index * size))))
+        };
+        mask.lanes().iter().enumerate().map(address).collect()
+    }
+}
+
+/// The functions of `float` and `double` that the constant folder leaves alone, mostly since libraries round them differently.
+pub(crate) fn on_host(op: Op, source: Type, operands: &[WideInt]) -> Option<Datum> {
+    let number = |bits: &WideInt| match source {
+        Type::F32 => Some(f64::from(f32::from_bits(bits.low_u64() as u32))),
+        Type::F64 => Some(f64::from_bits(bits.low_u64())),
+        _ => None,
+    };
+    let datum = |x: f64| {
+        if source == Type::F32 {
+            Datum::int(32, (x as f32).to_bits().into())
+        } else {
+            Datum::int(64, x.to_bits() as i64)
+        }
+    };
+    let (x, second) = (number(operands.first()?)?, operands.last()?);
+    let function = match op.intrinsic()? {
+        Sqrt => f64::sqrt,
+        Sin => f64::sin,
+        Cos => f64::cos,
+        Tan => f64::tan,
+        Asin => f64::asin,
+        Acos => f64::acos,
+        Atan => f64::atan,
+        Sinh => f64::sinh,
+        Cosh => f64::cosh,
+        Tanh => f64::tanh,
+        Exp => f64::exp,
+        Exp2 => f64::exp2,
+        Exp10 => |x| 10f64.powf(x),
+        Log => f64::ln,
+        Log2 => f64::log2,
+        Log10 => f64::log10,
+        Canonicalize => std::convert::identity,
+        Atan2 => return Some(datum(x.atan2(number(second)?))),
+        Pow => return Some(datum(x.powf(number(second)?))),
+        Powi => return Some(datum(x.powf(second.to_i64()? as f64))),
+        Lrint | Llrint => return Some(Datum::int(op.ty.width(), x.round_ties_even() as i64)),
+        Sincos => return Some(Datum::Aggregate(vec![datum(x.sin()), datum(x.cos())])),
+        Modf => {
+            let fraction = if x.is_infinite() { 0.0 } else { x.fract() };
+            return Some(Datum::Aggregate(vec![datum(fraction.copysign(x)), datum(x.trunc())]));
+        }
+        Frexp => {
+            let (fraction, power) = split_exponent(x);
+            return Some(Datum::Aggregate(vec![datum(fraction), Datum::int(32, power)]));
+        }
+        _ => return None,
+    };
+    Some(datum(function(x)))
+}
+
+/// A fraction of magnitude from 1/2 up to 1, and the power of two that makes `x` of it.
+fn split_exponent(x: f64) -> (f64, i64) {
+    const EXPONENT: u64 = 0x7FF << 52;
+    if x.is_subnormal() {
+        let (fraction, power) = split_exponent(x * 2f64.powi(64));
+        return (fraction, power - 64);
+    }
+    if !x.is_normal() {
+        return (x, 0);
+    }
+    (f64::from_bits(x.to_bits() & !EXPONENT | 0.5f64.to_bits()), ((x.to_bits() & EXPONENT) >> 52) as i64 - 1022)
+}
