@@ -13,6 +13,7 @@
 //! ```
 
 pub use terrace_formats as formats;
+pub use terrace_interp as interp;
 pub use terrace_ir as ir;
 pub use terrace_opt as opt;
 pub use terrace_support::{Diagnostic, DiagnosticKind, PassTimer, Result};
