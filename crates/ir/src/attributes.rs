@@ -20,11 +20,11 @@ macro_rules! attributes {
         impl Attr {
             /// The attribute's number in bitcode.
             pub const fn code(self) -> u8 {
-                [$($code,)*][self as usize]
+                (const { &[$($code,)*] })[self as usize]
             }
 
             pub const fn shape(self) -> AttrShape {
-                [$(AttrShape::$shape,)*][self as usize]
+                (const { &[$(AttrShape::$shape,)*] })[self as usize]
             }
         }
     };

@@ -29,17 +29,17 @@ macro_rules! intrinsics {
         impl Intrinsic {
             /// Which types end the full name, in order: `r` is the result, `s` its second field, a digit that argument.
             pub const fn overloads(self) -> &'static str {
-                [$($overloads,)*][self as usize]
+                (const { &[$($overloads,)*] })[self as usize]
             }
 
             #[inline]
             pub const fn arity(self) -> usize {
-                [$($arity,)*][self as usize]
+                (const { &[$($arity,)*] })[self as usize]
             }
 
             #[inline]
             pub const fn kind(self) -> IntrinsicKind {
-                [$(IntrinsicKind::$kind,)*][self as usize]
+                (const { &[$(IntrinsicKind::$kind,)*] })[self as usize]
             }
         }
     };

@@ -21,6 +21,7 @@ pub enum Class {
 /// Marks the rows whose operands vary in number, and so are kept in the function's pool.
 pub(crate) const POOLED: u8 = u8::MAX;
 
+// Each table is behind `const { &... }`: an array that is indexed by value is rebuilt on the stack at every use.
 macro_rules! opcodes {
     ($($(#[$doc:meta])* $name:ident $keyword:literal $class:ident $arity:tt $($flags:ident)|*;)*) => {
         /// The comments give each opcode's operands, and what it keeps in [`Op::aux`] and [`Op::extra`].
@@ -32,23 +33,23 @@ macro_rules! opcodes {
             pub const ALL: &[Opcode] = &[$(Opcode::$name,)*];
 
             pub const fn keyword(self) -> &'static str {
-                [$($keyword,)*][self as usize]
+                (const { &[$($keyword,)*] })[self as usize]
             }
 
             #[inline]
             pub const fn class(self) -> Class {
-                [$(Class::$class,)*][self as usize]
+                (const { &[$(Class::$class,)*] })[self as usize]
             }
 
             #[inline]
             pub(crate) const fn arity(self) -> u8 {
-                [$($arity,)*][self as usize]
+                (const { &[$($arity,)*] })[self as usize]
             }
 
             /// The flags that an instruction with this opcode may carry.
             #[inline]
             pub const fn allowed_flags(self) -> Flags {
-                Flags::from_bits_retain([$(0 $(| Flags::$flags.bits())*,)*][self as usize])
+                Flags::from_bits_retain(const { &[$(0 $(| Flags::$flags.bits())*,)*] }[self as usize])
             }
         }
     };
@@ -252,7 +253,7 @@ macro_rules! keywords {
             pub const ALL: &[$name] = &[$($name::$variant,)*];
 
             pub const fn keyword(self) -> &'static str {
-                [$($keyword,)*][self as usize]
+                (const { &[$($keyword,)*] })[self as usize]
             }
 
             pub fn from_keyword(keyword: &[u8]) -> Option<Self> {
@@ -272,14 +273,14 @@ impl IntPredicate {
     #[inline]
     pub const fn inverse(self) -> Self {
         use IntPredicate::*;
-        [Ne, Eq, Ule, Ult, Uge, Ugt, Sle, Slt, Sge, Sgt][self as usize]
+        (const { &[Ne, Eq, Ule, Ult, Uge, Ugt, Sle, Slt, Sge, Sgt] })[self as usize]
     }
 
     /// The predicate that gives the same answer with the operands exchanged.
     #[inline]
     pub const fn swapped(self) -> Self {
         use IntPredicate::*;
-        [Eq, Ne, Ult, Ule, Ugt, Uge, Slt, Sle, Sgt, Sge][self as usize]
+        (const { &[Eq, Ne, Ult, Ule, Ugt, Uge, Slt, Sle, Sgt, Sge] })[self as usize]
     }
 
     #[inline]

@@ -174,7 +174,7 @@ impl Type {
         let scalar = self.scalar().0;
         match scalar & CLASS {
             INT => scalar & PAYLOAD,
-            FLOAT => [16, 16, 32, 64, 80, 128, 128][(scalar & PAYLOAD) as usize],
+            FLOAT => (const { &[16, 16, 32, 64, 80, 128, 128] })[(scalar & PAYLOAD) as usize],
             _ => 0,
         }
     }
