@@ -30,6 +30,12 @@ pub trait Lowering {
     /// The widest vector register, in bits. Every power of two from 128 up to it is legal.
     fn vector_bits(&self) -> u32;
 
+    /// The most bytes that one access of a block copy or fill should move.
+    fn widest_copy(&self) -> u64;
+
+    /// Whether a global's address with this offset is one constant to the selector.
+    fn can_offset_symbol(&self, module: &Module, global: GlobalId, offset: i64) -> bool;
+
     /// Whether a function can return these legal values in registers.
     fn returns_in_registers(&self, parts: &[Type]) -> bool;
 
@@ -260,8 +266,9 @@ impl Legalizer<'_> {
         match module.constant_kind(constant) {
             None => constant.as_global().is_none_or(|global| module.global(global).thread_local.is_none()),
             Some(ConstantKind::Expr(_)) => {
-                let (base, _) = module.split_offset(constant);
-                base.as_global().is_some() && self.is_plain_constant(base)
+                let (base, offset) = module.split_offset(constant);
+                let fits = |global| offset == 0 || self.target.can_offset_symbol(module, global, offset);
+                base.as_global().is_some_and(fits) && self.is_plain_constant(base)
             }
             Some(ConstantKind::Splat(_) | ConstantKind::Aggregate(_)) if module.type_of(constant).is_vector() => {
                 let is_number =
@@ -279,6 +286,10 @@ impl Legalizer<'_> {
     fn compute_constant(&mut self, constant: Value) -> Value {
         let (module, ty) = (self.module, self.module.type_of(constant));
         let (op, operands): (Op, Operands) = match module.as_expr(constant) {
+            // Folding must not put the offset back, as it would after a `getelementptr` was expanded.
+            Some(_) if let (base, offset) = module.split_offset(constant) && base != constant => {
+                (Op::new(Opcode::PtrAdd, ty), [base, self.int(module.layout.index_int(ty), offset)].into_iter().collect())
+            }
             Some(expr) => (expr.op, expr.operands.iter().copied().collect()),
             None if ty.is_vector() => {
                 let mut vector = module.poison(ty);

@@ -91,6 +91,7 @@ impl<'a> Selection<'a> {
                     machine.returns_twice |=
                         function.call_has_attr(module, inst, AttrPlace::Function, Attr::ReturnsTwice);
                 }
+                machine.returns_twice |= function.intrinsic(inst) == Some(Intrinsic::EhSjljSetjmp);
                 epoch += u32::from(has_effects(module, function, inst));
             }
         }

@@ -188,7 +188,7 @@ impl Legalizer<'_> {
     /// `memcpy`, `memmove`, `memset` and their inline forms.
     pub(super) fn expand_block_operation(&mut self, inst: Inst, intrinsic: Intrinsic) -> Action {
         let [target, source, length, volatile] = self.operands(inst);
-        let (is_fill, widest) = (intrinsic.kind() == IntrinsicKind::Fill, u64::from(self.vector_bits.min(256) / 8));
+        let (is_fill, widest) = (intrinsic.kind() == IntrinsicKind::Fill, self.target.widest_copy());
         let limit = match intrinsic {
             Intrinsic::MemcpyInline | Intrinsic::MemsetInline => u64::MAX,
             _ => MAX_INLINE_ACCESSES * widest * if is_fill { 2 } else { 1 },

@@ -1,0 +1,211 @@
+//! Turns allocated code into instructions, block by block in their final order.
+
+mod flags;
+mod moves;
+mod prologue;
+
+use crate::frame::Frame;
+use crate::instructions::{Condition, Tables, prefix_of, pseudo};
+use crate::registers::view;
+use terrace_codegen::module::{FunctionEmitter, ModuleEmitter, Pad};
+use terrace_ir::{Function, Loc};
+use terrace_machine::*;
+use terrace_mc::{Assembler, Fill, Label, LineFlags, Target};
+use terrace_support::{BitSet, IdVec, Result};
+use terrace_x86_asm::{self as asm, Cond, Inst, Mem, Mnemonic as M};
+
+/// A loop is aligned if it runs at least this often for each call.
+const MIN_ALIGNED_FREQUENCY: f32 = 2.0;
+
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub function: &'a Function,
+    pub machine: &'a MachineFunction,
+    pub tables: &'a Tables,
+    pub code: &'a Code,
+    pub frame: &'a Frame,
+    pub aligns_loops: bool,
+}
+
+struct Emitter<'a, 'o, 'c> {
+    job: Job<'a>,
+    out: &'o mut FunctionEmitter<'c>,
+    first_label: Label,
+    block: MBlock,
+    /// The steps of the block that come after the current one.
+    rest: &'a [Step],
+    flags: flags::Known,
+    unwind: prologue::UnwindState,
+    /// The first full epilogue, which rare returns jump to.
+    shared_epilogue: Option<Label>,
+}
+
+pub fn emit(job: Job, module: ModuleEmitter, _assembler: &Assembler, out: &mut FunctionEmitter) -> Result<()> {
+    let Job { code, tables, .. } = job;
+    let first_label = out.stream.new_labels(code.blocks.len() as u32);
+    let mut emitter =
+        Emitter { job, out, first_label, block: MBlock(0), rest: &[], flags: flags::Known::Nothing, unwind: Default::default(), shared_epilogue: None };
+    // The address of a block that nothing jumps to only has to be some address.
+    let mut addressed: Vec<_> = tables.addressed.iter().map(|&(tag, edge)| (edge.map_or(MBlock(0), |edge| emitter.target_of(edge)), tag)).collect();
+    addressed.sort_unstable();
+    let (entries, loop_headers) = survey(code);
+    for (index, &block) in code.order.iter().enumerate() {
+        if job.aligns_loops && loop_headers.contains(block) {
+            emitter.out.stream.align_with(16, Fill::Default, None);
+        }
+        emitter.out.stream.bind(emitter.label(block));
+        for &(_, tag) in addressed[addressed.partition_point(|entry| entry.0 < block)..].iter().take_while(|entry| entry.0 == block) {
+            emitter.out.stream.define(module.block_symbol(job.function.id, tag));
+        }
+        // The flags still hold if the only way here is to fall through a branch.
+        let before = index.checked_sub(1).map(|index| &code.blocks[code.order[index]]);
+        if entries[block] != 1 || !before.is_some_and(|before| matches!(before.exit, Exit::Branch { .. }) && before.successors.iter().any(|edge| edge.0 == block)) {
+            emitter.flags = flags::Known::Nothing;
+        }
+        emitter.emit_block(block, code.order.get(index + 1).copied())?;
+    }
+    for table in tables.jump_tables.iter().filter(|table| entries[table.block] > 0 || table.block == MBlock(0)) {
+        let targets: Vec<_> = table.entries.iter().map(|&edge| emitter.label(emitter.target_of((table.block, edge)))).collect();
+        emitter.out.jump_table(table.label, targets)?;
+    }
+    Ok(())
+}
+
+/// How many edges lead to each block, and the blocks that frequent backward jumps lead to.
+fn survey(code: &Code) -> (IdVec<MBlock, u32>, BitSet<MBlock>) {
+    let (mut entries, mut placed, mut headers) = (IdVec::filled(0, code.blocks.len()), BitSet::default(), BitSet::default());
+    for &block in &code.order {
+        placed.insert(block);
+        for &(to, frequency) in &code.blocks[block].successors {
+            entries[to] += 1;
+            if placed.contains(to) && frequency >= MIN_ALIGNED_FREQUENCY.max(code.blocks[to].frequency / 2.0) {
+                headers.insert(to);
+            }
+        }
+    }
+    (entries, headers)
+}
+
+impl Emitter<'_, '_, '_> {
+    #[inline]
+    fn label(&self, block: MBlock) -> Label {
+        Label(self.first_label.0 + block.0)
+    }
+
+    fn target_of(&self, (block, edge): (MBlock, u32)) -> MBlock {
+        self.job.code.blocks[block].successors[edge as usize].0
+    }
+
+    #[inline]
+    fn put(&mut self, inst: Inst) -> Result<()> {
+        self.flags.forget_after(&inst);
+        Ok(asm::emit(&mut self.out.stream, &inst)?)
+    }
+
+    #[inline]
+    fn convert(&self, mnemonic: M, inst: MInst) -> Inst {
+        let Job { machine, tables, frame, .. } = self.job;
+        tables.convert(machine, Some(frame), mnemonic, machine.operands_of(inst))
+    }
+
+    #[inline]
+    fn locate(&mut self, inst: MInst) {
+        self.out.locate(self.job.function.location(Loc(self.job.machine.insts[inst].loc)), LineFlags::empty());
+    }
+
+    fn emit_block(&mut self, block: MBlock, next: Option<MBlock>) -> Result<()> {
+        let data = &self.job.code.blocks[block];
+        (self.block, self.rest) = (block, self.job.code.steps_of(block));
+        self.enter_block(data)?;
+        while let Some((&step, rest)) = self.rest.split_first() {
+            self.rest = rest;
+            match step {
+                Step::Move(action) => self.emit_move(action)?,
+                Step::Inst(inst) if self.job.machine.insts[inst].opcode < opcodes::FIRST_SHARED => self.emit_inst(inst)?,
+                Step::Inst(_) => {}
+            }
+        }
+        let mut target = match data.exit {
+            Exit::Done => return Ok(()),
+            _ => data.successors[0].0,
+        };
+        if let Exit::Branch { condition, inst } = data.exit {
+            let (mut condition, mut sides) = (Condition(condition), [data.successors[0], data.successors[1]]);
+            // With neither side next, the likelier one gets the single jump.
+            if Some(sides[0].0) == next || Some(sides[1].0) != next && sides[1].1 > sides[0].1 {
+                (condition, sides) = (condition.negated(), [sides[1], sides[0]]);
+            }
+            let [taken, other] = sides.map(|side| self.label(side.0));
+            self.locate(inst);
+            match condition.alternatives() {
+                Some(tests) => tests.iter().try_for_each(|&test| self.put(Inst::unary(M::jcc(test), taken)))?,
+                None => [(Cond::Ne, other), (Cond::Np, taken)].into_iter().try_for_each(|(test, to)| self.put(Inst::unary(M::jcc(test), to)))?,
+            }
+            target = sides[1].0;
+        }
+        if Some(target) == next { Ok(()) } else { self.put(Inst::unary(M::JMP, self.label(target))) }
+    }
+
+    #[inline]
+    fn emit_inst(&mut self, inst: MInst) -> Result<()> {
+        let data = self.job.machine.insts[inst];
+        self.locate(inst);
+        if data.opcode >= pseudo::FIRST {
+            self.emit_pseudo(inst, data)?;
+            self.flags = flags::Known::Nothing;
+            return Ok(());
+        }
+        let converted = self.convert(M(data.opcode), inst).with_prefix(prefix_of(data.variant));
+        self.put_tracking_flags(converted, self.job.machine.operands_of(inst))
+    }
+
+    fn emit_pseudo(&mut self, inst: MInst, data: InstData) -> Result<()> {
+        let Job { machine, tables, code, .. } = self.job;
+        let is_transfer = matches!(data.opcode, pseudo::CALL | pseudo::TAIL_CALL | pseudo::RETURN);
+        if is_transfer && tables.uses_wide_vectors && data.variant == 0 {
+            self.put(Inst::nullary(M::VZEROUPPER))?;
+        }
+        match (data.opcode, machine.operands_of(inst)) {
+            (pseudo::CALL, _) => {
+                let action = tables.pad_actions.get(&self.block).filter(|_| data.traits.contains(Traits::FALLS_THROUGH));
+                self.out.before_call(action.map(|&action| Pad { label: self.label(code.blocks[self.block].successors[1].0), action }));
+                self.put(self.convert(M::CALL, inst))
+            }
+            (pseudo::TAIL_CALL, _) => {
+                self.emit_epilogue()?;
+                self.put(self.convert(M::JMP, inst))
+            }
+            (pseudo::RETURN, _) => self.emit_return(),
+            (pseudo::MOVE_IF, &[Operand::Reg { reg: to, size, .. }, Operand::Reg { reg: from, .. }]) => {
+                let skip = self.out.stream.new_label();
+                self.put(Inst::unary(M::jcc(Cond::ALL[data.variant as usize].negated()), skip))?;
+                self.put(Inst::binary(tables.vex(M::MOVAPS), view(to, size), view(from, size)))?;
+                self.out.stream.bind(skip);
+                Ok(())
+            }
+            (pseudo::THREAD_LOCAL_ADDRESS, &[Operand::Reference(index), ..]) if let Target::Symbol(variable) = tables.references[index as usize].0 => {
+                Ok(asm::emit_tls_general_dynamic(&mut self.out.stream, variable)?)
+            }
+            (pseudo::ALLOCATE_STACK, &[Operand::Reg { reg, .. }]) => self.allocate_stack(view(reg, 8)),
+            (pseudo::SET_JUMP, _) => {
+                let (resume, word) = (self.out.stream.new_label(), |index: i32| Mem::at(asm::Reg::RCX, 8 * index).sized(8));
+                self.put(Inst::binary(M::LEA, asm::Reg::RAX, Mem::rip(resume)))?;
+                self.put(Inst::binary(M::MOV, word(1), asm::Reg::RAX))?;
+                self.put(Inst::binary(M::XOR, asm::Reg::EAX, asm::Reg::EAX))?;
+                let done = self.out.stream.new_label();
+                self.put(Inst::unary(M::JMP, done))?;
+                self.out.stream.bind(resume);
+                self.put(Inst::binary(M::MOV, asm::Reg::EAX, 1))?;
+                self.out.stream.bind(done);
+                Ok(())
+            }
+            (pseudo::LONG_JUMP, _) => {
+                let word = |index: i32| Mem::at(asm::Reg::RCX, 8 * index).sized(8);
+                let loads = [(asm::Reg::RAX, 1), (asm::Reg::RBP, 0), (asm::Reg::RSP, 2)];
+                loads.into_iter().try_for_each(|(reg, index)| self.put(Inst::binary(M::MOV, reg, word(index))))?;
+                self.put(Inst::unary(M::JMP, asm::Reg::RAX))
+            }
+            (opcode, operands) => unreachable!("the pseudo-instruction {opcode:#x} has the operands {operands:?}"),
+        }
+    }
+}

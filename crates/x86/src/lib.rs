@@ -1,0 +1,130 @@
+//! The x86-64 target for Linux and other systems with the System V ABI and ELF.
+
+mod abi;
+mod emit;
+mod features;
+mod frame;
+mod instructions;
+mod lower;
+mod registers;
+mod select;
+mod sse;
+
+pub use features::Features;
+pub use terrace_codegen::module::SectionOptions;
+pub use terrace_mc::Format;
+
+use std::sync::{Mutex, PoisonError};
+use terrace_codegen::module::{FunctionPiece, ModuleEmitter, ModuleFacts};
+use terrace_codegen::{legalize, prepare};
+use terrace_ir::{Attr, AttrListId, AttrPlace, Function, GlobalId, Module, Op, Opcode, Type};
+use terrace_mc::{Assembler, Context, Piece};
+use terrace_support::{Diagnostic, HashMap, PassTimer, Result};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub format: Format,
+    pub sections: SectionOptions,
+    /// Without this, every function is compiled as if it were `optnone`.
+    pub optimize: bool,
+    /// Proves each register allocation with the checker, which is slow.
+    pub check_allocation: bool,
+}
+
+/// Compiles one module: each function on any thread, then [`finish`](Self::finish) writes the file.
+pub struct Compiler<'a> {
+    options: Options,
+    timer: &'a PassTimer,
+    context: Context,
+    facts: ModuleFacts,
+    /// The module's own assembly, and what it has defined for the inline assembly in functions.
+    module_assembly: (Piece, Assembler),
+    /// By attribute list, since functions share a few lists and the feature strings are long.
+    features: Mutex<HashMap<AttrListId, Features>>,
+    pieces: Mutex<HashMap<GlobalId, FunctionPiece>>,
+}
+
+/// The data layout that a module must have, or else leave unstated.
+pub const DATA_LAYOUT: &str = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128";
+
+impl<'a> Compiler<'a> {
+    /// Refuses a module for another target. One without a data layout gets this target's.
+    pub fn new(module: &mut Module, options: Options, timer: &'a PassTimer) -> Result<Self> {
+        let triple = String::from_utf8_lossy(module.str(module.triple));
+        let is_foreign = |part: &str| ["windows", "darwin", "macos", "ios", "uefi"].iter().any(|name| part.starts_with(name)) || part.ends_with("x32");
+        let mut parts = triple.split('-');
+        if !matches!(parts.next(), Some("" | "x86_64" | "amd64")) || parts.any(is_foreign) {
+            return Err(Diagnostic::unsupported(format!("code for the target `{triple}`")));
+        }
+        if module.str(module.layout_text).is_empty() {
+            module.layout_text = module.intern(DATA_LAYOUT.as_bytes());
+            module.layout = terrace_ir::DataLayout::parse(DATA_LAYOUT).expect("the target's own layout");
+        }
+        if module.layout.big_endian || module.scalar_bits(Type::PTR) != 64 {
+            return Err(Diagnostic::invalid("the module's data layout is not that of x86-64"));
+        }
+        let context = Context::new(&terrace_x86_asm::MACHINE, options.format);
+        let module_assembly = terrace_x86_asm::assemble_module(&context, &module.inline_asm)
+            .map_err(|error| Diagnostic::from(error).context("in module assembly"))?;
+        let facts = ModuleFacts::new(module, options.sections);
+        Ok(Self { options, timer, context, facts, module_assembly, features: Mutex::default(), pieces: Mutex::default() })
+    }
+
+    pub fn compile_function(&self, module: &Module, mut function: Function) -> Result<()> {
+        let id = function.id;
+        let piece = self
+            .generate(module, &mut function)
+            .map_err(|error| error.context(format!("in function `@{}`", module.global_name(id).escape_ascii())))?;
+        self.pieces.lock().unwrap_or_else(PoisonError::into_inner).insert(id, piece);
+        Ok(())
+    }
+
+    fn generate(&self, module: &Module, function: &mut Function) -> Result<FunctionPiece> {
+        let (timer, attrs) = (self.timer, function.attrs(module, AttrPlace::Function));
+        let optimize = self.options.optimize && !attrs.has(Attr::OptNone);
+        let features = *(self.features.lock().unwrap_or_else(PoisonError::into_inner))
+            .entry(module.global(function.id).attrs)
+            .or_insert_with(|| Features::of_function(module, attrs));
+        let for_size = attrs.has(Attr::OptSize) || attrs.has(Attr::MinSize);
+
+        timer.time("prepare", || {
+            if optimize {
+                prepare::optimize_shape(module, function);
+            }
+            prepare::join_indirect_branches(module, function);
+        });
+        let signature = timer.time("legalize", || legalize::legalize(module, function, &lower::Lowering { features }))?;
+        // The thread's canary is at a fixed offset from `fs`.
+        let guard = || module.expr(Op::new(Opcode::IntToPtr, Type::ptr(257)), &[module.int(Type::I64, 40)]);
+        let canary = prepare::protect_stack(module, function, guard);
+
+        let emitter = ModuleEmitter::new(module, &self.context, &self.facts);
+        let mut out = emitter.open_function(function, if for_size { 1 } else { 16 })?;
+        let setup = select::Setup { emitter, features, signature, optimize, canary };
+        let (mut machine, tables) = timer.time("select", || select::select(function, setup, &mut out.stream))?;
+        let original = self.options.check_allocation.then(|| machine.clone());
+        let mut code = timer.time("allocate", || terrace_machine::allocate(&mut machine, &tables)).map_err(|_| {
+            Diagnostic::invalid("inline assembly needs more registers than there are")
+        })?;
+        if let Some(Err(fault)) = original.map(|original| terrace_machine::check(&original, &machine, &code)) {
+            panic!("the register allocation is wrong: {fault}");
+        }
+        let frame = frame::Frame::new(&machine, &tables, code.used)?;
+        let framed = (optimize && frame.can_be_built_late()).then_some(|place| tables.needs_frame(place));
+        timer.time("lay-out", || terrace_machine::lay_out(&machine, &mut code, framed, optimize));
+        timer.time("emit", || {
+            let job = emit::Job { function, machine: &machine, tables: &tables, code: &code, frame: &frame, aligns_loops: optimize && !for_size };
+            emit::emit(job, emitter, &self.module_assembly.1, &mut out)?;
+            out.close(&tables.exceptions)
+        })
+    }
+
+    /// The bytes of the object file or assembly text.
+    pub fn finish(self, module: &Module) -> Result<Vec<u8>> {
+        let mut pieces = self.pieces.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let globals = module.globals();
+        let functions = globals.iter().filter_map(|id| pieces.remove(id)).collect();
+        let emitter = ModuleEmitter::new(module, &self.context, &self.facts);
+        self.timer.time("write", || emitter.finish(Some(self.module_assembly.0), functions, &globals))
+    }
+}

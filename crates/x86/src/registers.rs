@@ -1,0 +1,61 @@
+//! The allocator's numbers for x86 registers: general ones by their encoding, then vector, mask and x87 registers.
+
+use terrace_ir::{Module, Type};
+use terrace_machine::{Recipe, Reg, RegSet, VirtualReg};
+use terrace_x86_asm::{self as asm, RegClass};
+
+pub const RAX: Reg = Reg(0);
+pub const RCX: Reg = Reg(1);
+pub const RDX: Reg = Reg(2);
+pub const RBX: Reg = Reg(3);
+pub const RSP: Reg = Reg(4);
+pub const RBP: Reg = Reg(5);
+pub const RSI: Reg = Reg(6);
+pub const RDI: Reg = Reg(7);
+pub const R8: Reg = Reg(8);
+pub const R9: Reg = Reg(9);
+pub const R10: Reg = Reg(10);
+pub const R11: Reg = Reg(11);
+
+pub const fn xmm(number: u32) -> Reg {
+    Reg(16 + number)
+}
+
+/// The x87 stack is never allocated: its values live in slots, and are on it only within one pattern.
+pub const fn st(number: u32) -> Reg {
+    Reg(56 + number)
+}
+
+pub const GENERAL: RegSet = RegSet(0xFFFF & !(1 << RSP.0));
+pub const VECTOR: RegSet = RegSet(0xFFFF << 16);
+pub const CALLEE_SAVED: RegSet = RegSet(RegSet::of(&[RBX, RBP]).0 | 0xF000);
+pub const CALL_CLOBBERED: RegSet = RegSet((GENERAL.0 | VECTOR.0) & !CALLEE_SAVED.0);
+
+/// The part of a real register that has `size` bytes.
+#[inline]
+pub fn view(reg: Reg, size: u8) -> asm::Reg {
+    match reg.0 as u8 {
+        number @ ..16 => asm::Reg::gpr(number, size),
+        number @ ..48 => asm::Reg::vector(number - 16, size),
+        number @ ..56 => asm::Reg::new(RegClass::Mask, number - 48),
+        number => asm::Reg::new(RegClass::St, number - 56),
+    }
+}
+
+pub fn is_general(ty: Type) -> bool {
+    ty.is_int() || ty.is_ptr()
+}
+
+/// The bytes of a legal value in memory.
+#[inline]
+pub fn size_of(module: &Module, ty: Type) -> u8 {
+    if ty.is_int() { ty.width().div_ceil(8) as u8 } else if ty == Type::PTR { 8 } else { module.store_size(ty) as u8 }
+}
+
+/// A register for a value of a legal type. An integer narrower than 32 bits has unspecified bits above its own byte or
+/// bytes, and an `i1` is a byte that is 0 or 1.
+#[inline]
+pub fn register_for(module: &Module, ty: Type) -> VirtualReg {
+    let allowed = if is_general(ty) { GENERAL } else { VECTOR };
+    VirtualReg { allowed, size: size_of(module, ty).next_power_of_two().max(4), memory_only: ty == Type::X86_FP80, recipe: Recipe::NONE }
+}
