@@ -287,8 +287,14 @@ impl Legalizer<'_> {
         let (module, ty) = (self.module, self.module.type_of(constant));
         let (op, operands): (Op, Operands) = match module.as_expr(constant) {
             // Folding must not put the offset back, as it would after a `getelementptr` was expanded.
-            Some(_) if let (base, offset) = module.split_offset(constant) && base != constant => {
-                (Op::new(Opcode::PtrAdd, ty), [base, self.int(module.layout.index_int(ty), offset)].into_iter().collect())
+            Some(_)
+                if let (base, offset) = module.split_offset(constant)
+                    && base != constant =>
+            {
+                (
+                    Op::new(Opcode::PtrAdd, ty),
+                    [base, self.int(module.layout.index_int(ty), offset)].into_iter().collect(),
+                )
             }
             Some(expr) => (expr.op, expr.operands.iter().copied().collect()),
             None if ty.is_vector() => {

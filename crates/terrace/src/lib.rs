@@ -38,8 +38,16 @@ pub fn optimize(module: &mut Module, options: &opt::Options) -> Result<()> {
 
 /// Optimizes a module and generates its code, with the effort of `level`. The module is left without its bodies.
 ///
-/// It should have been read with [`DEFAULT_TRIPLE`] as its default.
+/// It should have been read with [`DEFAULT_TRIPLE`] as its default. If `options` asks to see each function after each
+/// pass, each register allocation is proved as well.
 pub fn compile(module: &mut Module, options: &opt::Options, level: opt::Level, artifact: Artifact) -> Result<Vec<u8>> {
-    let _ = (options, level, artifact);
-    Err(Diagnostic::unsupported(format!("the target \"{}\"", module.str(module.triple).escape_ascii())))
+    let target_options = terrace_x86::Options {
+        format: if artifact == Artifact::Object { terrace_x86::Format::Object } else { terrace_x86::Format::Assembly },
+        sections: Default::default(),
+        optimize: level != opt::Level::O0,
+        check_allocation: options.after_pass.is_some(),
+    };
+    let compiler = terrace_x86::Compiler::new(module, target_options, options.timer)?;
+    opt::optimize(module, options, &|module, _, function| compiler.compile_function(module, function))?;
+    compiler.finish(module)
 }

@@ -14,7 +14,10 @@ pub enum ArgPlace {
     Reg(Reg),
     Stack(u32),
     /// The argument points to an object, of which this many bytes are copied to the stack.
-    Copied { offset: u32, size: u32 },
+    Copied {
+        offset: u32,
+        size: u32,
+    },
 }
 
 /// Places one call's arguments, in order.
@@ -53,7 +56,10 @@ impl Arguments {
             ArgPlace::Copied { offset: self.reserve(size, align.bytes().min(1 << 30) as u32)?, size }
         } else if has(Attr::Nest) {
             ArgPlace::Reg(R10)
-        } else if is_general(ty) && !self.follows_to_stack && self.general_count + u32::from(is_pair) < GENERAL_ARGS.len() as u32 {
+        } else if is_general(ty)
+            && !self.follows_to_stack
+            && self.general_count + u32::from(is_pair) < GENERAL_ARGS.len() as u32
+        {
             self.general_count += 1;
             ArgPlace::Reg(GENERAL_ARGS[self.general_count as usize - 1])
         } else if !is_general(ty) && ty != Type::X86_FP80 && self.vector_count < VECTOR_ARGS && (named || size <= 16) {
@@ -70,7 +76,8 @@ impl Arguments {
     fn reserve(&mut self, size: u32, align: u32) -> Result<u32> {
         let offset = self.stack_size.next_multiple_of(align.max(8));
         let end = offset.checked_add(size).filter(|&end| end < 1 << 30);
-        self.stack_size = end.ok_or_else(|| Diagnostic::unsupported("more than 1 GiB of arguments"))?.next_multiple_of(8);
+        self.stack_size =
+            end.ok_or_else(|| Diagnostic::unsupported("more than 1 GiB of arguments"))?.next_multiple_of(8);
         self.stack_align = self.stack_align.max(align);
         Ok(offset)
     }

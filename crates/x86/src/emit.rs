@@ -43,10 +43,22 @@ struct Emitter<'a, 'o, 'c> {
 pub fn emit(job: Job, module: ModuleEmitter, _assembler: &Assembler, out: &mut FunctionEmitter) -> Result<()> {
     let Job { code, tables, .. } = job;
     let first_label = out.stream.new_labels(code.blocks.len() as u32);
-    let mut emitter =
-        Emitter { job, out, first_label, block: MBlock(0), rest: &[], flags: flags::Known::Nothing, unwind: Default::default(), shared_epilogue: None };
+    let mut emitter = Emitter {
+        job,
+        out,
+        first_label,
+        block: MBlock(0),
+        rest: &[],
+        flags: flags::Known::Nothing,
+        unwind: Default::default(),
+        shared_epilogue: None,
+    };
     // The address of a block that nothing jumps to only has to be some address.
-    let mut addressed: Vec<_> = tables.addressed.iter().map(|&(tag, edge)| (edge.map_or(MBlock(0), |edge| emitter.target_of(edge)), tag)).collect();
+    let mut addressed: Vec<_> = tables
+        .addressed
+        .iter()
+        .map(|&(tag, edge)| (edge.map_or(MBlock(0), |edge| emitter.target_of(edge)), tag))
+        .collect();
     addressed.sort_unstable();
     let (entries, loop_headers) = survey(code);
     for (index, &block) in code.order.iter().enumerate() {
@@ -54,18 +66,25 @@ pub fn emit(job: Job, module: ModuleEmitter, _assembler: &Assembler, out: &mut F
             emitter.out.stream.align_with(16, Fill::Default, None);
         }
         emitter.out.stream.bind(emitter.label(block));
-        for &(_, tag) in addressed[addressed.partition_point(|entry| entry.0 < block)..].iter().take_while(|entry| entry.0 == block) {
+        for &(_, tag) in
+            addressed[addressed.partition_point(|entry| entry.0 < block)..].iter().take_while(|entry| entry.0 == block)
+        {
             emitter.out.stream.define(module.block_symbol(job.function.id, tag));
         }
         // The flags still hold if the only way here is to fall through a branch.
         let before = index.checked_sub(1).map(|index| &code.blocks[code.order[index]]);
-        if entries[block] != 1 || !before.is_some_and(|before| matches!(before.exit, Exit::Branch { .. }) && before.successors.iter().any(|edge| edge.0 == block)) {
+        if entries[block] != 1
+            || !before.is_some_and(|before| {
+                matches!(before.exit, Exit::Branch { .. }) && before.successors.iter().any(|edge| edge.0 == block)
+            })
+        {
             emitter.flags = flags::Known::Nothing;
         }
         emitter.emit_block(block, code.order.get(index + 1).copied())?;
     }
     for table in tables.jump_tables.iter().filter(|table| entries[table.block] > 0 || table.block == MBlock(0)) {
-        let targets: Vec<_> = table.entries.iter().map(|&edge| emitter.label(emitter.target_of((table.block, edge)))).collect();
+        let targets: Vec<_> =
+            table.entries.iter().map(|&edge| emitter.label(emitter.target_of((table.block, edge)))).collect();
         emitter.out.jump_table(table.label, targets)?;
     }
     Ok(())
@@ -73,7 +92,8 @@ pub fn emit(job: Job, module: ModuleEmitter, _assembler: &Assembler, out: &mut F
 
 /// How many edges lead to each block, and the blocks that frequent backward jumps lead to.
 fn survey(code: &Code) -> (IdVec<MBlock, u32>, BitSet<MBlock>) {
-    let (mut entries, mut placed, mut headers) = (IdVec::filled(0, code.blocks.len()), BitSet::default(), BitSet::default());
+    let (mut entries, mut placed, mut headers) =
+        (IdVec::filled(0, code.blocks.len()), BitSet::default(), BitSet::default());
     for &block in &code.order {
         placed.insert(block);
         for &(to, frequency) in &code.blocks[block].successors {
@@ -121,7 +141,9 @@ impl Emitter<'_, '_, '_> {
             self.rest = rest;
             match step {
                 Step::Move(action) => self.emit_move(action)?,
-                Step::Inst(inst) if self.job.machine.insts[inst].opcode < opcodes::FIRST_SHARED => self.emit_inst(inst)?,
+                Step::Inst(inst) if self.job.machine.insts[inst].opcode < opcodes::FIRST_SHARED => {
+                    self.emit_inst(inst)?
+                }
                 Step::Inst(_) => {}
             }
         }
@@ -139,7 +161,9 @@ impl Emitter<'_, '_, '_> {
             self.locate(inst);
             match condition.alternatives() {
                 Some(tests) => tests.iter().try_for_each(|&test| self.put(Inst::unary(M::jcc(test), taken)))?,
-                None => [(Cond::Ne, other), (Cond::Np, taken)].into_iter().try_for_each(|(test, to)| self.put(Inst::unary(M::jcc(test), to)))?,
+                None => [(Cond::Ne, other), (Cond::Np, taken)]
+                    .into_iter()
+                    .try_for_each(|(test, to)| self.put(Inst::unary(M::jcc(test), to)))?,
             }
             target = sides[1].0;
         }
@@ -167,8 +191,11 @@ impl Emitter<'_, '_, '_> {
         }
         match (data.opcode, machine.operands_of(inst)) {
             (pseudo::CALL, _) => {
-                let action = tables.pad_actions.get(&self.block).filter(|_| data.traits.contains(Traits::FALLS_THROUGH));
-                self.out.before_call(action.map(|&action| Pad { label: self.label(code.blocks[self.block].successors[1].0), action }));
+                let action =
+                    tables.pad_actions.get(&self.block).filter(|_| data.traits.contains(Traits::FALLS_THROUGH));
+                self.out.before_call(
+                    action.map(|&action| Pad { label: self.label(code.blocks[self.block].successors[1].0), action }),
+                );
                 self.put(self.convert(M::CALL, inst))
             }
             (pseudo::TAIL_CALL, _) => {
@@ -183,12 +210,15 @@ impl Emitter<'_, '_, '_> {
                 self.out.stream.bind(skip);
                 Ok(())
             }
-            (pseudo::THREAD_LOCAL_ADDRESS, &[Operand::Reference(index), ..]) if let Target::Symbol(variable) = tables.references[index as usize].0 => {
+            (pseudo::THREAD_LOCAL_ADDRESS, &[Operand::Reference(index), ..])
+                if let Target::Symbol(variable) = tables.references[index as usize].0 =>
+            {
                 Ok(asm::emit_tls_general_dynamic(&mut self.out.stream, variable)?)
             }
             (pseudo::ALLOCATE_STACK, &[Operand::Reg { reg, .. }]) => self.allocate_stack(view(reg, 8)),
             (pseudo::SET_JUMP, _) => {
-                let (resume, word) = (self.out.stream.new_label(), |index: i32| Mem::at(asm::Reg::RCX, 8 * index).sized(8));
+                let (resume, word) =
+                    (self.out.stream.new_label(), |index: i32| Mem::at(asm::Reg::RCX, 8 * index).sized(8));
                 self.put(Inst::binary(M::LEA, asm::Reg::RAX, Mem::rip(resume)))?;
                 self.put(Inst::binary(M::MOV, word(1), asm::Reg::RAX))?;
                 self.put(Inst::binary(M::XOR, asm::Reg::EAX, asm::Reg::EAX))?;

@@ -57,8 +57,16 @@ impl Features {
     pub fn of_cpu(name: &[u8]) -> Features {
         let level_2 = Self::SSE42 | Self::POPCNT | Self::CX16;
         let level_3 = level_2 | Self::AVX2 | Self::FMA | Self::F16C | Self::LZCNT | Self::BMI | Self::BMI2;
-        let levels = [(LEVEL_2, level_2), (WITH_AVX, level_2 | Self::AVX), (LEVEL_3, level_3), (LEVEL_4, level_3 | Self::AVX512F)];
-        levels.into_iter().find(|level| level.0.split(' ').any(|cpu| cpu.as_bytes() == name)).map_or(Self::empty(), |level| level.1)
+        let levels = [
+            (LEVEL_2, level_2),
+            (WITH_AVX, level_2 | Self::AVX),
+            (LEVEL_3, level_3),
+            (LEVEL_4, level_3 | Self::AVX512F),
+        ];
+        levels
+            .into_iter()
+            .find(|level| level.0.split(' ').any(|cpu| cpu.as_bytes() == name))
+            .map_or(Self::empty(), |level| level.1)
     }
 
     /// From `target-cpu` and `target-features`.
@@ -72,15 +80,24 @@ impl Features {
                 (b'+', Some(&(_, added))) => features |= added,
                 (_, Some(&(_, removed))) => {
                     let is_kept = |kept: &Features| features.contains(*kept) && !kept.contains(removed);
-                    features = NAMES.iter().map(|entry| entry.1).filter(is_kept).fold(features & Self::NO_VECTORS, |all, each| all | each);
+                    features = NAMES
+                        .iter()
+                        .map(|entry| entry.1)
+                        .filter(is_kept)
+                        .fold(features & Self::NO_VECTORS, |all, each| all | each);
                 }
                 (_, None) if name == b"sse" || name == b"sse2" => features.set(Self::NO_VECTORS, sign == b'-'),
                 _ => {}
             }
         }
         // Front ends say how wide the vectors in a function's source are; narrower code is faster on many processors.
-        let stated_width = attrs.text(module, "min-legal-vector-width").and_then(|text| str::from_utf8(text).ok()?.parse::<u32>().ok());
-        features.set(Self::WIDEST_VECTORS, features.contains(Self::AVX512F) && stated_width.is_none_or(|width| width > 256));
+        let stated_width = attrs
+            .text(module, "min-legal-vector-width")
+            .and_then(|text| str::from_utf8(text).ok()?.parse::<u32>().ok());
+        features.set(
+            Self::WIDEST_VECTORS,
+            features.contains(Self::AVX512F) && stated_width.is_none_or(|width| width > 256),
+        );
         features
     }
 }

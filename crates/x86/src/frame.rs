@@ -61,13 +61,16 @@ impl Frame {
             depth = depth.saturating_add(data.size).min(1 << 32).next_multiple_of(data.align.into());
             depths[slot] = depth as i64;
         }
-        let total = if needs.has_calls || needs.is_dynamic { depth.next_multiple_of(16) } else { depth.next_multiple_of(8) };
+        let total =
+            if needs.has_calls || needs.is_dynamic { depth.next_multiple_of(16) } else { depth.next_multiple_of(8) };
         let total = if needs.is_naked { 8 } else { total + u64::from(needs.outgoing_size) };
         if total >= 1 << 31 {
             return Err(Diagnostic::unsupported("a stack frame of 2 GiB or more"));
         }
         let base = if needs.has_pointer { 16 } else { total as i64 };
-        let offset = |(slot, &depth): (Slot, &i64)| (base + function.slots[slot].incoming.map_or(-depth, |offset| offset as i32 as i64)) as i32;
+        let offset = |(slot, &depth): (Slot, &i64)| {
+            (base + function.slots[slot].incoming.map_or(-depth, |offset| offset as i32 as i64)) as i32
+        };
         Ok(Frame { needs, saved, size: (total - pushed) as u32, offsets: depths.iter().map(offset).collect() })
     }
 

@@ -120,7 +120,9 @@ impl Tables {
         match place {
             Place::Reg(reg) => CALLEE_SAVED.contains(reg),
             Place::Slot(_) => true,
-            Place::Recipe(recipe) => matches!(self.constants[recipe], Constant::SlotAddress(..) | Constant::Argument(..)),
+            Place::Recipe(recipe) => {
+                matches!(self.constants[recipe], Constant::SlotAddress(..) | Constant::Argument(..))
+            }
         }
     }
 
@@ -138,7 +140,13 @@ impl Tables {
 
     /// The encoder's form of an instruction with these operands. Virtual registers stand as any real one would.
     #[inline]
-    pub fn convert(&self, function: &MachineFunction, frame: Option<&Frame>, mnemonic: Mnemonic, operands: &[Operand]) -> asm::Inst {
+    pub fn convert(
+        &self,
+        function: &MachineFunction,
+        frame: Option<&Frame>,
+        mnemonic: Mnemonic,
+        operands: &[Operand],
+    ) -> asm::Inst {
         let mut inst = asm::Inst::nullary(mnemonic);
         let mut count = 0usize;
         let real = |reg: Reg| if reg.is_real() { reg } else { function.regs[reg].allowed.first().unwrap_or(reg) };

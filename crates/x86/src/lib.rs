@@ -51,7 +51,10 @@ impl<'a> Compiler<'a> {
     /// Refuses a module for another target. One without a data layout gets this target's.
     pub fn new(module: &mut Module, options: Options, timer: &'a PassTimer) -> Result<Self> {
         let triple = String::from_utf8_lossy(module.str(module.triple));
-        let is_foreign = |part: &str| ["windows", "darwin", "macos", "ios", "uefi"].iter().any(|name| part.starts_with(name)) || part.ends_with("x32");
+        let is_foreign = |part: &str| {
+            ["windows", "darwin", "macos", "ios", "uefi"].iter().any(|name| part.starts_with(name))
+                || part.ends_with("x32")
+        };
         let mut parts = triple.split('-');
         if !matches!(parts.next(), Some("" | "x86_64" | "amd64")) || parts.any(is_foreign) {
             return Err(Diagnostic::unsupported(format!("code for the target `{triple}`")));
@@ -67,7 +70,15 @@ impl<'a> Compiler<'a> {
         let module_assembly = terrace_x86_asm::assemble_module(&context, &module.inline_asm)
             .map_err(|error| Diagnostic::from(error).context("in module assembly"))?;
         let facts = ModuleFacts::new(module, options.sections);
-        Ok(Self { options, timer, context, facts, module_assembly, features: Mutex::default(), pieces: Mutex::default() })
+        Ok(Self {
+            options,
+            timer,
+            context,
+            facts,
+            module_assembly,
+            features: Mutex::default(),
+            pieces: Mutex::default(),
+        })
     }
 
     pub fn compile_function(&self, module: &Module, mut function: Function) -> Result<()> {
@@ -93,7 +104,8 @@ impl<'a> Compiler<'a> {
             }
             prepare::join_indirect_branches(module, function);
         });
-        let signature = timer.time("legalize", || legalize::legalize(module, function, &lower::Lowering { features }))?;
+        let signature =
+            timer.time("legalize", || legalize::legalize(module, function, &lower::Lowering { features }))?;
         // The thread's canary is at a fixed offset from `fs`.
         let guard = || module.expr(Op::new(Opcode::IntToPtr, Type::ptr(257)), &[module.int(Type::I64, 40)]);
         let canary = prepare::protect_stack(module, function, guard);
@@ -103,9 +115,9 @@ impl<'a> Compiler<'a> {
         let setup = select::Setup { emitter, features, signature, optimize, canary };
         let (mut machine, tables) = timer.time("select", || select::select(function, setup, &mut out.stream))?;
         let original = self.options.check_allocation.then(|| machine.clone());
-        let mut code = timer.time("allocate", || terrace_machine::allocate(&mut machine, &tables)).map_err(|_| {
-            Diagnostic::invalid("inline assembly needs more registers than there are")
-        })?;
+        let mut code = timer
+            .time("allocate", || terrace_machine::allocate(&mut machine, &tables))
+            .map_err(|_| Diagnostic::invalid("inline assembly needs more registers than there are"))?;
         if let Some(Err(fault)) = original.map(|original| terrace_machine::check(&original, &machine, &code)) {
             panic!("the register allocation is wrong: {fault}");
         }
@@ -113,7 +125,14 @@ impl<'a> Compiler<'a> {
         let framed = (optimize && frame.can_be_built_late()).then_some(|place| tables.needs_frame(place));
         timer.time("lay-out", || terrace_machine::lay_out(&machine, &mut code, framed, optimize));
         timer.time("emit", || {
-            let job = emit::Job { function, machine: &machine, tables: &tables, code: &code, frame: &frame, aligns_loops: optimize && !for_size };
+            let job = emit::Job {
+                function,
+                machine: &machine,
+                tables: &tables,
+                code: &code,
+                frame: &frame,
+                aligns_loops: optimize && !for_size,
+            };
             emit::emit(job, emitter, &self.module_assembly.1, &mut out)?;
             out.close(&tables.exceptions)
         })

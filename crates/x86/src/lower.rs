@@ -21,11 +21,23 @@ pub struct Lowering {
 
 impl legalize::Lowering for Lowering {
     fn vector_bits(&self) -> u32 {
-        if self.has(Features::WIDEST_VECTORS) { 512 } else if self.has(Features::AVX) { 256 } else { 128 }
+        if self.has(Features::WIDEST_VECTORS) {
+            512
+        } else if self.has(Features::AVX) {
+            256
+        } else {
+            128
+        }
     }
 
     fn widest_copy(&self) -> u64 {
-        if self.has(Features::NO_VECTORS) { 8 } else if self.has(Features::AVX) { 32 } else { 16 }
+        if self.has(Features::NO_VECTORS) {
+            8
+        } else if self.has(Features::AVX) {
+            32
+        } else {
+            16
+        }
     }
 
     fn can_offset_symbol(&self, module: &Module, global: GlobalId, offset: i64) -> bool {
@@ -44,7 +56,8 @@ impl legalize::Lowering for Lowering {
     fn lower(&self, cx: &mut Legalizer, inst: Inst, op: Op) -> Result<Action> {
         use Opcode::*;
         match op.opcode {
-            Load | Store | Alloca | Ret | Br | CondBr | Switch | IndirectBr | Unreachable | LandingPad | Fence | CmpXchg => {
+            Load | Store | Alloca | Ret | Br | CondBr | Switch | IndirectBr | Unreachable | LandingPad | Fence
+            | CmpXchg => {
                 return Ok(Action::Keep);
             }
             PtrAdd | Freeze | ExtractValue => return Ok(Action::Keep),
@@ -63,7 +76,9 @@ impl legalize::Lowering for Lowering {
             Intrinsic => self.lower_intrinsic(cx, inst, op, source),
             _ if source == Type::I1 => lower_bits(cx, inst, op),
             UDiv | SDiv | URem | SRem if op.ty.width() < 32 => Action::Replace(cx.promote(inst, op, Type::I32)),
-            UDiv | SDiv | URem | SRem if cx.module.as_i64(cx.operand(inst, 1)).is_some_and(|divisor| divisor != 0) => Action::Expand,
+            UDiv | SDiv | URem | SRem if cx.module.as_i64(cx.operand(inst, 1)).is_some_and(|divisor| divisor != 0) => {
+                Action::Expand
+            }
             AtomicRmw => match op.atomicity().rmw {
                 RmwOp::Xchg | RmwOp::Add | RmwOp::Sub => Action::Keep,
                 RmwOp::And | RmwOp::Or | RmwOp::Xor if cx.b.function.use_count(inst) == 0 => Action::Keep,
@@ -83,7 +98,9 @@ fn lower_bits(cx: &mut Legalizer, inst: Inst, op: Op) -> Action {
         Opcode::Shl | Opcode::LShr | Opcode::AShr | Opcode::UDiv | Opcode::SDiv => Action::Replace(cx.operand(inst, 0)),
         Opcode::URem | Opcode::SRem => Action::Replace(Value::FALSE),
         // Read as signed, `true` is the smaller.
-        Opcode::ICmp if op.int_predicate().is_signed() => instead(cx, op.with_aux(op.int_predicate().unsigned().swapped() as u8)),
+        Opcode::ICmp if op.int_predicate().is_signed() => {
+            instead(cx, op.with_aux(op.int_predicate().unsigned().swapped() as u8))
+        }
         _ => Action::Keep,
     }
 }
@@ -128,7 +145,10 @@ impl Lowering {
                 Action::Replace(cx.b.cast(Opcode::Trunc, count, op.ty))
             }
             Ctpop => keep_if(self.has(Features::POPCNT)),
-            Ctlz | Cttz if cx.operand(inst, 1) == Value::TRUE || self.has(if intrinsic == Ctlz { Features::LZCNT } else { Features::BMI }) => {
+            Ctlz | Cttz
+                if cx.operand(inst, 1) == Value::TRUE
+                    || self.has(if intrinsic == Ctlz { Features::LZCNT } else { Features::BMI }) =>
+            {
                 Action::Keep
             }
             Ctlz | Cttz => Action::Replace(cx.count_zeros_of_any(op, cx.operand(inst, 0))),
@@ -141,9 +161,26 @@ impl Lowering {
                 cx.b.intrinsic(Memcpy, Type::VOID, &[to, from, cx.int(Type::I64, variadic::LIST_SIZE), Value::FALSE]);
                 Action::Delete
             }
-            Bswap | ThreadLocalAddress | EhTypeIdFor | ReturnAddress | FrameAddress | AddressOfReturnAddress | ThreadPointer
-            | Prefetch | VaStart | StackSave | StackRestore | Trap | DebugTrap | UbsanTrap | ReadCycleCounter | EhUnwindInit
-            | EhDwarfCfa | EhSjljSetjmp | EhSjljLongjmp | GetRounding => Action::Keep,
+            Bswap
+            | ThreadLocalAddress
+            | EhTypeIdFor
+            | ReturnAddress
+            | FrameAddress
+            | AddressOfReturnAddress
+            | ThreadPointer
+            | Prefetch
+            | VaStart
+            | StackSave
+            | StackRestore
+            | Trap
+            | DebugTrap
+            | UbsanTrap
+            | ReadCycleCounter
+            | EhUnwindInit
+            | EhDwarfCfa
+            | EhSjljSetjmp
+            | EhSjljLongjmp
+            | GetRounding => Action::Keep,
             _ => Action::Expand,
         }
     }

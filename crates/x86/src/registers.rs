@@ -49,7 +49,13 @@ pub fn is_general(ty: Type) -> bool {
 /// The bytes of a legal value in memory.
 #[inline]
 pub fn size_of(module: &Module, ty: Type) -> u8 {
-    if ty.is_int() { ty.width().div_ceil(8) as u8 } else if ty == Type::PTR { 8 } else { module.store_size(ty) as u8 }
+    if ty.is_int() {
+        ty.width().div_ceil(8) as u8
+    } else if ty == Type::PTR {
+        8
+    } else {
+        module.store_size(ty) as u8
+    }
 }
 
 /// A register for a value of a legal type. An integer narrower than 32 bits has unspecified bits above its own byte or
@@ -57,5 +63,10 @@ pub fn size_of(module: &Module, ty: Type) -> u8 {
 #[inline]
 pub fn register_for(module: &Module, ty: Type) -> VirtualReg {
     let allowed = if is_general(ty) { GENERAL } else { VECTOR };
-    VirtualReg { allowed, size: size_of(module, ty).next_power_of_two().max(4), memory_only: ty == Type::X86_FP80, recipe: Recipe::NONE }
+    VirtualReg {
+        allowed,
+        size: size_of(module, ty).next_power_of_two().max(4),
+        memory_only: ty == Type::X86_FP80,
+        recipe: Recipe::NONE,
+    }
 }

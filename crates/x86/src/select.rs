@@ -112,7 +112,9 @@ impl<'a> shared::Selector<'a> for Selector<'a, '_, '_> {
             Opcode::Store => self.select_store(inst, op),
             Opcode::Call | Opcode::Invoke | Opcode::CallBr => return self.select_call(inst, op),
             Opcode::Ret => return self.select_return(inst),
-            Opcode::Br | Opcode::CondBr | Opcode::Switch | Opcode::IndirectBr | Opcode::Unreachable => self.select_jump(inst, op),
+            Opcode::Br | Opcode::CondBr | Opcode::Switch | Opcode::IndirectBr | Opcode::Unreachable => {
+                self.select_jump(inst, op)
+            }
             Opcode::LandingPad => self.select_landing_pad(inst),
             Opcode::Alloca => self.select_dynamic_alloca(inst),
             Opcode::Fence | Opcode::CmpXchg | Opcode::AtomicRmw => self.select_atomic(inst, op),
@@ -122,10 +124,16 @@ impl<'a> shared::Selector<'a> for Selector<'a, '_, '_> {
             _ if self.involves_x87(inst, op) => self.select_x87(inst, op),
             Opcode::Intrinsic => return self.select_intrinsic(inst, op),
             Opcode::Low => self.select_low(inst, op),
-            Opcode::Trunc | Opcode::ZExt | Opcode::SExt | Opcode::PtrToInt | Opcode::PtrToAddr | Opcode::IntToPtr | Opcode::AddrSpaceCast => {
-                self.select_resize(inst, op)
+            Opcode::Trunc
+            | Opcode::ZExt
+            | Opcode::SExt
+            | Opcode::PtrToInt
+            | Opcode::PtrToAddr
+            | Opcode::IntToPtr
+            | Opcode::AddrSpaceCast => self.select_resize(inst, op),
+            opcode if opcode == Opcode::PtrAdd || opcode.class() == Class::IntBinary => {
+                self.select_arithmetic(inst, op)
             }
-            opcode if opcode == Opcode::PtrAdd || opcode.class() == Class::IntBinary => self.select_arithmetic(inst, op),
             _ => self.select_float(inst, op),
         }
         Ok(())
@@ -280,7 +288,12 @@ impl Selector<'_, '_, '_> {
         let (from, size) = (self.source(value), register_for(self.module, self.type_of(value)).size);
         // A constant that is costly to make is better copied from a register that a loop keeps.
         let from = match from {
-            Place::Recipe(recipe) if self.hoisting_place().is_some() && self.tables.is_in_memory(recipe, size) && !to.is_real() && size < 16 => {
+            Place::Recipe(recipe)
+                if self.hoisting_place().is_some()
+                    && self.tables.is_in_memory(recipe, size)
+                    && !to.is_real()
+                    && size < 16 =>
+            {
                 Place::Reg(self.reg(value))
             }
             _ => from,
@@ -313,7 +326,9 @@ impl Selector<'_, '_, '_> {
             _ if !value.is_constant() => None,
             _ => match self.module.as_i64(value) {
                 Some(number) => number.try_into().ok(),
-                None => (is_general(self.type_of(value)) && (self.module.is_zero(value) || self.module.is_undef_or_poison(value))).then_some(0),
+                None => (is_general(self.type_of(value))
+                    && (self.module.is_zero(value) || self.module.is_undef_or_poison(value)))
+                .then_some(0),
             },
         }
     }
@@ -323,13 +338,21 @@ impl Selector<'_, '_, '_> {
         let is_zero = module.is_zero(value) || module.is_undef_or_poison(value);
         let constant = match module.as_u64(value) {
             Some(number) => Constant::Int(number as i64),
-            None if is_zero => if is_general(ty) { Constant::Int(0) } else { Constant::Zeros },
+            None if is_zero => {
+                if is_general(ty) {
+                    Constant::Int(0)
+                } else {
+                    Constant::Zeros
+                }
+            }
             None if is_general(ty) => match self.symbol_of(value) {
                 (target, offset, true) => Constant::Address(target, offset),
                 (Target::Symbol(symbol), 0, false) => Constant::Indirect(symbol),
                 _ => unreachable!("lowering takes the offset off an address that is loaded"),
             },
-            None if module.is_all_ones(value) && (size_of(module, ty) == 16 || size_of(module, ty) == 32 && self.has(Features::AVX2)) => {
+            None if module.is_all_ones(value)
+                && (size_of(module, ty) == 16 || size_of(module, ty) == 32 && self.has(Features::AVX2)) =>
+            {
                 Constant::Ones(size_of(module, ty))
             }
             None => {
@@ -346,10 +369,14 @@ impl Selector<'_, '_, '_> {
         let (module, emitter) = (self.module, self.setup.emitter);
         let (base, offset) = module.split_offset(address);
         let global = match (base.as_global(), module.constant_kind(base)) {
-            (Some(global), _) | (_, Some(&(ConstantKind::NoCfi(global) | ConstantKind::DsoLocalEquivalent(global)))) => global,
-            (_, Some(&ConstantKind::BlockAddress(function, tag))) => return (emitter.block_symbol(function, tag).into(), 0, true),
+            (Some(global), _)
+            | (_, Some(&(ConstantKind::NoCfi(global) | ConstantKind::DsoLocalEquivalent(global)))) => global,
+            (_, Some(&ConstantKind::BlockAddress(function, tag))) => {
+                return (emitter.block_symbol(function, tag).into(), 0, true);
+            }
             _ => {
-                self.error.get_or_insert(Diagnostic::unsupported("`ptrauth` constants, and inline assembly as a value"));
+                self.error
+                    .get_or_insert(Diagnostic::unsupported("`ptrauth` constants, and inline assembly as a value"));
                 self.function.id
             }
         };
@@ -377,7 +404,9 @@ impl Selector<'_, '_, '_> {
             Some(Low::CompareWide) => self.select_comparison(inst),
             Some(Low::CompareExchangeWide) => self.select_wide_compare_exchange(inst),
             Some(Low::AddWide | Low::SubWide | Low::MulWide) => self.select_wide_arithmetic(inst, op),
-            Some(Low::Target) => self.select_sse(inst, crate::sse::Sse::of(op), &self.function.operands(inst).collect::<Operands>()),
+            Some(Low::Target) => {
+                self.select_sse(inst, crate::sse::Sse::of(op), &self.function.operands(inst).collect::<Operands>())
+            }
             other => unreachable!("{other:?} is left after legalizing"),
         }
     }

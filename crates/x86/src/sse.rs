@@ -64,7 +64,10 @@ pub fn retype(b: &mut Builder, value: Value, ty: Type) -> Value {
     match b.type_of(value) {
         own if own == ty => value,
         _ if b.module.is_undef_or_poison(value) => b.module.poison(ty),
-        own if own.scalar().is_ptr() || ty.scalar().is_ptr() || b.module.size_in_bits(own) != b.module.size_in_bits(ty) => {
+        own if own.scalar().is_ptr()
+            || ty.scalar().is_ptr()
+            || b.module.size_in_bits(own) != b.module.size_in_bits(ty) =>
+        {
             b.emit(Op::new(terrace_ir::Opcode::BitCast, ty), &[value]).into()
         }
         _ => b.bitcast(value, ty),

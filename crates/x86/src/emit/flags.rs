@@ -12,7 +12,10 @@ pub(super) enum Known {
     /// They are those of this comparison of a register with a register or a number.
     Comparison(M, asm::Reg, asm::Operand),
     /// Zero and sign describe this register. After a logical operation the other flags are those of a `test` too.
-    Result { reg: asm::Reg, is_logical: bool },
+    Result {
+        reg: asm::Reg,
+        is_logical: bool,
+    },
 }
 
 fn overlaps(first: asm::Reg, second: asm::Reg) -> bool {
@@ -88,7 +91,9 @@ impl Emitter<'_, '_, '_> {
     /// Emits a selected instruction, unless it would only set the flags to what they are.
     #[inline]
     pub(super) fn put_tracking_flags(&mut self, mut inst: Inst, operands: &[Operand]) -> Result<()> {
-        let [asm::Operand::Reg(reg), right, ..] = inst.operands else { return self.put_other(self.shortened(inst), operands) };
+        let [asm::Operand::Reg(reg), right, ..] = inst.operands else {
+            return self.put_other(self.shortened(inst), operands);
+        };
         match inst.mnemonic {
             M::CMP | M::TEST if !matches!(right, asm::Operand::Mem(_)) => {
                 let is_redundant = match self.flags {

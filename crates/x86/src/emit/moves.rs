@@ -20,7 +20,9 @@ impl Emitter<'_, '_, '_> {
         };
         let mnemonic = match (from, to) {
             (Place::Recipe(recipe), Place::Reg(reg)) => return self.make_constant(reg, recipe, size),
-            (Place::Reg(from), Place::Reg(to)) if is_general && let Some(lea) = self.fuse_with_next(to, from, size) => return self.put(lea),
+            (Place::Reg(from), Place::Reg(to)) if is_general && let Some(lea) = self.fuse_with_next(to, from, size) => {
+                return self.put(lea);
+            }
             _ if is_general => M::MOV,
             (Place::Reg(_), Place::Reg(_)) => tables.vex(M::MOVAPS),
             _ => tables.vex(vector_move(size)),
@@ -36,13 +38,19 @@ impl Emitter<'_, '_, '_> {
             Inst::new(tables.vex(mnemonic), &operands[..if tables.vex(mnemonic) == mnemonic { 2 } else { 3 }])
         };
         self.put(match tables.constants[recipe] {
-            Constant::Int(0) if self.flags_demanded(self.rest) == Demand::None => Inst::binary(M::XOR, view(reg, 4), view(reg, 4)),
+            Constant::Int(0) if self.flags_demanded(self.rest) == Demand::None => {
+                Inst::binary(M::XOR, view(reg, 4), view(reg, 4))
+            }
             Constant::Int(value) => Inst::binary(M::MOV, view(reg, if value >> 32 == 0 { 4 } else { 8 }), value),
             Constant::Address(..) | Constant::SlotAddress(..) => Inst::binary(M::LEA, view(reg, 8), memory()),
             Constant::Indirect(_) => Inst::binary(M::MOV, view(reg, 8), memory().sized(8)),
             Constant::Pooled(_, whole) | Constant::Argument(_, whole) => {
                 let size = whole.min(size);
-                Inst::binary(if GENERAL.contains(reg) { M::MOV } else { tables.vex(vector_move(size)) }, view(reg, size), memory().sized(size))
+                Inst::binary(
+                    if GENERAL.contains(reg) { M::MOV } else { tables.vex(vector_move(size)) },
+                    view(reg, size),
+                    memory().sized(size),
+                )
             }
             Constant::Zeros => on_itself(M::XORPS, 16),
             Constant::Ones(size) => on_itself(M::PCMPEQD, size),
@@ -52,15 +60,21 @@ impl Emitter<'_, '_, '_> {
     /// A move, and then an addition to its destination or a small shift of it, are one `lea`. Takes that next step if so.
     fn fuse_with_next(&mut self, to: Reg, from: Reg, moved: u8) -> Option<Inst> {
         let machine = self.job.machine;
-        let skipped = self.rest.iter().take_while(|step| matches!(step, Step::Inst(inst) if machine.insts[*inst].opcode >= opcodes::FIRST_SHARED));
+        let skipped = self.rest.iter().take_while(
+            |step| matches!(step, Step::Inst(inst) if machine.insts[*inst].opcode >= opcodes::FIRST_SHARED),
+        );
         let (&Step::Inst(next), rest) = self.rest[skipped.count()..].split_first()? else { return None };
-        let &[Operand::Reg { reg, role: Role::Tied, size: size @ 4.. }, right] = machine.operands_of(next) else { return None };
+        let &[Operand::Reg { reg, role: Role::Tied, size: size @ 4.. }, right] = machine.operands_of(next) else {
+            return None;
+        };
         let source = view(from, 8);
         let address = match (M(machine.insts[next].opcode), right) {
             _ if reg != to || moved < size => return None,
             (M::ADD, Operand::Imm(offset)) => Mem::at(source, offset),
             (M::SUB, Operand::Imm(offset)) => Mem::at(source, offset.checked_neg()?),
-            (M::ADD, Operand::Reg { reg: other, .. }) => Mem::at(source, 0).indexed(if other == to { source } else { view(other, 8) }, 1),
+            (M::ADD, Operand::Reg { reg: other, .. }) => {
+                Mem::at(source, 0).indexed(if other == to { source } else { view(other, 8) }, 1)
+            }
             (M::SHL, Operand::Imm(1)) => Mem::at(source, 0).indexed(source, 1),
             (M::SHL, Operand::Imm(amount @ (2 | 3))) => Mem::absolute(0).indexed(source, 1 << amount),
             _ => return None,

@@ -83,7 +83,11 @@ impl Emitter<'_, '_, '_> {
             self.lower_stack_to(asm::Reg::R11)?;
             (!needs.has_pointer).then(|| self.cfi(Cfi::DefCfaRegister(dwarf(RSP))));
         } else if frame.size > 0 {
-            self.put(if frame.size == 8 { Inst::unary(M::PUSH, asm::Reg::RAX) } else { Inst::binary(M::SUB, RSP, i64::from(frame.size)) })?;
+            self.put(if frame.size == 8 {
+                Inst::unary(M::PUSH, asm::Reg::RAX)
+            } else {
+                Inst::binary(M::SUB, RSP, i64::from(frame.size))
+            })?;
             (!needs.has_pointer).then(|| self.cfi(Cfi::DefCfaOffset(frame.depth())));
         }
         if needs.outgoing_align > 16 {
@@ -108,8 +112,16 @@ impl Emitter<'_, '_, '_> {
         self.put(Inst::unary(M::NEG, reg))?;
         self.put(Inst::binary(M::ADD, reg, RSP))?;
         self.put(Inst::binary(M::AND, reg, -i64::from(needs.outgoing_align.max(16))))?;
-        if needs.has_probes { self.lower_stack_to(reg)? } else { self.put(Inst::binary(M::MOV, RSP, reg))? }
-        if needs.outgoing_size == 0 { Ok(()) } else { self.put(Inst::binary(M::ADD, reg, i64::from(needs.outgoing_size))) }
+        if needs.has_probes {
+            self.lower_stack_to(reg)?
+        } else {
+            self.put(Inst::binary(M::MOV, RSP, reg))?
+        }
+        if needs.outgoing_size == 0 {
+            Ok(())
+        } else {
+            self.put(Inst::binary(M::ADD, reg, i64::from(needs.outgoing_size)))
+        }
     }
 
     pub(super) fn emit_return(&mut self) -> Result<()> {

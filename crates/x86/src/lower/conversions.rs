@@ -32,8 +32,12 @@ impl Lowering {
             (Opcode::FPToSI, Type::F64, Type::I32) => M::CVTTPD2DQ,
             (Opcode::FPExt, Type::F32, Type::F64) => M::CVTPS2PD,
             (Opcode::FPTrunc, Type::F64, Type::F32) => M::CVTPD2PS,
-            (Opcode::SIToFP, _, Type::F32 | Type::F64) if from < 32 => return Some(through_i32(cx, Opcode::SExt, Opcode::SIToFP)),
-            (Opcode::UIToFP, _, Type::F32 | Type::F64) if from < 32 => return Some(through_i32(cx, Opcode::ZExt, Opcode::SIToFP)),
+            (Opcode::SIToFP, _, Type::F32 | Type::F64) if from < 32 => {
+                return Some(through_i32(cx, Opcode::SExt, Opcode::SIToFP));
+            }
+            (Opcode::UIToFP, _, Type::F32 | Type::F64) if from < 32 => {
+                return Some(through_i32(cx, Opcode::ZExt, Opcode::SIToFP));
+            }
             (Opcode::FPToSI | Opcode::FPToUI, Type::F32 | Type::F64, _) if to < 32 => {
                 return Some(through_i32(cx, Opcode::FPToSI, Opcode::Trunc));
             }
@@ -58,7 +62,11 @@ impl Lowering {
         // Each step doubles the lanes, by interleaving them with their upper halves.
         for bits in [8, 16, 32].into_iter().filter(|bits| (from..to).contains(bits)) {
             let zero = b.module.zero(b.type_of(vector));
-            let upper = if is_signed { binary([M::PCMPGTB, M::PCMPGTW, M::PCMPGTD][lane_index(bits)]).build(b, ty, &[zero, vector]) } else { zero };
+            let upper = if is_signed {
+                binary([M::PCMPGTB, M::PCMPGTW, M::PCMPGTD][lane_index(bits)]).build(b, ty, &[zero, vector])
+            } else {
+                zero
+            };
             let interleave = binary([M::PUNPCKLBW, M::PUNPCKLWD, M::PUNPCKLDQ][lane_index(bits)]);
             vector = interleave.build(b, with_lane_bits(b.module, ty, 2 * bits), &[vector, upper]);
         }
@@ -70,6 +78,7 @@ impl Lowering {
 fn truncate(cx: &mut Legalizer, vector: Value, ty: Type) -> Value {
     let source = cx.b.type_of(vector);
     let narrow = retype(&mut cx.b, vector, with_lane_bits(cx.module, source, ty.width()));
-    let lanes: Vec<Lane> = (0..source.lanes().min(ty.lanes())).map(|lane| Some((narrow, lane * source.width() / ty.width()))).collect();
+    let lanes: Vec<Lane> =
+        (0..source.lanes().min(ty.lanes())).map(|lane| Some((narrow, lane * source.width() / ty.width()))).collect();
     cx.gather(ty, &lanes)
 }

@@ -28,7 +28,9 @@ fn sign_mask(module: &Module, ty: Type, inverted: bool) -> Value {
 pub(super) fn compare(b: &mut Builder, ty: Type, predicate: FloatPredicate, left: Value, right: Value) -> Value {
     use FloatPredicate::*;
     let immediate = match predicate {
-        False | True => return b.module.number(ty, if predicate == True { u128::from(low_mask(ty.width())) } else { 0 }),
+        False | True => {
+            return b.module.number(ty, if predicate == True { u128::from(low_mask(ty.width())) } else { 0 });
+        }
         Ogt | Oge | Ult | Ule => return compare(b, ty, predicate.swapped(), right, left),
         One | Ueq => {
             let (tests, join) = if predicate == One { ([Ord, Une], M::ANDPS) } else { ([Uno, Oeq], M::ORPS) };
@@ -42,10 +44,23 @@ pub(super) fn compare(b: &mut Builder, ty: Type, predicate: FloatPredicate, left
 }
 
 /// `minss` gives its first operand if that is less than the second, and else the second; `maxss` likewise.
-pub(super) fn extremum(b: &mut Builder, predicate: FloatPredicate, compared: [Value; 2], chosen: [Value; 2]) -> Option<Value> {
+pub(super) fn extremum(
+    b: &mut Builder,
+    predicate: FloatPredicate,
+    compared: [Value; 2],
+    chosen: [Value; 2],
+) -> Option<Value> {
     use FloatPredicate::*;
-    let (predicate, chosen) = if matches!(predicate, Uge | Ule) { (predicate.inverse(), [chosen[1], chosen[0]]) } else { (predicate, chosen) };
-    let predicate = if compared == chosen { predicate } else { Some(predicate.swapped()).filter(|_| compared == [chosen[1], chosen[0]])? };
+    let (predicate, chosen) = if matches!(predicate, Uge | Ule) {
+        (predicate.inverse(), [chosen[1], chosen[0]])
+    } else {
+        (predicate, chosen)
+    };
+    let predicate = if compared == chosen {
+        predicate
+    } else {
+        Some(predicate.swapped()).filter(|_| compared == [chosen[1], chosen[0]])?
+    };
     let mnemonics = match predicate {
         Olt => [M::MINSS, M::MINSD, M::MINPS, M::MINPD],
         Ogt => [M::MAXSS, M::MAXSD, M::MAXPS, M::MAXPD],
@@ -71,7 +86,11 @@ impl Lowering {
             Opcode::SIToFP if source.width() < 32 => cx.promote(inst, op, Type::I32),
             Opcode::UIToFP if source.width() < 64 || op.flags.contains(Flags::NNEG) => {
                 let is_signed_enough = op.flags.contains(Flags::NNEG) && source.width() == 32;
-                let wide = cx.b.cast(Opcode::ZExt, value, if source.width() < 32 || is_signed_enough { Type::I32 } else { Type::I64 });
+                let wide = cx.b.cast(
+                    Opcode::ZExt,
+                    value,
+                    if source.width() < 32 || is_signed_enough { Type::I32 } else { Type::I64 },
+                );
                 cx.b.cast(Opcode::SIToFP, wide, op.ty)
             }
             Opcode::UIToFP => cx.unsigned_to_float(value, op.ty),
@@ -81,9 +100,15 @@ impl Lowering {
                 cx.b.cast(Opcode::Trunc, wide, op.ty)
             }
             Opcode::Intrinsic if source == Type::X86_FP80 => {
-                return if matches!(op.intrinsic(), Some(Intrinsic::FAbs | Intrinsic::Sqrt)) { Action::Keep } else { Action::Expand };
+                return if matches!(op.intrinsic(), Some(Intrinsic::FAbs | Intrinsic::Sqrt)) {
+                    Action::Keep
+                } else {
+                    Action::Expand
+                };
             }
-            Opcode::FNeg | Opcode::Intrinsic if is_sse(source) => return self.lower_sse(cx, inst, op).map_or(Action::Expand, Action::Replace),
+            Opcode::FNeg | Opcode::Intrinsic if is_sse(source) => {
+                return self.lower_sse(cx, inst, op).map_or(Action::Expand, Action::Replace);
+            }
             _ => return Action::Keep,
         })
     }
@@ -94,11 +119,14 @@ impl Lowering {
         let (args, b, ty) = (cx.operand_list(inst), &mut cx.b, op.ty);
         // A scalar instruction keeps the other lanes of its first operand, so that is the source too.
         let in_place = |mnemonic| if ty.is_vector() { (sse::unary(mnemonic), 1) } else { (sse::binary(mnemonic), 2) };
-        let Some(intrinsic) = op.intrinsic() else { return Some(bitwise(b, M::XORPS, args[0], sign_mask(b.module, ty, false))) };
+        let Some(intrinsic) = op.intrinsic() else {
+            return Some(bitwise(b, M::XORPS, args[0], sign_mask(b.module, ty, false)));
+        };
         Some(match intrinsic {
             FAbs => bitwise(b, M::ANDPS, args[0], sign_mask(b.module, ty, true)),
             CopySign => {
-                let (magnitude, sign) = (b.intrinsic(FAbs, ty, &args[..1]), bitwise(b, M::ANDPS, args[1], sign_mask(b.module, ty, false)));
+                let (magnitude, sign) =
+                    (b.intrinsic(FAbs, ty, &args[..1]), bitwise(b, M::ANDPS, args[1], sign_mask(b.module, ty, false)));
                 bitwise(b, M::ORPS, magnitude, sign)
             }
             Sqrt => {
@@ -122,7 +150,12 @@ impl Lowering {
     }
 
     /// A select on a comparison of its own type needs neither flags nor a branch.
-    pub(super) fn select_float(&self, cx: &mut Legalizer, ty: Type, [condition, then, otherwise]: [Value; 3]) -> Action {
+    pub(super) fn select_float(
+        &self,
+        cx: &mut Legalizer,
+        ty: Type,
+        [condition, then, otherwise]: [Value; 3],
+    ) -> Action {
         let function = &*cx.b.function;
         let Some(test) = function.defined_by(condition, Opcode::FCmp) else { return Action::Keep };
         let (predicate, [left, right]) = (function.op(test).float_predicate(), function.operand_array(test));
@@ -135,6 +168,8 @@ impl Lowering {
         let mask = compare(&mut cx.b, ty, predicate, left, right);
         let sides = [(M::ANDPS, then), (M::ANDNPS, otherwise)].into_iter().filter(|side| !cx.module.is_zero(side.1));
         let sides: Operands = sides.map(|(mnemonic, value)| bitwise(&mut cx.b, mnemonic, mask, value)).collect();
-        Action::Replace(sides.into_iter().reduce(|first, second| bitwise(&mut cx.b, M::ORPS, first, second)).unwrap_or(then))
+        Action::Replace(
+            sides.into_iter().reduce(|first, second| bitwise(&mut cx.b, M::ORPS, first, second)).unwrap_or(then),
+        )
     }
 }

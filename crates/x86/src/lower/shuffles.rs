@@ -30,7 +30,9 @@ impl Shuffle {
     fn operands_for(&self, pattern: impl Fn(u32) -> u32) -> Option<[Value; 2]> {
         let count = self.count();
         let orders = [[0, 1], [1, 0], [0, 0]].into_iter();
-        let mut fitting = orders.filter(|order| self.fits(|index| order[(pattern(index) / count) as usize] * count + pattern(index) % count));
+        let mut fitting = orders.filter(|order| {
+            self.fits(|index| order[(pattern(index) / count) as usize] * count + pattern(index) % count)
+        });
         let order = if self.is_unary() { fitting.next_back() } else { fitting.next() }?;
         Some(order.map(|source| self.sources[source as usize]))
     }
@@ -53,13 +55,17 @@ impl Shuffle {
     /// The same shuffle on lanes of `bits` bits, which are no wider.
     fn narrowed(&self, bits: u32) -> Shuffle {
         let ratio = self.bits / bits;
-        let lanes = self.lanes.iter().flat_map(|&lane| (0..ratio).map(move |part| lane.map(|lane| lane * ratio + part)));
+        let lanes =
+            self.lanes.iter().flat_map(|&lane| (0..ratio).map(move |part| lane.map(|lane| lane * ratio + part)));
         Shuffle { bits, lanes: lanes.collect(), ..*self }
     }
 
     /// The part of this shuffle that reads one source, as a shuffle of that alone.
     fn side(&self, source: u32) -> Shuffle {
-        let lanes = self.lanes.iter().map(|lane| lane.filter(|lane| lane / self.count() == source).map(|lane| lane % self.count()));
+        let lanes = self
+            .lanes
+            .iter()
+            .map(|lane| lane.filter(|lane| lane / self.count() == source).map(|lane| lane % self.count()));
         Shuffle { sources: [self.sources[source as usize]; 2], lanes: lanes.collect(), ..*self }
     }
 
@@ -103,7 +109,13 @@ impl Lowering {
         }
         if ty.lanes() == 2 * count {
             let is_doubled = shuffle.fits(|index| index % count);
-            let [low, high] = if is_doubled { [sources[0]; 2] } else if shuffle.fits(|index| index) { sources } else { [sources[1], sources[0]] };
+            let [low, high] = if is_doubled {
+                [sources[0]; 2]
+            } else if shuffle.fits(|index| index) {
+                sources
+            } else {
+                [sources[1], sources[0]]
+            };
             if is_doubled || shuffle.fits(|index| index) || shuffle.fits(|index| index ^ count) {
                 let low = retype(b, low, ty);
                 return Some(unary(halves[1]).build_with(b, ty, &[low, high], 1));
@@ -114,7 +126,8 @@ impl Lowering {
         }
         let shuffle = std::iter::successors(Some(shuffle), Shuffle::widened).last()?;
         if self.has(Features::AVX2) && shuffle.fits(|_| 0) {
-            let mnemonic = [M::VPBROADCASTB, M::VPBROADCASTW, M::VPBROADCASTD, M::VPBROADCASTQ][lane_index(shuffle.bits)];
+            let mnemonic =
+                [M::VPBROADCASTB, M::VPBROADCASTW, M::VPBROADCASTD, M::VPBROADCASTQ][lane_index(shuffle.bits)];
             let low = retype(b, sources[0], Type::vector(Type::I64, 2));
             return Some(Sse(mnemonic, Form::PARTIAL).build(b, ty, &[low]));
         }
@@ -127,13 +140,18 @@ impl Lowering {
             return None;
         }
         let half = shuffle.count() / 2;
-        let stays_in_half = shuffle.lanes.iter().zip(0..).all(|(lane, index)| lane.is_none_or(|lane| lane / half % 2 == index / half));
+        let stays_in_half =
+            shuffle.lanes.iter().zip(0..).all(|(lane, index)| lane.is_none_or(|lane| lane / half % 2 == index / half));
         self.interleave(b, shuffle).or_else(|| match bits {
             _ if !stays_in_half && bits < 32 => None,
             _ if !shuffle.is_unary() => self.blend_sides(b, shuffle, Self::shuffle_256),
             _ if shuffle.fits(|index| index) => Some(sources[0]),
             64 => Some(unary(M::VPERMQ).build_with(b, ty, &sources[..1], selectors(&shuffle.lanes))),
-            32 => Some(unary(M::VPERMD).build(b, ty, &[shuffle.control(b.module, |lane| lane.unwrap_or(0).into()), sources[0]])),
+            32 => Some(unary(M::VPERMD).build(
+                b,
+                ty,
+                &[shuffle.control(b.module, |lane| lane.unwrap_or(0).into()), sources[0]],
+            )),
             _ => Some(shuffle_bytes(b, shuffle)),
         })
     }
@@ -154,9 +172,13 @@ impl Lowering {
             return Some(shuffle_singles(b, &shuffle.narrowed(32)));
         }
         // A window that slides over two vectors; if one is zero or of no account, that is a shift.
-        for (offset, [low, high]) in (1..count).filter_map(|offset| Some((offset, shuffle.operands_for(|index| index + offset)?))) {
+        for (offset, [low, high]) in
+            (1..count).filter_map(|offset| Some((offset, shuffle.operands_for(|index| index + offset)?)))
+        {
             let bytes = offset * bits / 8;
-            if b.module.is_zero(high) || shuffle.is_unary() && lanes[(count - offset) as usize..].iter().all(Option::is_none) {
+            if b.module.is_zero(high)
+                || shuffle.is_unary() && lanes[(count - offset) as usize..].iter().all(Option::is_none)
+            {
                 return Some(binary(M::PSRLDQ).build_with(b, ty, &[low], bytes));
             }
             if b.module.is_zero(low) {
@@ -178,9 +200,15 @@ impl Lowering {
         let first = lanes.iter().flatten().next().copied().unwrap_or(0);
         if shuffle.fits(|_| first) {
             // Doubling the lanes leaves a splat of wider ones.
-            let doubled = Shuffle { lanes: (0..count).map(|index| Some(first / (count / 2) * (count / 2) + index / 2)).collect(), ..*shuffle };
+            let doubled = Shuffle {
+                lanes: (0..count).map(|index| Some(first / (count / 2) * (count / 2) + index / 2)).collect(),
+                ..*shuffle
+            };
             let sources = [self.interleave(b, &doubled)?; 2];
-            return self.shuffle_128(b, &Shuffle { ty, sources, bits: 2 * bits, lanes: vec![Some(first % (count / 2)); count as usize / 2] });
+            return self.shuffle_128(
+                b,
+                &Shuffle { ty, sources, bits: 2 * bits, lanes: vec![Some(first % (count / 2)); count as usize / 2] },
+            );
         }
         (bits == 16).then(|| shuffle_words(b, shuffle))?
     }
@@ -191,13 +219,19 @@ impl Lowering {
         let low = [M::PUNPCKLBW, M::PUNPCKLWD, M::PUNPCKLDQ, M::PUNPCKLQDQ];
         let high = [M::PUNPCKHBW, M::PUNPCKHWD, M::PUNPCKHDQ, M::PUNPCKHQDQ];
         [(0, low), (group / 2, high)].into_iter().find_map(|(start, mnemonics)| {
-            let operands = shuffle.operands_for(|index| index / group * group + start + index % group / 2 + index % 2 * count)?;
+            let operands =
+                shuffle.operands_for(|index| index / group * group + start + index % group / 2 + index % 2 * count)?;
             Some(binary(mnemonics[lane_index(shuffle.bits)]).build(b, shuffle.ty, &operands))
         })
     }
 
     /// Shuffles each source alone with `single`, and takes each lane from the right one.
-    fn blend_sides(&self, b: &mut Builder, shuffle: &Shuffle, single: fn(&Self, &mut Builder, &Shuffle) -> Option<Value>) -> Option<Value> {
+    fn blend_sides(
+        &self,
+        b: &mut Builder,
+        shuffle: &Shuffle,
+        single: fn(&Self, &mut Builder, &Shuffle) -> Option<Value>,
+    ) -> Option<Value> {
         let (ty, count) = (shuffle.ty, shuffle.count());
         let mut sides = Operands::new();
         for source in [0, 1].into_iter().filter(|&source| !b.module.is_zero(shuffle.sources[source as usize])) {
@@ -205,7 +239,10 @@ impl Lowering {
             let mask = shuffle.control(b.module, |lane| -i64::from(lane.is_some_and(|lane| lane / count == source)));
             sides.push(commutative(M::PAND).build(b, ty, &[moved, mask]));
         }
-        sides.into_iter().reduce(|first, second| commutative(M::POR).build(b, ty, &[first, second])).or(Some(b.module.zero(ty)))
+        sides
+            .into_iter()
+            .reduce(|first, second| commutative(M::POR).build(b, ty, &[first, second]))
+            .or(Some(b.module.zero(ty)))
     }
 
     pub(super) fn extract_lane(&self, cx: &mut Legalizer, vector: Value, index: Value) -> Option<Value> {
@@ -214,14 +251,23 @@ impl Lowering {
         let lane = module.as_u64(index).filter(|&lane| lane < u64::from(128 / bits))? as u32;
         let low = retype(b, vector, Type::vector(element, 128 / bits));
         if bits >= 32 && (lane == 0 || element.is_float() || !self.has(Features::SSE41)) {
-            let moved = b.shuffle(low, module.poison(b.type_of(low)), (0..128 / bits).map(|index| (index == 0).then_some(lane)));
+            let moved = b.shuffle(
+                low,
+                module.poison(b.type_of(low)),
+                (0..128 / bits).map(|index| (index == 0).then_some(lane)),
+            );
             let moved = if lane == 0 { low } else { moved };
-            return Some(if element.is_float() { retype(b, moved, element) } else { unary(scalar_move(bits)).build(b, element, &[moved]) });
+            return Some(if element.is_float() {
+                retype(b, moved, element)
+            } else {
+                unary(scalar_move(bits)).build(b, element, &[moved])
+            });
         }
         if bits >= 32 {
             return Some(unary(if bits == 32 { M::PEXTRD } else { M::PEXTRQ }).build_with(b, element, &[low], lane));
         }
-        let extract = |b: &mut Builder, mnemonic, lane| Sse(mnemonic, Form::NO_FOLD).build_with(b, Type::I32, &[low], lane);
+        let extract =
+            |b: &mut Builder, mnemonic, lane| Sse(mnemonic, Form::NO_FOLD).build_with(b, Type::I32, &[low], lane);
         let wide = match bits {
             16 => extract(b, M::PEXTRW, lane),
             _ if self.has(Features::SSE41) => extract(b, M::PEXTRB, lane),
@@ -254,14 +300,25 @@ impl Lowering {
         }
         if bits >= 32 && (element.is_float() || !self.has(Features::SSE41)) {
             let other = alone(b);
-            return Some(b.shuffle(vector, other, (0..count).map(|index| Some(if index == lane { count } else { index }))));
+            return Some(b.shuffle(
+                vector,
+                other,
+                (0..count).map(|index| Some(if index == lane { count } else { index })),
+            ));
         }
         if bits >= 32 {
-            return Some(binary(if bits == 32 { M::PINSRD } else { M::PINSRQ }).build_with(b, ty, &[vector, value], lane));
+            return Some(binary(if bits == 32 { M::PINSRD } else { M::PINSRQ }).build_with(
+                b,
+                ty,
+                &[vector, value],
+                lane,
+            ));
         }
         let narrow = b.bitcast(value, Type::int(bits));
         let mut wide = b.cast(Opcode::ZExt, narrow, Type::I32);
-        let insert = |b: &mut Builder, mnemonic, wide, lane| Sse(mnemonic, Form::DESTRUCTIVE | Form::NO_FOLD).build_with(b, ty, &[vector, wide], lane);
+        let insert = |b: &mut Builder, mnemonic, wide, lane| {
+            Sse(mnemonic, Form::DESTRUCTIVE | Form::NO_FOLD).build_with(b, ty, &[vector, wide], lane)
+        };
         if bits == 16 || self.has(Features::SSE41) {
             return Some(insert(b, if bits == 16 { M::PINSRW } else { M::PINSRB }, wide, lane));
         }
@@ -331,7 +388,11 @@ fn shuffle_words(b: &mut Builder, shuffle: &Shuffle) -> Option<Value> {
         pairs.extend([0, 1].map(|index| needed.get(index).copied()));
         words.extend(half.iter().map(|lane| lane.map(|lane| 2 * u32::from(lane / 2 != needed[0]) + lane % 2)));
     }
-    let steps = [(M::PSHUFD, &pairs[..]), (M::PSHUFLW, &words[..4]), (M::PSHUFHW, &words[4..])].map(|(step, lanes)| (step, selectors(lanes)));
+    let steps = [(M::PSHUFD, &pairs[..]), (M::PSHUFLW, &words[..4]), (M::PSHUFHW, &words[4..])]
+        .map(|(step, lanes)| (step, selectors(lanes)));
     let needed = steps.into_iter().filter(|step| step.1 != 0b11_10_01_00);
-    Some(needed.fold(shuffle.sources[0], |vector, (step, order)| unary(step).build_with(b, shuffle.ty, &[vector], order)))
+    Some(
+        needed
+            .fold(shuffle.sources[0], |vector, (step, order)| unary(step).build_with(b, shuffle.ty, &[vector], order)),
+    )
 }

@@ -24,7 +24,8 @@ pub fn next_argument(cx: &mut Legalizer, inst: Inst, ty: Type) -> Result<Value> 
     let (mut address, mut next_on_stack) = (on_stack, b.offset(on_stack, size as u64));
     if ty != Type::X86_FP80 {
         let general_end = 8 * GENERAL_ARGS.len() as i64;
-        let (field, step, end) = if is_general(ty) { (0, size, general_end) } else { (4, 16, general_end + 16 * i64::from(VECTOR_ARGS)) };
+        let (field, step, end) =
+            if is_general(ty) { (0, size, general_end) } else { (4, 16, general_end + 16 * i64::from(VECTOR_ARGS)) };
         let (field, saved_field) = (b.offset(list, field), b.offset(list, 16));
         let (offset, saved) = (b.load(Type::I32, field, Align(2)), b.load(Type::PTR, saved_field, word));
         let next = b.binary_int(Opcode::Add, offset, step);

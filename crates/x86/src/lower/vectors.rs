@@ -55,7 +55,9 @@ impl Lowering {
                 self.compare_integers(&mut cx.b, IntPredicate::ALL[op.extra as usize], left, right)
             }
             (Opcode::FNeg | Opcode::Intrinsic, _) if is_sse(source) => self.lower_sse(cx, inst, op),
-            (opcode, _) if is_sse(source) => sse::arithmetic(opcode, source).map(|each| each.build(&mut cx.b, op.ty, &args)),
+            (opcode, _) if is_sse(source) => {
+                sse::arithmetic(opcode, source).map(|each| each.build(&mut cx.b, op.ty, &args))
+            }
             (Opcode::Intrinsic, _) => self.integer_intrinsic(op).map(|each| {
                 let count = if op.intrinsic() == Some(Intrinsic::Abs) { 1 } else { 2 };
                 each.build(&mut cx.b, op.ty, &args[..count])
@@ -103,7 +105,9 @@ impl Lowering {
             Opcode::Sub => binary([M::PSUBB, M::PSUBW, M::PSUBD, M::PSUBQ][lanes]),
             Opcode::And => {
                 let inverse = |value: Value| {
-                    let inst = Low::Target.defining(b.function, value).filter(|&inst| Sse::of(b.function.op(inst)).0 == M::PXOR)?;
+                    let inst = Low::Target
+                        .defining(b.function, value)
+                        .filter(|&inst| Sse::of(b.function.op(inst)).0 == M::PXOR)?;
                     b.module.is_all_ones(b.function.operand(inst, 1)).then(|| b.function.operand(inst, 0))
                 };
                 match (inverse(left), inverse(right)) {
@@ -144,7 +148,9 @@ impl Lowering {
                 Some(b.and(shifted, kept))
             }
             Some(amount) => Some(uniform.build_with(b, ty, &[value], amount.min(255) as u32)),
-            None if width >= 32 && self.has(Features::AVX2) => Some(unary(row[lane_index(width) + 1]).build(b, ty, &[value, amounts])),
+            None if width >= 32 && self.has(Features::AVX2) => {
+                Some(unary(row[lane_index(width) + 1]).build(b, ty, &[value, amounts]))
+            }
             None => None,
         }
     }
@@ -177,10 +183,12 @@ impl Lowering {
     fn blend(&self, b: &mut Builder, mask: Value, then: Value, otherwise: Value) -> Option<Value> {
         let ty = b.type_of(then);
         if self.has(Features::AVX) {
-            let mnemonic = [M::VPBLENDVB, M::VPBLENDVB, M::VBLENDVPS, M::VBLENDVPD][lane_index(b.module.scalar_bits(ty))];
+            let mnemonic =
+                [M::VPBLENDVB, M::VPBLENDVB, M::VBLENDVPS, M::VBLENDVPD][lane_index(b.module.scalar_bits(ty))];
             return Some(unary(mnemonic).build(b, ty, &[otherwise, then, mask]));
         }
-        let (chosen, rest) = (commutative(M::PAND).build(b, ty, &[mask, then]), binary(M::PANDN).build(b, ty, &[mask, otherwise]));
+        let (chosen, rest) =
+            (commutative(M::PAND).build(b, ty, &[mask, then]), binary(M::PANDN).build(b, ty, &[mask, otherwise]));
         Some(commutative(M::POR).build(b, ty, &[chosen, rest]))
     }
 }
@@ -211,6 +219,10 @@ fn sign_bits(b: &mut Builder, mut mask: Value) -> Option<Value> {
     if ty.width() == 16 {
         mask = (ty.lanes() == 8).then(|| binary(M::PACKSSWB).build(b, ty, &[mask, b.module.zero(ty)]))?;
     }
-    let bits = unary([M::PMOVMSKB, M::PMOVMSKB, M::MOVMSKPS, M::MOVMSKPD][lane_index(ty.width())]).build(b, Type::I32, &[mask]);
+    let bits = unary([M::PMOVMSKB, M::PMOVMSKB, M::MOVMSKPS, M::MOVMSKPD][lane_index(ty.width())]).build(
+        b,
+        Type::I32,
+        &[mask],
+    );
     Some(b.cast(Opcode::ZExt, bits, Type::I64))
 }

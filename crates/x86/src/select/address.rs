@@ -20,14 +20,21 @@ impl Selector<'_, '_, '_> {
     /// The sum that `value` is. `is_root` says that `value` is being computed, and so must be taken apart.
     pub(super) fn match_sum(&self, value: Value, is_root: bool) -> Sum {
         let empty = Sum { base: None, index: None, offset: 0, covered: 0 };
-        let matched = if is_root { self.add_operation(empty, value, 1, 0, true) } else { self.add_term(empty, value, 1, 0) };
+        let matched =
+            if is_root { self.add_operation(empty, value, 1, 0, true) } else { self.add_term(empty, value, 1, 0) };
         matched.unwrap_or(Sum { base: Some(value), ..empty })
     }
 
     /// `sum + value * scale`, if that is still an address mode.
     fn add_term(&self, sum: Sum, value: Value, scale: u8, depth: u32) -> Option<Sum> {
         if let Some(number) = self.immediate(value) {
-            return Some(Sum { offset: sum.offset.checked_add(number.checked_mul(scale.into())?).filter(|offset| offset.unsigned_abs() < 1 << 30)?, ..sum });
+            return Some(Sum {
+                offset: sum
+                    .offset
+                    .checked_add(number.checked_mul(scale.into())?)
+                    .filter(|offset| offset.unsigned_abs() < 1 << 30)?,
+                ..sum
+            });
         }
         self.add_operation(sum, value, scale, depth, false).or(match (sum.base, sum.index) {
             (None, _) if scale == 1 => Some(Sum { base: Some(value), ..sum }),
@@ -42,7 +49,12 @@ impl Selector<'_, '_, '_> {
         let sum = Sum { covered: sum.covered + 1, ..sum };
         match op.opcode {
             Opcode::PtrToInt | Opcode::IntToPtr if self.size_of(function.operand(inst, 0)) == self.size_of(value) => {
-                return self.add_term(Sum { covered: sum.covered - 1, ..sum }, function.operand(inst, 0), scale, depth + 1);
+                return self.add_term(
+                    Sum { covered: sum.covered - 1, ..sum },
+                    function.operand(inst, 0),
+                    scale,
+                    depth + 1,
+                );
             }
             Opcode::Or if !op.flags.contains(Flags::DISJOINT) => return None,
             Opcode::PtrAdd | Opcode::Add | Opcode::Or | Opcode::Shl | Opcode::Mul => {}
@@ -55,7 +67,10 @@ impl Selector<'_, '_, '_> {
         let is_worthwhile = is_root
             || match number {
                 Some(_) if op.opcode != Opcode::Shl && op.opcode != Opcode::Mul => !self.feeds_phi(inst),
-                _ => !self.feeds_phi(inst) && (self.is_near(inst) || function.use_count(inst) == 1 && self.is_in_same_loop(inst)),
+                _ => {
+                    !self.feeds_phi(inst)
+                        && (self.is_near(inst) || function.use_count(inst) == 1 && self.is_in_same_loop(inst))
+                }
             };
         if !is_worthwhile {
             return None;
@@ -65,9 +80,13 @@ impl Selector<'_, '_, '_> {
             (Opcode::Mul, Some(factor @ (1..=5 | 8 | 9))) => factor as u8,
             (Opcode::Shl | Opcode::Mul, _) => return None,
             _ => {
-                let both = |first, second| self.add_term(self.add_term(sum, first, scale, depth + 1)?, second, scale, depth + 1);
+                let both = |first, second| {
+                    self.add_term(self.add_term(sum, first, scale, depth + 1)?, second, scale, depth + 1)
+                };
                 // Taking one side apart may leave no room for the other.
-                let shallow = |first, second| self.add_term(self.add_term(sum, first, scale, MAX_DEPTH)?, second, scale, depth + 1);
+                let shallow = |first, second| {
+                    self.add_term(self.add_term(sum, first, scale, MAX_DEPTH)?, second, scale, depth + 1)
+                };
                 return both(left, right).or_else(|| shallow(left, right)).or_else(|| shallow(right, left));
             }
         };

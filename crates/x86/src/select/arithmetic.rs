@@ -35,7 +35,13 @@ impl Selector<'_, '_, '_> {
             }
             opcode => {
                 let is_commutative = opcode.is_commutative() || opcode == Opcode::PtrAdd;
-                self.emit_two_address(two_address(opcode).unwrap_or(M::IMUL), is_commutative, result, [left, right], size);
+                self.emit_two_address(
+                    two_address(opcode).unwrap_or(M::IMUL),
+                    is_commutative,
+                    result,
+                    [left, right],
+                    size,
+                );
             }
         }
     }
@@ -43,7 +49,13 @@ impl Selector<'_, '_, '_> {
     /// Orders the operands of a commutative instruction: the one to overwrite, and then the one that may be in memory.
     pub(super) fn best_order(&self, [left, right]: [Value; 2]) -> [Value; 2] {
         let rank = |value: Value| match self.underlying(value) {
-            _ if value.is_constant() => if self.immediate(value).is_some() { 0 } else { 2 },
+            _ if value.is_constant() => {
+                if self.immediate(value).is_some() {
+                    0
+                } else {
+                    2
+                }
+            }
             _ if self.foldable_load(value).is_some() => 3,
             value if !self.dies_here(value) => 1,
             // A loop's next value is best made in the register of its last.
@@ -53,10 +65,21 @@ impl Selector<'_, '_, '_> {
         if rank(right) > rank(left) { [right, left] } else { [left, right] }
     }
 
-    pub(super) fn emit_two_address(&mut self, mnemonic: M, is_commutative: bool, result: Reg, operands: [Value; 2], size: u8) {
+    pub(super) fn emit_two_address(
+        &mut self,
+        mnemonic: M,
+        is_commutative: bool,
+        result: Reg,
+        operands: [Value; 2],
+        size: u8,
+    ) {
         let [left, right] = if is_commutative { self.best_order(operands) } else { operands };
         let mut operands: List = [Operand::tied(result, size)].into_iter().collect();
-        if mnemonic == M::IMUL { self.push_reg_or_memory(&mut operands, right, size) } else { self.push_any(&mut operands, right, size) }
+        if mnemonic == M::IMUL {
+            self.push_reg_or_memory(&mut operands, right, size)
+        } else {
+            self.push_any(&mut operands, right, size)
+        }
         self.move_into(result, left);
         self.emit(mnemonic, &operands);
     }
@@ -67,7 +90,8 @@ impl Selector<'_, '_, '_> {
             return false;
         }
         let sum = self.match_sum(inst.into(), true);
-        let is_object = |value: Value| value.as_inst().is_some_and(|inst| self.objects.get_or_default(inst) != Slot::NONE);
+        let is_object =
+            |value: Value| value.as_inst().is_some_and(|inst| self.objects.get_or_default(inst) != Slot::NONE);
         let [left, right] = self.function.operand_array(inst);
         // An operand that others need anyway is better added as it is.
         let is_shared = |value: Value| value.as_inst().is_some_and(|inst| self.regs[inst] != Reg::NONE);
@@ -97,13 +121,17 @@ impl Selector<'_, '_, '_> {
             (Opcode::Sub, _) if self.module.is_zero(left) => in_place(self, M::NEG, right, size, None),
             (Opcode::Xor, _) if signed == Some(-1) && op.ty != Type::I1 => in_place(self, M::NOT, left, size, None),
             (Opcode::Mul, _) if signed == Some(-1) => in_place(self, M::NEG, left, size, None),
-            (Opcode::Mul, Some(factor)) if factor.is_power_of_two() => in_place(self, M::SHL, left, size, Some(factor.ilog2() as i32)),
+            (Opcode::Mul, Some(factor)) if factor.is_power_of_two() => {
+                in_place(self, M::SHL, left, size, Some(factor.ilog2() as i32))
+            }
             (Opcode::And, Some(0xFF)) => self.emit_from(M::MOVZX, Operand::def(result, 4), left, 1),
             (Opcode::And, Some(0xFFFF)) => self.emit_from(M::MOVZX, Operand::def(result, 4), left, 2),
             (Opcode::And, Some(0xFFFF_FFFF)) => self.emit_from(M::MOV, Operand::def(result, 4), left, 4),
             // The 32-bit form clears the upper half, and a narrow mask clears what is above its type.
             (Opcode::And, Some(mask @ ..=0xFFFF_FFFF)) => in_place(self, M::AND, left, 4, Some(mask as i32)),
-            (Opcode::And, None) if self.has(Features::BMI) && op.ty != Type::I1 => return self.try_bit_manipulation(result, left, right, size),
+            (Opcode::And, None) if self.has(Features::BMI) && op.ty != Type::I1 => {
+                return self.try_bit_manipulation(result, left, right, size);
+            }
             _ => return false,
         }
         true
@@ -112,10 +140,16 @@ impl Selector<'_, '_, '_> {
     /// `andn` and `blsr`.
     fn try_bit_manipulation(&mut self, result: Reg, left: Value, right: Value, size: u8) -> bool {
         for (first, second) in [(left, right), (right, left)] {
-            let Some(inst) = first.as_inst().filter(|&inst| self.function.use_count(inst) == 1 && self.is_near(inst)) else { continue };
-            let with_minus_one = |opcode| self.function.opcode(inst) == opcode && self.module.is_all_ones(self.function.operand(inst, 1));
+            let Some(inst) = first.as_inst().filter(|&inst| self.function.use_count(inst) == 1 && self.is_near(inst))
+            else {
+                continue;
+            };
+            let with_minus_one = |opcode| {
+                self.function.opcode(inst) == opcode && self.module.is_all_ones(self.function.operand(inst, 1))
+            };
             if with_minus_one(Opcode::Xor) {
-                let mut operands: List = [Operand::def(result, size), self.read(self.function.operand(inst, 0), size)].into_iter().collect();
+                let mut operands: List =
+                    [Operand::def(result, size), self.read(self.function.operand(inst, 0), size)].into_iter().collect();
                 self.push_reg_or_memory(&mut operands, second, size);
                 self.emit(M::ANDN, &operands);
                 return true;
@@ -133,7 +167,9 @@ impl Selector<'_, '_, '_> {
         let used = 8 * u64::from(size) - 1;
         while let Some(inst) = amount.as_inst() {
             amount = match (self.function.opcode(inst), self.function.raw_operands(inst)) {
-                (Opcode::And, &[value, mask]) if self.module.as_u64(mask).is_some_and(|mask| mask & used == used) => value,
+                (Opcode::And, &[value, mask]) if self.module.as_u64(mask).is_some_and(|mask| mask & used == used) => {
+                    value
+                }
                 (Opcode::ZExt | Opcode::SExt, &[value]) if self.type_of(value) != Type::I1 => value,
                 (Opcode::Trunc, &[value]) => value,
                 _ => break,
@@ -179,12 +215,16 @@ impl Selector<'_, '_, '_> {
 
     fn select_division(&mut self, inst: Inst, op: Op, size: u8) {
         let (function, operands) = (self.function, self.function.operand_array::<2>(inst));
-        let (is_signed, is_quotient) = (matches!(op.opcode, Opcode::SDiv | Opcode::SRem), matches!(op.opcode, Opcode::SDiv | Opcode::UDiv));
-        let other = [[Opcode::UDiv, Opcode::URem], [Opcode::SDiv, Opcode::SRem]][usize::from(is_signed)][usize::from(is_quotient)];
+        let (is_signed, is_quotient) =
+            (matches!(op.opcode, Opcode::SDiv | Opcode::SRem), matches!(op.opcode, Opcode::SDiv | Opcode::UDiv));
+        let other = [[Opcode::UDiv, Opcode::URem], [Opcode::SDiv, Opcode::SRem]][usize::from(is_signed)]
+            [usize::from(is_quotient)];
         let twin = self.division_twins.remove(&inst);
-        let mut earlier = std::iter::successors(function.previous_inst(inst), |&inst| function.previous_inst(inst)).take(32);
+        let mut earlier =
+            std::iter::successors(function.previous_inst(inst), |&inst| function.previous_inst(inst)).take(32);
         if twin.is_none()
-            && let Some(first) = earlier.find(|&each| function.opcode(each) == other && function.operand_array(each) == operands)
+            && let Some(first) =
+                earlier.find(|&each| function.opcode(each) == other && function.operand_array(each) == operands)
             && !self.division_twins.contains_key(&first)
         {
             self.result(first);
@@ -210,7 +250,8 @@ impl Selector<'_, '_, '_> {
 
     /// `mul` or the one-operand `imul`, which leave the product in `rdx:rax`.
     pub(super) fn emit_full_multiply(&mut self, mnemonic: M, operands: [Value; 2], size: u8) {
-        let [left, right] = if operands[1].is_constant() { [operands[1], operands[0]] } else { self.best_order(operands) };
+        let [left, right] =
+            if operands[1].is_constant() { [operands[1], operands[0]] } else { self.best_order(operands) };
         let mut list = List::new();
         self.push_reg_or_memory(&mut list, right, size);
         list.extend([Operand::tied(RAX, 0), Operand::def(RDX, 0)]);
@@ -232,11 +273,16 @@ impl Selector<'_, '_, '_> {
             Some(Low::AddWide) => [M::ADD, M::ADC],
             Some(Low::SubWide) => [M::SUB, M::SBB],
             _ => {
-                self.emit_full_multiply(if op.extra == 1 { M::IMUL } else { M::MUL }, self.function.operand_array(inst), 8);
+                self.emit_full_multiply(
+                    if op.extra == 1 { M::IMUL } else { M::MUL },
+                    self.function.operand_array(inst),
+                    8,
+                );
                 return self.take_results(inst, &[RAX, RDX]);
             }
         };
-        let ([left_low, left_high, right_low, right_high], low) = (self.function.operand_array(inst), self.result(inst));
+        let ([left_low, left_high, right_low, right_high], low) =
+            (self.function.operand_array(inst), self.result(inst));
         self.emit_two_address(first, first == M::ADD, low, [left_low, right_low], 8);
         if let Some(high) = self.wanted_result(inst, 1) {
             self.emit_two_address(second, first == M::ADD, high, [left_high, right_high], 8);

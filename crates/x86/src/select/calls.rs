@@ -11,9 +11,15 @@ const MAX_UNROLLED_COPY: u32 = 256;
 const GENERAL_SAVE_SIZE: i32 = 8 * GENERAL_ARGS.len() as i32;
 
 pub(super) fn place_params(module: &Module, function: &Function, signature: Signature) -> Result<Arguments> {
-    let mut params = Arguments::new(module.global(function.id).as_function().map_or(CallConv::C, |info| info.call_conv))?;
+    let mut params =
+        Arguments::new(module.global(function.id).as_function().map_or(CallConv::C, |info| info.call_conv))?;
     for arg in function.args() {
-        params.add(module, function.ty(arg), [module.attrs(signature.attrs, AttrPlace::Param(arg.0 as usize)); 2], true)?;
+        params.add(
+            module,
+            function.ty(arg),
+            [module.attrs(signature.attrs, AttrPlace::Param(arg.0 as usize)); 2],
+            true,
+        )?;
     }
     Ok(params)
 }
@@ -27,14 +33,18 @@ impl Selector<'_, '_, '_> {
     pub(super) fn receive_params(&mut self) {
         if let Some(slot) = self.saved_arguments.some() {
             for (index, &reg) in GENERAL_ARGS.iter().enumerate().skip(self.params.general_count as usize) {
-                self.emit(M::MOV, &[&memory_at(Place::Slot(slot), 8 * index as i32, 8)[..], &[Operand::read(reg, 8)]].concat());
+                self.emit(
+                    M::MOV,
+                    &[&memory_at(Place::Slot(slot), 8 * index as i32, 8)[..], &[Operand::read(reg, 8)]].concat(),
+                );
             }
             for index in self.params.vector_count..if self.has(Features::NO_VECTORS) { 0 } else { VECTOR_ARGS } {
                 let place = memory_at(Place::Slot(slot), GENERAL_SAVE_SIZE + 16 * index as i32, 16);
                 self.emit(self.vex(M::MOVAPS), &[&place[..], &[Operand::read(xmm(index), 16)]].concat());
             }
         }
-        let wanted = self.function.args().zip(self.params.places.clone()).filter(|(arg, _)| self.regs[*arg] != Reg::NONE);
+        let wanted =
+            self.function.args().zip(self.params.places.clone()).filter(|(arg, _)| self.regs[*arg] != Reg::NONE);
         let mut wanted: SmallVec<[_; 8]> = wanted.collect();
         // Registers go first, to free them for the loads.
         wanted.sort_by_key(|entry| !matches!(entry.1, ArgPlace::Reg(_)));
@@ -103,7 +113,9 @@ impl Selector<'_, '_, '_> {
         let function = self.function;
         let mut earlier = function.insts_backward(function.block_of(ret)).skip(1);
         let call = earlier.find(|&inst| !matches!(function.opcode(inst), Opcode::ExtractValue | Opcode::Intrinsic));
-        if let Some(call) = call.filter(|&call| function.opcode(call) == Opcode::Call && self.module.as_inline_asm(function.operand(call, 0)).is_none()) {
+        if let Some(call) = call.filter(|&call| {
+            function.opcode(call) == Opcode::Call && self.module.as_inline_asm(function.operand(call, 0)).is_none()
+        }) {
             let arguments = self.place_arguments(call)?;
             if self.can_jump_to_callee(call, &arguments)? {
                 // The call is the terminator now, and has no code of its own.
@@ -112,7 +124,8 @@ impl Selector<'_, '_, '_> {
                 return self.emit_call(call, &arguments, true);
             }
         }
-        let values: Operands = function.operands(ret).chain(self.setup.signature.result_pointer.map(Value::from)).collect();
+        let values: Operands =
+            function.operands(ret).chain(self.setup.signature.result_pointer.map(Value::from)).collect();
         let types: SmallVec<[Type; 4]> = values.iter().map(|&value| self.type_of(value)).collect();
         let regs = result_registers(&types).expect("a legal result fits its registers");
         let (mut operands, attrs) = (List::new(), function.attrs(self.module, AttrPlace::Result));
@@ -134,9 +147,15 @@ impl Selector<'_, '_, '_> {
     fn place_arguments(&self, call: Inst) -> Result<Arguments> {
         let (module, function) = (self.module, self.function);
         let info = module.call_info(CallInfoId(function.op(call).extra));
-        let (mut arguments, named) = (Arguments::new(info.call_conv)?, module.function_type(info.function_type).params.len());
+        let (mut arguments, named) =
+            (Arguments::new(info.call_conv)?, module.function_type(info.function_type).params.len());
         for (index, arg) in function.call_args(module, call).enumerate() {
-            arguments.add(module, self.type_of(arg), function.call_attr_sets(module, call, AttrPlace::Param(index)), index < named)?;
+            arguments.add(
+                module,
+                self.type_of(arg),
+                function.call_attr_sets(module, call, AttrPlace::Param(index)),
+                index < named,
+            )?;
         }
         Ok(arguments)
     }
@@ -217,7 +236,9 @@ impl Selector<'_, '_, '_> {
         operands.extend(results.into_iter().filter(|&reg| reg < st(0)).map(|reg| Operand::def(reg, 0)));
         operands.push(self.machine.clobber(CALL_CLOBBERED));
         let mut traits = Traits::NEEDS_FRAME;
-        if let Some(pad) = function.successors(function.block_of(call)).next_back().filter(|_| function.opcode(call) == Opcode::Invoke) {
+        if let Some(pad) =
+            function.successors(function.block_of(call)).next_back().filter(|_| function.opcode(call) == Opcode::Invoke)
+        {
             let pad = function.first_non_phi(pad).expect("an unwind block has a pad");
             let action = self.tables.exceptions.pad_action(module, function, pad);
             self.tables.pad_actions.insert(self.selection.block_ids[function.block_of(call)], action);
@@ -237,7 +258,9 @@ impl Selector<'_, '_, '_> {
                     && self.module.attrs(self.module.global(global).attrs, AttrPlace::Function).has(Attr::NonLazyBind);
                 let symbol = self.setup.emitter.symbol(global);
                 operands.extend(is_bound_early.then_some(Operand::Memory { size: 8, scale: 1, segment: 0, offset: 0 }));
-                operands.push(self.tables.reference(symbol, if is_bound_early { Modifier::GotPcRel } else { Modifier::None }));
+                operands.push(
+                    self.tables.reference(symbol, if is_bound_early { Modifier::GotPcRel } else { Modifier::None }),
+                );
             }
             None if is_jump => {
                 self.move_into(R11, callee);
@@ -255,7 +278,8 @@ impl Selector<'_, '_, '_> {
         self.overwrites_arguments |= is_jump;
         if !is_jump {
             let frame = &mut self.tables.frame;
-            (frame.outgoing_size, frame.outgoing_align) = (frame.outgoing_size.max(arguments.stack_size), frame.outgoing_align.max(arguments.stack_align));
+            (frame.outgoing_size, frame.outgoing_align) =
+                (frame.outgoing_size.max(arguments.stack_size), frame.outgoing_align.max(arguments.stack_align));
             frame.has_pointer |= arguments.stack_align > 16;
         }
         let mut objects = Vec::new();
@@ -263,7 +287,8 @@ impl Selector<'_, '_, '_> {
             let ArgPlace::Copied { offset, size } = place else { continue };
             let mut from = Place::Reg(self.reg(arg));
             if is_jump {
-                let aside = Place::Slot(self.machine.slots.push(SlotData { size: size.into(), align: 8, incoming: None }));
+                let aside =
+                    Place::Slot(self.machine.slots.push(SlotData { size: size.into(), align: 8, incoming: None }));
                 self.copy_object((aside, 0), std::mem::replace(&mut from, aside), size);
             }
             objects.push((offset as i32, from, size));
@@ -293,7 +318,11 @@ impl Selector<'_, '_, '_> {
         let (widest, mut done) = (if self.has(Features::NO_VECTORS) { 8 } else { 16 }, 0);
         while done < size {
             let chunk = (1u32 << (size - done).ilog2()).min(widest) as u8;
-            let (ty, mnemonic) = if chunk == 16 { (Type::FP128, self.vex(M::MOVUPS)) } else { (Type::int(8 * u32::from(chunk)), M::MOV) };
+            let (ty, mnemonic) = if chunk == 16 {
+                (Type::FP128, self.vex(M::MOVUPS))
+            } else {
+                (Type::int(8 * u32::from(chunk)), M::MOV)
+            };
             let carrier = self.fresh(ty);
             self.emit_load(ty, carrier, &memory_at(from, done as i32, chunk));
             let operands = [&memory_at(to, start + done as i32, chunk)[..], &[Operand::read(carrier, chunk)]].concat();
@@ -310,7 +339,9 @@ impl Selector<'_, '_, '_> {
                 Some(result) if ty == Type::X86_FP80 => self.pop_x87(result),
                 Some(result) => {
                     self.copy(result, Place::Reg(from), 8);
-                    if ty == Type::I1 && !self.function.call_has_attr(self.module, call, AttrPlace::Result, Attr::ZeroExt) {
+                    if ty == Type::I1
+                        && !self.function.call_has_attr(self.module, call, AttrPlace::Result, Attr::ZeroExt)
+                    {
                         self.emit(M::AND, &[Operand::tied(result, 4), Operand::Imm(1)]);
                     }
                 }

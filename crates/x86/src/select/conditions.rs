@@ -26,7 +26,11 @@ impl Selector<'_, '_, '_> {
         if let Some(inst) = value.as_inst() {
             match function.opcode(inst) {
                 _ if self.is_test(value) => return self.compare(inst),
-                Opcode::Xor if function.operand(inst, 1) == Value::TRUE && self.is_near(inst) && function.use_count(inst) == 1 => {
+                Opcode::Xor
+                    if function.operand(inst, 1) == Value::TRUE
+                        && self.is_near(inst)
+                        && function.use_count(inst) == 1 =>
+                {
                     let plain = function.operand(inst, 0);
                     if function.defined_by(plain, Opcode::Xor).is_none() {
                         return self.condition(plain).negated();
@@ -51,7 +55,8 @@ impl Selector<'_, '_, '_> {
     fn flag_just_set(&mut self, field: Inst) -> Option<Condition> {
         let function = self.function;
         let source = function.operand(field, 0).as_inst()?;
-        let mut earlier = std::iter::successors(function.previous_inst(self.root), |&inst| function.previous_inst(inst));
+        let mut earlier =
+            std::iter::successors(function.previous_inst(self.root), |&inst| function.previous_inst(inst));
         let is_idle = |inst| function.opcode(inst) == Opcode::ExtractValue;
         earlier.find(|&inst| !is_idle(inst)).filter(|&inst| inst == source)?;
         let condition = self.result_flag(function.op(source))?;
@@ -114,7 +119,9 @@ impl Selector<'_, '_, '_> {
             _ => None,
         };
         if let Some(condition) = against_zero {
-            if predicate.is_equality() && let Some(any_set) = self.test_bits(left, size, may_fold) {
+            if predicate.is_equality()
+                && let Some(any_set) = self.test_bits(left, size, may_fold)
+            {
                 return if predicate == Ne { any_set } else { any_set.negated() };
             }
             self.compare_with_zero(left, size, may_fold);
@@ -141,16 +148,24 @@ impl Selector<'_, '_, '_> {
     /// For an `and` that only a comparison with zero uses: the condition that some bit is set.
     fn test_bits(&mut self, value: Value, size: u8, may_fold: bool) -> Option<Condition> {
         let (module, function) = (self.module, self.function);
-        let private = |value: Value, opcode| function.defined_by(value, opcode).filter(|&inst| function.use_count(inst) == 1 && self.is_in_same_loop(inst));
+        let private = |value: Value, opcode| {
+            function
+                .defined_by(value, opcode)
+                .filter(|&inst| function.use_count(inst) == 1 && self.is_in_same_loop(inst))
+        };
         let [left, right] = function.operand_array(private(value, Opcode::And)?);
         let one = module.int(self.type_of(value), 1);
         let single_bit = |bits: Value, mask: Value| {
             let by_shifting_mask = private(mask, Opcode::Shl).filter(|&shift| function.operand(shift, 0) == one);
             let by_shifting_bits = private(bits, Opcode::LShr).filter(|_| mask == one);
-            by_shifting_mask.map(|shift| [bits, function.operand(shift, 1)]).or(by_shifting_bits.map(|shift| function.operand_array(shift)))
+            by_shifting_mask
+                .map(|shift| [bits, function.operand(shift, 1)])
+                .or(by_shifting_bits.map(|shift| function.operand_array(shift)))
         };
         let mask = module.as_u64(right);
-        let high_bit = mask.filter(|mask| mask.is_power_of_two() && *mask >> 32 != 0).map(|mask| [left, module.int(Type::I64, mask.ilog2().into())]);
+        let high_bit = mask
+            .filter(|mask| mask.is_power_of_two() && *mask >> 32 != 0)
+            .map(|mask| [left, module.int(Type::I64, mask.ilog2().into())]);
         if let Some([bits, index]) = single_bit(left, right).or(single_bit(right, left)).or(high_bit) {
             let size = size.max(4);
             let index = match module.as_u64(index) {
@@ -236,11 +251,15 @@ impl Selector<'_, '_, '_> {
             return self.select_x87_select(result, test, then, otherwise);
         }
         // Two tests can only add up to "either", which decides the order.
-        let predicate = self.function.defined_by(test, Opcode::FCmp).map(|test| self.function.op(test).float_predicate());
+        let predicate =
+            self.function.defined_by(test, Opcode::FCmp).map(|test| self.function.op(test).float_predicate());
         let starts_with_then = match predicate {
             Some(FloatPredicate::Oeq) => true,
             Some(FloatPredicate::Une) => false,
-            _ => self.best_order([otherwise, then])[0] == then && !otherwise.is_constant() || then.is_constant() && !otherwise.is_constant(),
+            _ => {
+                self.best_order([otherwise, then])[0] == then && !otherwise.is_constant()
+                    || then.is_constant() && !otherwise.is_constant()
+            }
         };
         let (start, other) = if starts_with_then { (then, otherwise) } else { (otherwise, then) };
         let mut operands: List = [Operand::tied(result, size)].into_iter().collect();

@@ -29,9 +29,14 @@ impl Selector<'_, '_, '_> {
         for (case, target) in function.pairs(switch) {
             entries[self.module.as_u64(case).unwrap_or(0) as usize] = edges[&target];
         }
-        self.tables.jump_tables.push(JumpTable { label, block: self.selection.block_ids[function.block_of(switch)], entries });
+        self.tables.jump_tables.push(JumpTable {
+            label,
+            block: self.selection.block_ids[function.block_of(switch)],
+            entries,
+        });
         let recipe = self.recipe(Constant::Address(label.into(), 0));
-        let (index, table, target) = (self.reg(function.operand(switch, 0)), self.constant_reg(recipe, Type::PTR), self.fresh(Type::PTR));
+        let (index, table, target) =
+            (self.reg(function.operand(switch, 0)), self.constant_reg(recipe, Type::PTR), self.fresh(Type::PTR));
         let entry = [
             Operand::def(target, 8),
             Operand::Memory { size: 4, scale: 4, segment: 0, offset: 0 },
@@ -50,10 +55,20 @@ impl Selector<'_, '_, '_> {
             return;
         }
         let mut edges = HashMap::default();
-        for from in self.order.ids().filter(|&from| function.opcode(function.terminator(self.order[from])) == Opcode::IndirectBr) {
-            edges.extend(self.machine.edges_from(from).zip(0..).map(|(edge, index)| (self.order[self.machine.edges[edge].to], (from, index))));
+        for from in self
+            .order
+            .ids()
+            .filter(|&from| function.opcode(function.terminator(self.order[from])) == Opcode::IndirectBr)
+        {
+            edges.extend(
+                self.machine
+                    .edges_from(from)
+                    .zip(0..)
+                    .map(|(edge, index)| (self.order[self.machine.edges[edge].to], (from, index))),
+            );
         }
-        self.tables.addressed = function.addressed_blocks.iter().map(|&(tag, block)| (tag, edges.get(&block).copied())).collect();
+        self.tables.addressed =
+            function.addressed_blocks.iter().map(|&(tag, block)| (tag, edges.get(&block).copied())).collect();
     }
 
     /// The personality routine leaves the exception in `rax`, and the selector in `rdx`.

@@ -20,7 +20,11 @@ impl Selector<'_, '_, '_> {
         let is_clean = match op.opcode {
             Opcode::Load => true,
             // An extension that has no code is only as clean as its source.
-            Opcode::ZExt => return Some(self.clean_bits_within(function.operand(inst, 0), phis)).filter(|&bits| bits >= op.ty.width()).unwrap_or(64),
+            Opcode::ZExt => {
+                return Some(self.clean_bits_within(function.operand(inst, 0), phis))
+                    .filter(|&bits| bits >= op.ty.width())
+                    .unwrap_or(64);
+            }
             Opcode::And => op.ty == Type::I32 || self.module.as_u64(function.operand(inst, 1)).is_some(),
             Opcode::LShr => true,
             Opcode::Arg => {
@@ -32,7 +36,8 @@ impl Selector<'_, '_, '_> {
                 let source = function.operand(inst, 0);
                 let width = self.type_of(source).width();
                 let fits = op.flags.contains(Flags::NUW)
-                    || terrace_analysis::known_bits(self.module, function, source).leading_zeros() >= width - op.ty.width();
+                    || terrace_analysis::known_bits(self.module, function, source).leading_zeros()
+                        >= width - op.ty.width();
                 return match () {
                     _ if !fits => 0,
                     _ if width == 64 => 64,
@@ -42,7 +47,11 @@ impl Selector<'_, '_, '_> {
             Opcode::Phi if phis.contains(&inst) => true,
             Opcode::Phi if phis.len() < MAX_PHIS && function.operand_count(inst) <= 16 => {
                 phis.push(inst);
-                return function.pairs(inst).map(|(incoming, _)| self.clean_bits_within(incoming, phis)).min().unwrap_or(0);
+                return function
+                    .pairs(inst)
+                    .map(|(incoming, _)| self.clean_bits_within(incoming, phis))
+                    .min()
+                    .unwrap_or(0);
             }
             Opcode::SExt | Opcode::Select | Opcode::FPToSI | Opcode::Intrinsic => {
                 op.ty == Type::I32 && op.intrinsic().is_none_or(|intrinsic| intrinsic.kind() == IntrinsicKind::Pure)
@@ -100,7 +109,8 @@ impl Selector<'_, '_, '_> {
             return self.emit(M::AND, &[Operand::tied(result, 4), Operand::Imm(1)]);
         }
         // Address space 270 holds 32-bit pointers that extend by their sign.
-        let is_signed = op.opcode == Opcode::SExt || op.opcode == Opcode::AddrSpaceCast && self.type_of(value) == Type::ptr(270);
+        let is_signed =
+            op.opcode == Opcode::SExt || op.opcode == Opcode::AddrSpaceCast && self.type_of(value) == Type::ptr(270);
         self.extend_into(result, value, is_signed, size_of(self.module, op.ty).max(4));
     }
 }

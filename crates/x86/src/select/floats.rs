@@ -20,9 +20,17 @@ impl Selector<'_, '_, '_> {
         let pick = |ty: Type, single, double| if ty == Type::F32 { single } else { double };
         // A conversion keeps the other lanes of its destination, which would make it wait for whatever wrote them.
         let (instruction, start) = match op.opcode {
-            Opcode::FPToSI => return self.select_sse(inst, sse::unary(pick(self.type_of(value), M::CVTTSS2SI, M::CVTTSD2SI)), &[value]),
+            Opcode::FPToSI => {
+                return self.select_sse(
+                    inst,
+                    sse::unary(pick(self.type_of(value), M::CVTTSS2SI, M::CVTTSD2SI)),
+                    &[value],
+                );
+            }
             Opcode::SIToFP => (pick(op.ty, M::CVTSI2SS, M::CVTSI2SD), self.module.zero(op.ty)),
-            _ if self.foldable_load(value).is_some() => (pick(op.ty, M::CVTSD2SS, M::CVTSS2SD), self.module.zero(op.ty)),
+            _ if self.foldable_load(value).is_some() => {
+                (pick(op.ty, M::CVTSD2SS, M::CVTSS2SD), self.module.zero(op.ty))
+            }
             _ => (pick(op.ty, M::CVTSD2SS, M::CVTSS2SD), value),
         };
         self.select_sse(inst, sse::binary(instruction), &[start, value]);
@@ -53,38 +61,52 @@ impl Selector<'_, '_, '_> {
     /// A load to fold, seen through a bit cast within the vector registers.
     fn foldable_load_of(&self, value: Value) -> Option<Inst> {
         let cast = self.function.defined_by(value, Opcode::BitCast).filter(|&cast| self.function.use_count(cast) == 1);
-        let source = cast.map(|cast| self.function.operand(cast, 0)).filter(|&source| !is_general(self.type_of(source)));
+        let source =
+            cast.map(|cast| self.function.operand(cast, 0)).filter(|&source| !is_general(self.type_of(source)));
         self.foldable_load(source.filter(|_| !is_general(self.type_of(value))).unwrap_or(value))
     }
 
     pub(super) fn select_sse(&mut self, inst: Inst, Sse(legacy, form): Sse, operands: &[Value]) {
         let (mnemonic, result, mut values) = (self.vex(legacy), self.result(inst), Operands::from(operands));
-        let immediate = form.contains(Form::IMMEDIATE).then(|| values.pop()).flatten().and_then(|value| self.immediate(value));
+        let immediate =
+            form.contains(Form::IMMEDIATE).then(|| values.pop()).flatten().and_then(|value| self.immediate(value));
         if form.contains(Form::COMMUTATIVE) {
             let [left, right] = self.best_order([values[0], values[1]]);
             let is_memory = |value: Value| value.is_constant() || self.foldable_load_of(value).is_some();
-            let swap = if mnemonic == legacy { left.is_constant() && self.foldable_load_of(right).is_some() } else { is_memory(left) && !is_memory(right) };
+            let swap = if mnemonic == legacy {
+                left.is_constant() && self.foldable_load_of(right).is_some()
+            } else {
+                is_memory(left) && !is_memory(right)
+            };
             values.copy_from_slice(&if swap { [right, left] } else { [left, right] });
         }
         let size_of = |selector: &Self, value: Value| match selector.size_of(value) {
             size if form.contains(Form::WHOLE) && !is_general(selector.type_of(value)) => size.max(16),
             size => size.max(4),
         };
-        let is_tied = form.contains(Form::TIED) || form.contains(Form::DESTRUCTIVE) && mnemonic == legacy && !self.has(Features::AVX);
+        let is_tied = form.contains(Form::TIED)
+            || form.contains(Form::DESTRUCTIVE) && mnemonic == legacy && !self.has(Features::AVX);
         let role = if is_tied { Role::Tied } else { Role::Def };
-        let mut list: List = [Operand::Reg { reg: result, role, size: size_of(self, inst.into()) }].into_iter().collect();
+        let mut list: List =
+            [Operand::Reg { reg: result, role, size: size_of(self, inst.into()) }].into_iter().collect();
         let sources = &values[usize::from(is_tied)..];
         // A blend's mask comes after the operand that may be in memory.
         let foldable = (!form.contains(Form::NO_FOLD)).then(|| sources.len().min(2).wrapping_sub(1));
         for (index, &value) in sources.iter().enumerate() {
             let size = size_of(self, value);
-            let is_candidate = Some(index) == foldable && (value.is_constant() || self.foldable_load_of(value).is_some());
+            let is_candidate =
+                Some(index) == foldable && (value.is_constant() || self.foldable_load_of(value).is_some());
             let rest = sources[index + 1..].iter().map(|&value| Operand::read(xmm(0), size_of(self, value)));
             let rest: List = rest.chain(immediate.map(Operand::Imm)).collect();
-            let needs = is_candidate.then(|| self.memory_form(mnemonic, &list, if form.contains(Form::PARTIAL) { 0 } else { size }, &rest));
+            let needs = is_candidate
+                .then(|| self.memory_form(mnemonic, &list, if form.contains(Form::PARTIAL) { 0 } else { size }, &rest));
             if !needs.flatten().is_some_and(|(size, align)| self.push_float_memory(&mut list, value, size, align)) {
                 // `op x, x` reads the copy that it overwrites, so that the original need not outlive it.
-                list.push(if is_tied && value == values[0] { Operand::read(result, size) } else { self.read(value, size) });
+                list.push(if is_tied && value == values[0] {
+                    Operand::read(result, size)
+                } else {
+                    self.read(value, size)
+                });
             }
         }
         list.extend(immediate.map(Operand::Imm));

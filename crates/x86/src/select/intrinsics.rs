@@ -23,7 +23,8 @@ impl Selector<'_, '_, '_> {
                 self.emit_with(M::MOV.0, Traits::NEEDS_FRAME, 0, &operands);
             }
             Prefetch if number(self, 3) == 1 => {
-                let mnemonic = [M::PREFETCHNTA, M::PREFETCHT2, M::PREFETCHT1, M::PREFETCHT0][number(self, 2) as usize % 4];
+                let mnemonic =
+                    [M::PREFETCHNTA, M::PREFETCHT2, M::PREFETCHT1, M::PREFETCHT0][number(self, 2) as usize % 4];
                 let address = self.address(arg(0), 0);
                 self.emit(mnemonic, &address);
             }
@@ -35,7 +36,9 @@ impl Selector<'_, '_, '_> {
             }
             EhSjljSetjmp => self.select_builtin_setjmp(inst, arg(0)),
             EhSjljLongjmp => self.select_builtin_longjmp(arg(0)),
-            _ if let Some((opcode, is_signed)) = intrinsic.checked_operation() => self.select_checked(inst, op, opcode, is_signed),
+            _ if let Some((opcode, is_signed)) = intrinsic.checked_operation() => {
+                self.select_checked(inst, op, opcode, is_signed)
+            }
             _ => return self.select_valued_intrinsic(inst, op, intrinsic),
         }
         Ok(())
@@ -68,7 +71,11 @@ impl Selector<'_, '_, '_> {
                 self.emit(M::cmovcc(Cond::S), &[tied, value]);
             }
             Fshl | Fshr => {
-                let (kept, other, rotate, shift) = if intrinsic == Fshl { (arg(0), arg(1), M::ROL, M::SHLD) } else { (arg(1), arg(0), M::ROR, M::SHRD) };
+                let (kept, other, rotate, shift) = if intrinsic == Fshl {
+                    (arg(0), arg(1), M::ROL, M::SHLD)
+                } else {
+                    (arg(1), arg(0), M::ROR, M::SHRD)
+                };
                 let other = (other != kept).then(|| self.read(other, size));
                 self.move_into(result, kept);
                 let operands: List = [tied].into_iter().chain(other).chain([self.shift_count(arg(2), size)]).collect();
@@ -96,7 +103,8 @@ impl Selector<'_, '_, '_> {
                 self.emit_load(Type::PTR, result, &place);
             }
             AddressOfReturnAddress | EhDwarfCfa => {
-                let slot = self.incoming_slot(if intrinsic == EhDwarfCfa { self.immediate(arg(0)).unwrap_or(0) } else { -8 });
+                let slot =
+                    self.incoming_slot(if intrinsic == EhDwarfCfa { self.immediate(arg(0)).unwrap_or(0) } else { -8 });
                 self.emit(M::LEA, &[&[def], &memory_at(Place::Slot(slot), 0, 0)[..]].concat());
             }
             ReadCycleCounter => {
@@ -119,13 +127,21 @@ impl Selector<'_, '_, '_> {
             self.emit_full_multiply(M::MUL, operands, size);
             self.take_results(inst, &[RAX]);
         } else {
-            self.emit_two_address(two_address(opcode).unwrap_or(M::IMUL), opcode != Opcode::Sub, result, operands, size);
+            self.emit_two_address(
+                two_address(opcode).unwrap_or(M::IMUL),
+                opcode != Opcode::Sub,
+                result,
+                operands,
+                size,
+            );
         }
         self.result_flag(op).into_iter().for_each(|condition| self.take_flag(inst, 1, condition));
     }
 
     fn select_thread_local(&mut self, result: Reg, variable: Value) -> Result<()> {
-        let id = variable.as_global().ok_or_else(|| Diagnostic::invalid("`llvm.threadlocal.address` needs a thread-local global"))?;
+        let id = variable
+            .as_global()
+            .ok_or_else(|| Diagnostic::invalid("`llvm.threadlocal.address` needs a thread-local global"))?;
         let (global, symbol) = (self.module.global(id), self.setup.emitter.symbol(id));
         let least = match (self.setup.emitter.may_be_in_shared_library(), is_near(self.module, id)) {
             (true, _) => TlsModel::GeneralDynamic,
@@ -137,7 +153,15 @@ impl Selector<'_, '_, '_> {
             TlsModel::LocalExec => {
                 let (base, offset) = (self.fresh(Type::PTR), self.tables.reference(symbol, Modifier::TpOff));
                 self.emit(M::MOV, &[Operand::def(base, 8), THREAD_POINTER]);
-                self.emit(M::LEA, &[Operand::def(result, 8), memory(0), Operand::Reg { reg: base, role: Role::Base, size: 8 }, offset]);
+                self.emit(
+                    M::LEA,
+                    &[
+                        Operand::def(result, 8),
+                        memory(0),
+                        Operand::Reg { reg: base, role: Role::Base, size: 8 },
+                        offset,
+                    ],
+                );
             }
             TlsModel::InitialExec => {
                 let offset = self.tables.reference(symbol, Modifier::GotTpOff);
@@ -145,7 +169,11 @@ impl Selector<'_, '_, '_> {
                 self.emit(M::ADD, &[Operand::tied(result, 8), memory(8), offset]);
             }
             TlsModel::GeneralDynamic | TlsModel::LocalDynamic => {
-                let operands = [self.tables.reference(symbol, Modifier::None), Operand::def(RAX, 0), self.machine.clobber(CALL_CLOBBERED)];
+                let operands = [
+                    self.tables.reference(symbol, Modifier::None),
+                    Operand::def(RAX, 0),
+                    self.machine.clobber(CALL_CLOBBERED),
+                ];
                 self.tables.frame.has_calls = true;
                 self.emit_with(pseudo::THREAD_LOCAL_ADDRESS, Traits::NEEDS_FRAME, 0, &operands);
                 self.copy(result, Place::Reg(RAX), 8);
@@ -160,7 +188,12 @@ impl Selector<'_, '_, '_> {
         self.make_stack_dynamic();
         self.move_into(RCX, buffer);
         let clobbers = self.machine.clobber((GENERAL | VECTOR) - RBP.into());
-        self.emit_with(pseudo::SET_JUMP, Traits::NEEDS_FRAME | Traits::UNIQUE, 0, &[Operand::read(RCX, 0), Operand::def(RAX, 0), clobbers]);
+        self.emit_with(
+            pseudo::SET_JUMP,
+            Traits::NEEDS_FRAME | Traits::UNIQUE,
+            0,
+            &[Operand::read(RCX, 0), Operand::def(RAX, 0), clobbers],
+        );
         self.take_results(inst, &[RAX]);
     }
 
@@ -171,4 +204,5 @@ impl Selector<'_, '_, '_> {
 }
 
 /// The first word of a thread's control block points to itself.
-const THREAD_POINTER: Operand = Operand::Memory { size: 8, scale: 1, segment: terrace_x86_asm::Reg::FS.number, offset: 0 };
+const THREAD_POINTER: Operand =
+    Operand::Memory { size: 8, scale: 1, segment: terrace_x86_asm::Reg::FS.number, offset: 0 };

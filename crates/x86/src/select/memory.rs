@@ -15,7 +15,8 @@ pub fn vector_move(size: u8) -> M {
 
 impl Selector<'_, '_, '_> {
     pub(super) fn select_load(&mut self, load: Inst, op: Op) {
-        let (result, address) = (self.result(load), self.address(self.function.operand(load, 0), size_of(self.module, op.ty)));
+        let (result, address) =
+            (self.result(load), self.address(self.function.operand(load, 0), size_of(self.module, op.ty)));
         self.emit_load(op.ty, result, &address);
     }
 
@@ -35,7 +36,10 @@ impl Selector<'_, '_, '_> {
             }
             _ => self.vex(vector_move(size)),
         };
-        self.emit(mnemonic, &[Operand::def(result, size.max(4))].into_iter().chain(address.iter().copied()).collect::<List>());
+        self.emit(
+            mnemonic,
+            &[Operand::def(result, size.max(4))].into_iter().chain(address.iter().copied()).collect::<List>(),
+        );
     }
 
     pub(super) fn select_store(&mut self, store: Inst, op: Op) {
@@ -76,7 +80,11 @@ impl Selector<'_, '_, '_> {
     /// `store (op (load p), x), p` as one instruction.
     fn try_update_in_place(&mut self, store: Inst, value: Value, pointer: Value) -> bool {
         let (function, size) = (self.function, self.size_of(value));
-        let Some(update) = value.as_inst().filter(|&inst| function.use_count(inst) == 1 && self.is_same_epoch(inst, store)) else { return false };
+        let Some(update) =
+            value.as_inst().filter(|&inst| function.use_count(inst) == 1 && self.is_same_epoch(inst, store))
+        else {
+            return false;
+        };
         let opcode = function.opcode(update);
         let Some(mnemonic) = two_address(opcode).filter(|_| is_general(function.ty(update))) else { return false };
         let is_old = |value| self.foldable_load(value).is_some_and(|load| function.operand(load, 0) == pointer);
@@ -114,8 +122,15 @@ impl Selector<'_, '_, '_> {
             self.take_results(inst, &[RAX]);
             return self.take_flag(inst, 1, terrace_x86_asm::Cond::E.into());
         }
-        let in_place = [(RmwOp::Add, M::ADD), (RmwOp::Sub, M::SUB), (RmwOp::And, M::AND), (RmwOp::Or, M::OR), (RmwOp::Xor, M::XOR)];
-        if let Some(&(_, mnemonic)) = in_place.iter().find(|row| row.0 == atomicity.rmw && self.regs[inst] == Reg::NONE) {
+        let in_place = [
+            (RmwOp::Add, M::ADD),
+            (RmwOp::Sub, M::SUB),
+            (RmwOp::And, M::AND),
+            (RmwOp::Or, M::OR),
+            (RmwOp::Xor, M::XOR),
+        ];
+        if let Some(&(_, mnemonic)) = in_place.iter().find(|row| row.0 == atomicity.rmw && self.regs[inst] == Reg::NONE)
+        {
             operands.push(self.reg_or_immediate(value, size));
             return self.emit_locked(mnemonic, &operands);
         }
