@@ -167,9 +167,7 @@ pub struct Aliases {
     objects: IdVec<Inst, Value>,
     /// The local objects that escape, and how many instructions there were when that was found.
     escapes: Option<(BitSet<Inst>, usize)>,
-    tag_verdicts: HashMap<(Attachments, Attachments, bool), bool>,
-    /// Set while the two accesses may belong to different iterations, so that one name may stand for two values.
-    pub across_iterations: bool,
+    tag_verdicts: HashMap<(Attachments, Attachments), bool>,
 }
 
 impl Aliases {
@@ -305,24 +303,23 @@ impl Aliases {
         escaping
     }
 
+    /// A value that both regions are based on must be the same for both, as it is within one iteration of its loop.
     pub fn may_alias(&mut self, module: &Module, function: &Function, first: &Region, second: &Region) -> bool {
         let bounded = first.size != Region::UNBOUNDED && second.size != Region::UNBOUNDED;
-        let is_fixed = |value: Value| value.as_inst().is_none_or(|inst| function.block_of(inst) == Function::ENTRY);
-        if first.base == second.base && (!self.across_iterations || is_fixed(first.base)) {
+
+        if first.base == second.base {
             let distance = second.offset.wrapping_sub(first.offset) as u64;
             return !bounded || distance < first.size || distance.wrapping_neg() < second.size;
         }
         if first.tags != second.tags && first.tags.some().and(second.tags.some()).is_some() {
-            let key = (first.tags, second.tags, !self.across_iterations);
-            if !*self.tag_verdicts.entry(key).or_insert_with(|| type_tags::may_alias(module, key.0, key.1, key.2)) {
+            let key = (first.tags, second.tags);
+            if !*self.tag_verdicts.entry(key).or_insert_with(|| type_tags::may_alias(module, key.0, key.1)) {
                 return false;
             }
         }
         let objects = [first, second].map(|region| self.object(module, function, region.base));
         if objects[0] == objects[1] {
-            return !bounded
-                || self.across_iterations && !is_fixed(objects[0])
-                || spans_overlap(module, function, first, second, self.across_iterations);
+            return !bounded || spans_overlap(module, function, first, second);
         }
         let too_small = |object, access: &Region| {
             access.size != Region::UNBOUNDED
@@ -401,13 +398,7 @@ impl Aliases {
 }
 
 /// Compares two regions of one object by the ranges of their variable offsets.
-fn spans_overlap(
-    module: &Module,
-    function: &Function,
-    first: &Region,
-    second: &Region,
-    across_iterations: bool,
-) -> bool {
+fn spans_overlap(module: &Module, function: &Function, first: &Region, second: &Region) -> bool {
     let span = |region: &Region| {
         let (mut root, mut start, mut end) = (
             function.resolve(region.base),
@@ -428,6 +419,6 @@ fn spans_overlap(
     let ((root, start, end), (other_root, other_start, other_end)) = (span(first), span(second));
     let limit = 1i128 << (module.scalar_bits(function.type_of(module, root)) - 1);
     let may_wrap = start.min(other_start) < -limit || end.max(other_end) > limit;
-    let may_move = across_iterations && root.as_inst().is_some_and(|inst| function.block_of(inst) != Function::ENTRY);
-    root != other_root || may_wrap || may_move || start < other_end && other_start < end
+
+    root != other_root || may_wrap || start < other_end && other_start < end
 }

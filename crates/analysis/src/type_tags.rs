@@ -5,10 +5,10 @@ use terrace_ir::{Attachments, Md, MdKind, Module};
 /// Bounds the walks, since nothing else stops metadata from having a cycle.
 const MAX_DEPTH: usize = 64;
 
-pub(crate) fn may_alias(module: &Module, first: Attachments, second: Attachments, use_scopes: bool) -> bool {
+pub(crate) fn may_alias(module: &Module, first: Attachments, second: Attachments) -> bool {
     let tag = |set| Tag::read(module, module.attachment(set, MdKind::TBAA)?);
     let types_allow = tag(first).zip(tag(second)).is_none_or(|(first, second)| first.may_alias(module, second));
-    types_allow && !(use_scopes && (excludes(module, first, second) || excludes(module, second, first)))
+    types_allow && !excludes(module, first, second) && !excludes(module, second, first)
 }
 
 /// Whether, in some domain, all scopes of `access` are in the `!noalias` list of `other`.

@@ -10,14 +10,17 @@ mod driver;
 mod duplicate;
 mod edit;
 mod inline;
+mod loops;
 mod lower_hints;
 mod memory;
 mod pipeline;
 mod program;
 mod range_tests;
 mod simplify;
+mod sink;
 mod sroa;
 mod ssa;
+mod tail_calls;
 mod unit;
 mod workers;
 

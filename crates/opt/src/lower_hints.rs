@@ -37,6 +37,21 @@ pub fn lower_expect(unit: &mut Unit<'_>) -> bool {
     true
 }
 
+/// Alias scopes that are declared anew as the function runs hold only until then, which no query here asks about.
+pub fn drop_repeated_scopes(unit: &mut Unit<'_>) -> bool {
+    let (module, function) = (unit.module, &mut *unit.function);
+    let declarations = find_all(function, |inst| function.intrinsic(inst) == Some(Intrinsic::NoAliasScopeDecl));
+    if declarations.iter().any(|&declaration| function.block_of(declaration) != Function::ENTRY) {
+        for_each_inst(function, |function, inst| {
+            [MdKind::ALIAS_SCOPE, MdKind::NOALIAS]
+                .into_iter()
+                .for_each(|kind| crate::edit::remove_attachment(module, function, inst, kind));
+        });
+    }
+    declarations.iter().for_each(|&declaration| function.delete(declaration));
+    !declarations.is_empty()
+}
+
 fn expected_weights(module: &Module, function: &Function, user: Inst) -> Option<SmallVec<[u64; 4]>> {
     let condition = function.operand(user, 0).as_inst()?;
     let (hint, outcome) = if function.opcode(condition) == Opcode::ICmp {

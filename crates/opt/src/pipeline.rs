@@ -35,7 +35,17 @@ passes! {
     AlwaysInline "always-inline" inline::inline_forced;
     Inline "inline" inline::run;
     UseCalleeFacts "use-callee-facts" program::use_callee_facts;
+    DropScopes "drop-repeated-scopes" lower_hints::drop_repeated_scopes;
     DeadCode "dce" dead_code::run;
+    Rotate "loop-rotate" loops::rotate::run;
+    Hoist "licm" loops::hoist::run;
+    Unswitch "simple-loop-unswitch" loops::unswitch::run;
+    Unroll "loop-unroll" loops::unroll::run;
+    Widen "indvars" loops::widen::run;
+    Idioms "loop-idiom" loops::idioms::run;
+    SinkDown "sink" sink::run;
+    TailRecursion "tailcallelim" tail_calls::eliminate_recursion;
+    TailCalls "mark-tail-calls" tail_calls::mark;
     Sroa "sroa" sroa::run;
     Simplify "simplify" simplify::run;
     Branches "simplifycfg" branches::run;
@@ -50,23 +60,25 @@ passes! {
 
 use Pass::*;
 
-const EARLY: &[Pass] = &[LowerExpect, Sroa, Branches, Simplify, Thread, Branches];
+const EARLY: &[Pass] = &[LowerExpect, DropScopes, Sroa, Branches, Simplify, Thread, Branches];
 
 #[rustfmt::skip]
 const MIDDLE: &[Pass] = &[
     Inline, UseCalleeFacts, Sroa, Simplify, Branches,
     // Calls that have become direct, and slots whose addresses no longer escape.
-    Inline, UseCalleeFacts, Copies, Sroa, Thread, Simplify, DeadStores, DeadCode, Branches,
+    Inline, UseCalleeFacts, Copies, Sroa, Thread, Simplify, DeadStores, DeadCode, Branches, TailRecursion,
 ];
 
 #[rustfmt::skip]
 const LATE: &[Pass] = &[
-    LowerQueries, Constants, RedundantLoads, Thread, Simplify, DeadStores, DeadCode, Tables, Branches, SplitConditions,
+    LowerQueries, Rotate, Branches, Simplify, Hoist, Unroll, Branches, Simplify, Sroa, Widen, Unswitch, Idioms, RedundantLoads,
+    Thread, Simplify, Hoist, DeadStores, DeadCode, Tables, Branches, SinkDown, SplitConditions, TailCalls,
 ];
 
 /// Other names, most of them LLVM's, for passes that do that work among other things.
 const ALIASES: &[(&str, &[Pass])] = &[
     ("adce", &[DeadCode]),
+    ("loop-deletion", &[Idioms]),
     ("mem2reg", &[Sroa]),
     ("instcombine", &[Simplify, DeadCode]),
     ("instsimplify", &[Simplify]),

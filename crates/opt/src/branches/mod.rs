@@ -13,6 +13,7 @@ mod tables;
 pub mod threading;
 
 pub use conditions::split_conditions;
+pub use selects::speculate;
 pub use switches::retain_cases;
 pub use tables::switches_to_tables;
 

@@ -87,6 +87,10 @@ impl Sweep<'_> {
                 return;
             }
         }
+        // A copy reads before it writes. A read of another type could still see an earlier write, so no tags are kept.
+        if let Some(written) = written.filter(|written| written.size != Region::UNBOUNDED) {
+            add(dead, Region { tags: Attachments::NONE, ..written });
+        }
         let read = Footprint::read_by(module, function, inst);
         // Whoever catches an exception can read all but this function's own stack.
         dead.retain(|region| {
@@ -95,14 +99,11 @@ impl Sweep<'_> {
             !is_caught && !aliases.touches(module, function, &read, region)
         });
         let ended = match op.opcode {
-            _ if edit::is_lifetime_marker(function, inst) => Some(whole(function.operand(inst, 0))),
-            Opcode::Call => freed_pointer(module, function, inst).map(whole),
+            _ if edit::is_lifetime_marker(function, inst) => Some(function.operand(inst, 0)),
+            Opcode::Call => freed_pointer(module, function, inst),
             _ => None,
         };
-        // A read of another type could still see the earlier write's bytes, so the tags must not excuse it.
-        if let Some(region) = ended.or(written.filter(|written| written.size != Region::UNBOUNDED)) {
-            add(dead, Region { tags: Attachments::NONE, ..region });
-        }
+        ended.into_iter().for_each(|object| add(dead, whole(object)));
     }
 }
 

@@ -50,12 +50,18 @@ fn is_freestanding(module: &Module, globals: &[GlobalId]) -> bool {
         .iter()
         .map(|&id| module.global(id))
         .filter(|global| global.as_function().is_some_and(|info| info.defined));
-    let disables = |attribute: &Attribute| matches!(*attribute, Attribute::Text(key, _) if module.str(key).starts_with(b"no-builtin"));
     let mut checked = AttrSetId::EMPTY;
     definitions.any(|global| {
         let set = module.attr_list(global.attrs).function;
-        std::mem::replace(&mut checked, set) != set && module.attr_set(set).all().iter().any(disables)
+        std::mem::replace(&mut checked, set) != set && disables_builtins(module, module.attr_set(set))
     })
+}
+
+pub fn disables_builtins(module: &Module, attrs: &AttrSet) -> bool {
+    attrs
+        .all()
+        .iter()
+        .any(|attribute| matches!(*attribute, Attribute::Text(key, _) if module.str(key).starts_with(b"no-builtin")))
 }
 
 pub fn describe_library_functions(module: &mut Module) {

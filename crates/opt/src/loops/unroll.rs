@@ -1,0 +1,109 @@
+//! Replaces a loop that runs a small, known number of times with that many copies of its body. The counter is then a
+//! constant in each, so that small arrays become registers and look-ups in tables fold.
+//!
+//! Sound: every copy keeps its exits, and a test shows that the last one's back edge is never taken.
+//! Cost: the copies, which a threshold bounds for each loop and a budget for each function.
+
+use super::{Shape, with_preheaders};
+use crate::Level;
+use crate::duplicate::{Duplicator, is_duplicable, redirect};
+use crate::inline::size_of;
+use crate::unit::Unit;
+use terrace_ir::*;
+use terrace_support::{BitSet, SmallVec};
+
+/// What all copies together may come to, in the inliner's units, after the counters have been folded.
+const THRESHOLD: i32 = 750;
+const MAX_COPIES: u32 = 64;
+
+pub fn run(unit: &mut Unit<'_>) -> bool {
+    let Some(flow) = with_preheaders(unit) else { return false };
+    let threshold = match unit.level {
+        _ if unit.prefers_small_code() => 20,
+        Level::O3 => 2 * THRESHOLD,
+        _ => THRESHOLD,
+    };
+    let (module, function) = (unit.module, &mut *unit.function);
+    let mut budget = 8 * threshold as usize + 20 * function.inst_capacity();
+    let mut chosen = Vec::new();
+    for shape in Shape::innermost(&flow) {
+        let Some(count) = shape.constant_trip_count(module, function, MAX_COPIES) else { continue };
+        let limit =
+            if shape.has_property(module, function, "llvm.loop.unroll.full") { 8 * threshold } else { threshold };
+        let Some(size) = shape.size(module, function, 4 * limit) else { continue };
+        let is_small = count == 1
+            || (remaining_size(module, function, &shape) * count as i32 <= limit && size * count as i32 <= 4 * limit);
+        let is_allowed = count == 1 || !shape.has_property(module, function, "llvm.loop.unroll.disable");
+        if is_small
+            && is_allowed
+            && !function.is_pad(shape.header)
+            && shape.blocks().iter().all(|&block| is_duplicable(module, function, block))
+            && let Some(left) = budget.checked_sub(size as usize * count as usize)
+        {
+            budget = left;
+            chosen.push((shape, count));
+        }
+    }
+    let mut duplicator = Duplicator::default();
+    chosen.iter().for_each(|(shape, count)| unroll(module, function, &mut duplicator, shape, *count));
+    duplicator.repair(unit);
+    !chosen.is_empty()
+}
+
+/// The size of one copy without what its constant counters decide.
+fn remaining_size(module: &Module, function: &Function, shape: &Shape<'_>) -> i32 {
+    let mut known = BitSet::default();
+    let first = shape.insts(function).min().map_or(0, |inst| inst.0);
+    let mut size = 0;
+    for inst in shape.insts(function) {
+        let is_known = |value: Value| {
+            value
+                .as_inst()
+                .map_or(true, |source| source.0.checked_sub(first).is_some_and(|index| known.contains(index)))
+        };
+        let is_fixed_place = |value: Value| is_known(value) || shape.is_invariant(function, value);
+        let folds = match function.opcode(inst) {
+            Opcode::Phi => shape
+                .counter(module, function, inst.into())
+                .is_some_and(|counter| counter.start.is_constant() || function.ty(inst).is_ptr()),
+            Opcode::PtrAdd => is_fixed_place(function.operand(inst, 0)) && is_known(function.operand(inst, 1)),
+            Opcode::ICmp if function.type_of(module, function.operand(inst, 0)).is_ptr() => {
+                function.operands(inst).all(is_fixed_place)
+            }
+            Opcode::Load | Opcode::Store | Opcode::Call | Opcode::Invoke => false,
+            _ => function.operands(inst).all(is_known),
+        };
+        if folds {
+            known.insert(inst.0 - first);
+        } else {
+            size += size_of(module, function, inst);
+        }
+    }
+    size
+}
+
+fn unroll(module: &Module, function: &mut Function, duplicator: &mut Duplicator, shape: &Shape<'_>, count: u32) {
+    let (header, Some(latch)) = (shape.header, shape.latch) else { return };
+    let phis: SmallVec<[(Inst, Value); 4]> =
+        function.phis(header).filter_map(|phi| Some((phi, function.incoming(phi, latch)?))).collect();
+    // Without its back edge the loop is one iteration, of which the copies are made.
+    function.remove_phi_edge(header, latch);
+    let nowhere = function.add_block();
+    Builder::at(module, function, Position::End(nowhere)).unreachable();
+    redirect(function, latch, header, nowhere);
+    crate::edit::remove_attachment(module, function, function.terminator(latch), MdKind::LOOP);
+
+    let mut carried: SmallVec<[Value; 4]> = phis.iter().map(|&(_, value)| value).collect();
+    let mut links = Vec::new();
+    let mut previous = latch;
+    for _ in 1..count {
+        duplicator.copy(module, function, shape.blocks());
+        for (&(phi, value), carried) in phis.iter().zip(&mut carried) {
+            function.push_pair(duplicator.inst(phi), *carried, previous);
+            *carried = duplicator.value(function, value);
+        }
+        links.push((previous, duplicator.block(header)));
+        previous = duplicator.block(latch);
+    }
+    links.into_iter().for_each(|(from, to)| redirect(function, from, nowhere, to));
+}

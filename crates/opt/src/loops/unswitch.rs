@@ -1,0 +1,59 @@
+//! Takes a branch on an invariant condition out of a small loop, which becomes two: one for each outcome.
+//!
+//! Sound: the condition is frozen, since the loop might never have branched on it.
+//! Cost: one copy of each such loop, which a threshold and a budget bound.
+
+use super::{Shape, with_preheaders};
+use crate::duplicate::{Duplicator, is_duplicable};
+use crate::edit;
+use crate::unit::Unit;
+use terrace_ir::*;
+
+/// The size of the largest loop that is copied, in the inliner's units.
+const THRESHOLD: i32 = 160;
+
+pub fn run(unit: &mut Unit<'_>) -> bool {
+    let Some(flow) = with_preheaders(unit).filter(|_| !unit.prefers_small_code()) else { return false };
+    let (module, function) = (unit.module, &mut *unit.function);
+    let is_fixed = |function: &Function, shape: &Shape<'_>, block: Block| {
+        let branch = function.terminator(block);
+        function.opcode(branch) == Opcode::CondBr
+            && function.operand(branch, 0).as_inst().is_some()
+            && shape.is_invariant(function, function.operand(branch, 0))
+    };
+    let chosen: Vec<_> = (Shape::innermost(&flow))
+        .filter_map(|shape| {
+            let block = shape.blocks().iter().copied().find(|&block| is_fixed(function, &shape, block))?;
+            let is_cheap = |inst| !function.opcode(inst).has_callee();
+            let is_worthwhile =
+                shape.size(module, function, THRESHOLD).is_some() && shape.insts(function).all(is_cheap);
+            (is_worthwhile && shape.blocks().iter().all(|&block| is_duplicable(module, function, block)))
+                .then_some((shape, block))
+        })
+        .collect();
+    let mut duplicator = Duplicator::default();
+    for (shape, block) in chosen {
+        let condition = function.operand(function.terminator(block), 0);
+        duplicator.copy(module, function, shape.blocks());
+        function.for_each_phi(shape.header, |function, phi| {
+            function
+                .incoming(phi, shape.preheader)
+                .into_iter()
+                .for_each(|value| function.push_pair(duplicator.inst(phi), value, shape.preheader));
+        });
+        let frozen = shape.builder(module, function).freeze(condition);
+        let entry = function.terminator(shape.preheader);
+        function.rewrite(
+            entry,
+            Op::new(Opcode::CondBr, Type::VOID),
+            &[frozen, shape.header.into(), duplicator.block(shape.header).into()],
+        );
+        edit::remove_attachment(module, function, entry, MdKind::PROF);
+        for original in shape.insts(function).collect::<Vec<_>>() {
+            for (inst, outcome) in [(duplicator.inst(original), Value::FALSE), (original, Value::TRUE)] {
+                function.map_operands(inst, |operand| if operand == condition { outcome } else { operand });
+            }
+        }
+    }
+    duplicator.repair(unit)
+}
