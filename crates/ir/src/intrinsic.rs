@@ -194,7 +194,8 @@ impl Intrinsic {
         let name = name.strip_prefix(b"llvm.")?;
         // A type suffix always has a digit, which tells `memcpy.p0.p0.i64` from `memcpy.element.unordered.atomic`.
         let is_type = |suffix: &[u8]| suffix.iter().any(u8::is_ascii_digit);
-        Self::ALL.iter().copied().find(|intrinsic| match name.strip_prefix(intrinsic.keyword().as_bytes()) {
+        let alike = Self::ALL.iter().filter(|intrinsic| intrinsic.keyword().as_bytes().first() == name.first());
+        alike.copied().find(|intrinsic| match name.strip_prefix(intrinsic.keyword().as_bytes()) {
             Some([]) => true,
             Some([b'.', suffixes @ ..]) => {
                 let suffixes = suffixes.split(|&byte| byte == b'.');

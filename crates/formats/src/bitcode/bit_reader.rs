@@ -23,72 +23,115 @@ fn truncated() -> Diagnostic {
     Diagnostic::invalid("truncated or corrupt bitcode: the data ends in the middle of a block")
 }
 
-/// A position in a sequence of bits.
+/// The operands of the latest record. The buffer never shrinks, so filling it needs no check for each operand.
+#[derive(Default)]
+pub(super) struct Record {
+    buffer: Vec<u64>,
+    len: usize,
+}
+
+impl Record {
+    /// Makes the record `len` operands long, and keeps those that it has.
+    #[inline(always)]
+    fn resize(&mut self, len: usize) -> &mut [u64] {
+        if len > self.buffer.len() {
+            self.grow(len);
+        }
+        self.len = len;
+        &mut self.buffer[..len]
+    }
+
+    #[cold]
+    fn grow(&mut self, len: usize) {
+        self.buffer.resize(len.max(32), 0);
+    }
+}
+
+impl std::ops::Deref for Record {
+    type Target = [u64];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u64] {
+        &self.buffer[..self.len]
+    }
+}
+
+/// A position in a sequence of bits, with the next few of them at hand.
 #[derive(Clone, Copy)]
 pub(super) struct Bits<'a> {
     data: &'a [u8],
-    position: usize,
+    window: u64,
+    /// How many bits of `window` are still to be read.
+    available: usize,
+    /// The position just past those.
+    window_end: usize,
 }
 
 impl<'a> Bits<'a> {
-    pub fn new(data: &'a [u8]) -> Self {
-        Self { data, position: 0 }
+    pub fn new(data: &'a [u8], position: usize) -> Self {
+        Self { data, window: 0, available: 0, window_end: position }
     }
 
-    /// At least the next 57 bits.
     #[inline(always)]
-    fn peek(&self) -> u64 {
-        let byte = self.position / 8;
+    fn position(&self) -> usize {
+        self.window_end - self.available
+    }
+
+    /// Afterwards at least 57 bits are available.
+    #[inline(always)]
+    fn refill(&mut self) {
+        let (byte, bit) = (self.position() / 8, self.position() % 8);
         let word = match self.data.get(byte..byte + 8) {
             Some(word) => u64::from_le_bytes(word.try_into().unwrap_or_default()),
             None => last_word(self.data, byte),
         };
-        word >> (self.position % 8)
+        (self.window, self.available, self.window_end) = (word >> bit, 64 - bit, byte * 8 + 64);
+    }
+
+    /// `mask` has the low `width` bits, which are at most 32.
+    #[inline(always)]
+    fn take(&mut self, width: u32, mask: u64) -> u64 {
+        if self.available < width as usize {
+            self.refill();
+        }
+        let value = self.window & mask;
+        self.window >>= width;
+        self.available -= width as usize;
+        value
     }
 
     #[inline(always)]
     fn fixed(&mut self, width: u32) -> u64 {
-        let value = self.peek() & ((1 << width) - 1);
-        self.position += width as usize;
-        value
+        self.take(width, (1 << width) - 1)
     }
 
     /// A number in chunks of `width` bits, where each chunk's top bit says that another follows.
     #[inline(always)]
     pub fn variable(&mut self, width: u32) -> u64 {
-        let first = self.fixed(width);
-        if first >> (width - 1) == 0 { first } else { self.later_chunks(first, width) }
+        self.field(&Field::variable(width))
     }
 
+    /// Characters of six bits are left as their codes.
     #[inline(always)]
-    fn later_chunks(&mut self, first: u64, width: u32) -> u64 {
-        let more = 1 << (width - 1);
-        let (mut value, mut shift) = (first ^ more, width - 1);
+    fn field(&mut self, field: &Field) -> u64 {
+        let first = self.take(field.width, field.mask);
+        if first & field.more == 0 {
+            return first | field.literal;
+        }
+        let (mut value, mut shift) = (first ^ field.more, 0);
         loop {
-            let chunk = self.fixed(width);
-            value |= (chunk & (more - 1)).wrapping_shl(shift);
-            shift += width - 1;
-            if chunk & more == 0 || shift >= 64 {
+            let chunk = self.take(field.width, field.mask);
+            shift += field.width - 1;
+            value |= (chunk & !field.more).wrapping_shl(shift);
+            if chunk & field.more == 0 || shift >= 64 {
                 return value;
             }
         }
     }
 
-    #[inline(always)]
-    fn field(&mut self, field: &Field) -> u64 {
-        let value = self.peek() & field.mask;
-        self.position += field.width as usize;
-        if value & field.more != 0 {
-            self.later_chunks(value, field.width)
-        } else if field.is_char6 {
-            CHAR6[value as usize % 64].into()
-        } else {
-            value | field.literal
-        }
-    }
-
-    fn align(&mut self) {
-        self.position = self.position.next_multiple_of(32);
+    /// Goes on `bytes` past the next boundary of 32 bits.
+    fn align(&mut self, bytes: usize) {
+        *self = Self::new(self.data, self.position().next_multiple_of(32) + bytes * 8);
     }
 }
 
@@ -109,8 +152,14 @@ struct Field {
 }
 
 impl Field {
+    #[inline(always)]
     fn fixed(width: u32) -> Self {
         Self { mask: (1 << width) - 1, width, ..Self::default() }
+    }
+
+    #[inline(always)]
+    fn variable(width: u32) -> Self {
+        Self { more: 1 << (width - 1), ..Self::fixed(width) }
     }
 }
 
@@ -125,6 +174,8 @@ struct Abbreviation {
     code: Field,
     fields: Box<[Field]>,
     tail: Tail,
+    /// Whether there is a blob or a character to decode, which no instruction has.
+    has_text: bool,
 }
 
 /// The abbreviations that every block of a kind starts with, by block id.
@@ -136,7 +187,7 @@ impl BlockInfo {
     const MAX_BLOCK_ID: u64 = 255;
 
     pub fn read(data: &[u8], span: BlockSpan) -> Result<Self> {
-        let (mut info, empty, mut record) = (Self::default(), Self::default(), Vec::new());
+        let (mut info, empty, mut record) = (Self::default(), Self::default(), Record::default());
         let mut block = BlockReader::open(data, &empty, span);
         let mut subject = None;
         loop {
@@ -191,25 +242,25 @@ pub(super) struct BlockReader<'a> {
 impl<'a> BlockReader<'a> {
     pub fn open(data: &'a [u8], info: &'a BlockInfo, span: BlockSpan) -> Self {
         let inherited = info.0.get(span.id as usize).map_or(&[][..], Vec::as_slice);
-        let bits = Bits { data, position: span.start };
+        let bits = Bits::new(data, span.start);
         Self { bits, end: span.end, width: span.width, inherited, own: Vec::new(), blob: &[] }
     }
 
     /// The blocks at the top of a file, which follow its four bytes of magic.
     pub fn top_level(data: &'a [u8]) -> Result<Vec<BlockSpan>> {
-        let bits = Bits { data, position: 32 };
+        let bits = Bits::new(data, 32);
         let mut file = Self { bits, end: data.len() * 8, width: 2, inherited: &[], own: Vec::new(), blob: &[] };
         let mut blocks = Vec::new();
         // Archives and wrappers pad the data with bytes that start no block.
-        while file.bits.position < file.end && file.bits.fixed(2) == ENTER_BLOCK {
+        while file.bits.position() < file.end && file.bits.fixed(2) == ENTER_BLOCK {
             blocks.push(file.step_over_block()?);
         }
         Ok(blocks)
     }
 
     /// The next record, with nested blocks ignored.
-    #[inline]
-    pub fn next_record(&mut self, record: &mut Vec<u64>) -> Result<Option<u32>> {
+    #[inline(never)]
+    pub fn next_record(&mut self, record: &mut Record) -> Result<Option<u32>> {
         loop {
             match self.next(record)? {
                 Entry::Record(code) => return Ok(Some(code)),
@@ -219,73 +270,97 @@ impl<'a> BlockReader<'a> {
         }
     }
 
-    #[inline]
-    pub fn next(&mut self, record: &mut Vec<u64>) -> Result<Entry> {
-        record.clear();
+    #[inline(always)]
+    pub fn next(&mut self, record: &mut Record) -> Result<Entry> {
         loop {
             // A copy stays in registers while the record is filled.
             let mut bits = self.bits;
+            bits.refill();
             let id = bits.fixed(self.width);
             let code = if id >= FIRST_ABBREVIATION {
                 let index = (id - FIRST_ABBREVIATION) as usize;
                 let abbreviation = (self.inherited.get(index).or_else(|| self.own.get(index - self.inherited.len())))
                     .ok_or_else(|| corrupt("a record uses an undefined abbreviation"))?;
-                let code = bits.field(&abbreviation.code);
-                record.extend(abbreviation.fields.iter().map(|field| bits.field(field)));
-                match &abbreviation.tail {
-                    Tail::None => {}
-                    Tail::Array(element) => {
-                        let count = self.checked_count(bits.variable(6), &bits)?;
-                        record.extend((0..count).map(|_| bits.field(element)));
+                let (code, fixed) = (bits.field(&abbreviation.code), abbreviation.fields.len());
+                for (slot, field) in record.resize(fixed).iter_mut().zip(&abbreviation.fields) {
+                    *slot = bits.field(field);
+                }
+                if let Tail::Array(element) = abbreviation.tail {
+                    let count = self.checked_count(bits.variable(6), bits.position())?;
+                    for slot in &mut record.resize(fixed + count)[fixed..] {
+                        *slot = bits.field(&element);
                     }
-                    Tail::Blob => {
-                        let length = self.checked_count(bits.variable(6), &bits)?;
-                        bits.align();
-                        self.blob =
-                            bits.data.get(bits.position / 8..bits.position / 8 + length).ok_or_else(truncated)?;
-                        bits.position += length * 8;
-                        bits.align();
-                    }
+                }
+                if abbreviation.has_text {
+                    let (blob, end) = self.text(abbreviation, bits.position(), record)?;
+                    (self.blob, bits) = (blob, Bits::new(bits.data, end));
                 }
                 code
             } else if id == UNABBREVIATED {
                 let code = bits.variable(6);
-                let count = self.checked_count(bits.variable(6), &bits)?;
-                record.extend((0..count).map(|_| bits.variable(6)));
+                for slot in record.resize(self.checked_count(bits.variable(6), bits.position())?) {
+                    *slot = bits.variable(6);
+                }
                 code
             } else {
                 self.bits = bits;
-                match id {
-                    END_BLOCK if bits.position.next_multiple_of(32) == self.end => return Ok(Entry::End),
-                    END_BLOCK => return Err(corrupt("a block does not end where its length says")),
-                    ENTER_BLOCK => return self.step_over_block().map(Entry::Block),
-                    _ => self.define_abbreviation()?,
+                match self.structure(id)? {
+                    Some(entry) => return Ok(entry),
+                    None => continue,
                 }
-                continue;
             };
-            self.bits.position = bits.position;
-            return if bits.position <= self.end { Ok(Entry::Record(code as u32)) } else { Err(truncated()) };
+            (self.bits.available, self.bits.window_end) = (0, bits.position());
+            return if bits.position() <= self.end { Ok(Entry::Record(code as u32)) } else { Err(truncated()) };
+        }
+    }
+
+    /// Decodes a record's characters, and reads its blob from `position`. Returns that, and where the record ends.
+    #[inline(never)]
+    fn text(&self, abbreviation: &Abbreviation, position: usize, record: &mut Record) -> Result<(&'a [u8], usize)> {
+        let element = if let Tail::Array(element) = &abbreviation.tail { Some(element) } else { None };
+        let fields = abbreviation.fields.iter().chain(element.into_iter().cycle());
+        for (slot, _) in record.resize(record.len).iter_mut().zip(fields).filter(|entry| entry.1.is_char6) {
+            *slot = CHAR6[*slot as usize % 64].into();
+        }
+        if !matches!(abbreviation.tail, Tail::Blob) {
+            return Ok((&[], position));
+        }
+        let mut bits = Bits::new(self.bits.data, position);
+        let length = self.checked_count(bits.variable(6), position)?;
+        bits.align(length);
+        let blob = bits.data.get(bits.position() / 8 - length..bits.position() / 8).ok_or_else(truncated)?;
+        Ok((blob, bits.position().next_multiple_of(32)))
+    }
+
+    /// An entry that is no record; `None` for the definition of an abbreviation.
+    #[inline(never)]
+    fn structure(&mut self, id: u64) -> Result<Option<Entry>> {
+        match id {
+            END_BLOCK if self.bits.position().next_multiple_of(32) == self.end => Ok(Some(Entry::End)),
+            END_BLOCK => Err(corrupt("a block does not end where its length says")),
+            ENTER_BLOCK => Ok(Some(Entry::Block(self.step_over_block()?))),
+            _ => self.define_abbreviation().map(|()| None),
         }
     }
 
     /// Every element takes at least a bit, which bounds what a count can make the reader allocate.
     #[inline(always)]
-    fn checked_count(&self, count: u64, bits: &Bits) -> Result<usize> {
-        if count <= self.end.saturating_sub(bits.position) as u64 { Ok(count as usize) } else { Err(truncated()) }
+    fn checked_count(&self, count: u64, position: usize) -> Result<usize> {
+        if count <= self.end.saturating_sub(position) as u64 { Ok(count as usize) } else { Err(truncated()) }
     }
 
     fn step_over_block(&mut self) -> Result<BlockSpan> {
         let (id, width) = (self.bits.variable(8), self.bits.variable(4));
-        self.bits.align();
+        self.bits.align(0);
         let words = self.bits.fixed(32) as usize;
-        let (start, end) = (self.bits.position, self.bits.position + words * 32);
+        let (start, end) = (self.bits.position(), self.bits.position() + words * 32);
         if end > self.end {
             return Err(truncated());
         }
         if !(2..=32).contains(&width) {
             return Err(corrupt("a block has an impossible abbreviation width"));
         }
-        self.bits.position = end;
+        self.bits = Bits::new(self.bits.data, end);
         Ok(BlockSpan { id: id.min(u32::MAX.into()) as u32, width: width as u32, start, end })
     }
 
@@ -308,7 +383,7 @@ impl<'a> BlockReader<'a> {
                 encoding @ (1 | 2) => fields.push(match (encoding, self.bits.variable(5)) {
                     (_, 0) => Field::default(),
                     (1, width @ ..=32) => Field::fixed(width as u32),
-                    (2, width @ 2..=32) => Field { more: 1 << (width - 1), ..Field::fixed(width as u32) },
+                    (2, width @ 2..=32) => Field::variable(width as u32),
                     _ => return Err(malformed()),
                 }),
                 3 if remaining == 1 => tail = Tail::Array(Field::default()),
@@ -321,7 +396,9 @@ impl<'a> BlockReader<'a> {
             *element = fields.pop().filter(|field| field.width > 0).ok_or_else(malformed)?;
         }
         let (&code, fields) = fields.split_first().ok_or_else(malformed)?;
-        self.own.push(Abbreviation { code, fields: fields.into(), tail });
-        if self.bits.position <= self.end { Ok(()) } else { Err(truncated()) }
+        let has_text = matches!(tail, Tail::Blob | Tail::Array(Field { is_char6: true, .. }));
+        let has_text = has_text || fields.iter().any(|field| field.is_char6);
+        self.own.push(Abbreviation { code, fields: fields.into(), tail, has_text });
+        if self.bits.position() <= self.end { Ok(()) } else { Err(truncated()) }
     }
 }

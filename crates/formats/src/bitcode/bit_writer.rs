@@ -112,7 +112,7 @@ impl BitWriter {
 
 #[cfg(test)]
 mod tests {
-    use super::super::bit_reader::{BlockInfo, BlockReader};
+    use super::super::bit_reader::{BlockInfo, BlockReader, Record};
     use super::*;
 
     #[test]
@@ -130,11 +130,11 @@ mod tests {
         writer.end_block();
         let data = writer.finish();
 
-        let (info, mut record) = (BlockInfo::default(), Vec::new());
+        let (info, mut record) = (BlockInfo::default(), Record::default());
         let mut block = BlockReader::open(&data, &info, BlockReader::top_level(&data).unwrap()[0]);
         for (code, operands) in (0..).zip(&records) {
             assert_eq!(block.next_record(&mut record).unwrap(), Some(code));
-            assert_eq!(&record, operands);
+            assert_eq!(&*record, operands);
         }
         assert_eq!(block.next_record(&mut record).unwrap(), Some(7));
         assert_eq!((&record[..], block.blob), (&[300][..], &b"hello"[..]));

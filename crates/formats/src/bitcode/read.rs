@@ -8,7 +8,7 @@ mod instructions;
 mod metadata;
 mod types;
 
-use super::bit_reader::{BlockInfo, BlockReader, BlockSpan, Entry, corrupt};
+use super::bit_reader::{BlockInfo, BlockReader, BlockSpan, Entry, Record, corrupt};
 use super::codes::{block, identification, module as code};
 use super::{MAGIC, WRAPPER_MAGIC};
 use crate::assemble::Intrinsics;
@@ -151,7 +151,7 @@ pub(crate) fn read(mut data: Vec<u8>, options: ReadOptions) -> Result<Module> {
     if !data.starts_with(MAGIC) {
         return Err(corrupt("the magic number is wrong"));
     }
-    let (no_info, mut record) = (BlockInfo::default(), Vec::new());
+    let (no_info, mut record) = (BlockInfo::default(), Record::default());
     let (mut module_span, mut strings) = (None, None);
     for span in BlockReader::top_level(&data)? {
         let mut reader = BlockReader::open(&data, &no_info, span);
@@ -176,7 +176,7 @@ pub(crate) fn read(mut data: Vec<u8>, options: ReadOptions) -> Result<Module> {
 }
 
 fn check_producer(mut reader: BlockReader) -> Result<()> {
-    let mut record = Vec::new();
+    let mut record = Record::default();
     while let Some(code) = reader.next_record(&mut record)? {
         let producer = String::from_utf8_lossy(&bytes_of(&record)).into_owned();
         let version = producer.strip_prefix("LLVM").and_then(|rest| rest.split('.').next()?.parse().ok());
@@ -187,7 +187,7 @@ fn check_producer(mut reader: BlockReader) -> Result<()> {
                     "bitcode from LLVM {version} ({producer:?}); Terrace reads that of LLVM {oldest} to {newest}"
                 )));
             }
-            (identification::EPOCH, _) if record != [0] => {
+            (identification::EPOCH, _) if *record != [0] => {
                 return Err(Diagnostic::unsupported(format!("bitcode of a later epoch than LLVM {newest}'s")));
             }
             _ => {}
@@ -227,7 +227,7 @@ impl<'a> ModuleReader<'a> {
     }
 
     fn read(mut self, span: BlockSpan, options: ReadOptions) -> Result<(Module, Tables)> {
-        let (no_info, mut record) = (BlockInfo::default(), Vec::new());
+        let (no_info, mut record) = (BlockInfo::default(), Record::default());
         let mut reader = BlockReader::open(self.data, &no_info, span);
         let mut blocks = Vec::new();
         loop {
@@ -247,7 +247,7 @@ impl<'a> ModuleReader<'a> {
                     }
                     _ => {}
                 },
-                Entry::Record(code::VERSION) if record != [2] => {
+                Entry::Record(code::VERSION) if *record != [2] => {
                     return Err(corrupt("the module's version is unknown"));
                 }
                 Entry::Record(code::TRIPLE) => self.module.triple = text(),
@@ -277,7 +277,7 @@ impl<'a> ModuleReader<'a> {
 
     /// Reads a block that only lists names.
     fn read_names(&mut self, span: BlockSpan) -> Result<()> {
-        let (mut reader, mut record) = (BlockReader::open(self.data, &self.tables.info, span), Vec::new());
+        let (mut reader, mut record) = (BlockReader::open(self.data, &self.tables.info, span), Record::default());
         while reader.next_record(&mut record)?.is_some() {
             let mut fields = Fields(&record);
             match span.id {

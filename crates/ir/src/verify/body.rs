@@ -1,10 +1,12 @@
 //! The structure of a body: complete blocks, phis that match their edges, and definitions that dominate their uses.
 
 use super::{Checked, Violation, calls, check_operation, exceptions, metadata, require};
-use crate::{Attachments, Block, Cfg, Class, DomTree, Function, Inst, Module, Opcode, Type, Value};
+use crate::{Attachments, Block, Cfg, Class, DomTree, Function, Inst, MdKind, Module, Opcode, Type, Value, ValueKind};
 use std::cell::OnceCell;
+use terrace_support::IdVec;
 use terrace_support::graph::Lists;
-use terrace_support::{IdVec, SmallVec};
+
+const UNCONSTRAINED: usize = 16;
 
 /// Most functions need neither dominators nor predecessors, so each is built when it is first asked for.
 struct BodyVerifier<'a> {
@@ -15,8 +17,11 @@ struct BodyVerifier<'a> {
     predecessors: OnceCell<Lists<Block>>,
     /// For the phi being checked: how many edges from each block it has yet to name, and the value that they bring.
     edges: IdVec<Block, (u32, Value)>,
-    operands: SmallVec<[Value; 16]>,
-    types: SmallVec<[Type; 16]>,
+    /// Room for one instruction's operands and their types.
+    operands: Vec<Value>,
+    types: Vec<Type>,
+    /// Some of the sets of attachments that have been seen to hold nothing to check.
+    unconstrained: [Attachments; UNCONSTRAINED],
     has_exceptions: bool,
 }
 
@@ -36,8 +41,9 @@ pub(super) fn verify(module: &Module, function: &Function) -> Result<(), Violati
         dominance: OnceCell::new(),
         predecessors: OnceCell::new(),
         edges: IdVec::new(),
-        operands: SmallVec::new(),
-        types: SmallVec::new(),
+        operands: Vec::new(),
+        types: Vec::new(),
+        unconstrained: [Attachments::NONE; UNCONSTRAINED],
         has_exceptions: false,
     };
     for block in function.blocks() {
@@ -57,38 +63,76 @@ pub(super) fn verify(module: &Module, function: &Function) -> Result<(), Violati
 }
 
 impl BodyVerifier<'_> {
-    #[inline]
+    /// Most instructions have one or two operands and no rule but that of their types, and take a short way.
+    #[inline(always)]
     fn check(&mut self, block: Block, inst: Inst, is_last: bool, allows_phi: bool) -> Checked {
         let (module, function, op) = (self.module, self.function, self.function.op(inst));
         require(op.opcode.is_terminator() == is_last, "a block must have one terminator, at its end")?;
-        self.operands.clear();
-        self.types.clear();
-        for operand in function.operands(inst) {
-            self.operands.push(operand);
-            self.types.push(match operand.as_inst() {
-                Some(definition) => {
-                    let home = function.block_of(definition);
-                    let is_plain = if home == block {
-                        function.comes_before(definition, inst)
-                    } else {
-                        home == Function::ENTRY && function.opcode(definition) != Opcode::Invoke
-                    };
-                    if !is_plain && op.opcode != Opcode::Phi {
-                        self.check_dominance(definition, block)?;
-                    }
-                    function.ty(definition)
-                }
-                None => {
-                    require(operand.as_block().is_none_or(|block| self.exists(block)), "a block is deleted")?;
-                    module.type_of(operand)
-                }
-            });
+        match (op.opcode, function.raw_operands(inst)) {
+            (Opcode::Load | Opcode::Alloca | Opcode::Br, &[only]) => {
+                let (only, ty) = self.operand(block, inst, only)?;
+                check_operation(module, op, &[only], &[ty])?;
+            }
+            (Opcode::Store | Opcode::ICmp | Opcode::Add, &[first, second]) => {
+                let (first, second) = (self.operand(block, inst, first)?, self.operand(block, inst, second)?);
+                check_operation(module, op, &[first.0, second.0], &[first.1, second.1])?;
+            }
+            (_, operands) => self.check_in_full(block, inst, operands, allows_phi)?,
         }
-        let (operands, types) = (&self.operands[..], &self.types[..]);
-        check_operation(module, op, operands, types)?;
-        if function.attachments(inst) != Attachments::NONE {
+        let attachments = function.attachments(inst);
+        let remembered = &mut self.unconstrained[attachments.0 as usize % UNCONSTRAINED];
+        if attachments != Attachments::NONE && attachments != *remembered {
             metadata::check_attachments(module, function, inst)?;
+            if let [(MdKind::TBAA, _)] = module.attachments(attachments) {
+                *remembered = attachments;
+            }
         }
+        Ok(())
+    }
+
+    /// An operand of `user`, which is no phi, with its type.
+    #[inline(always)]
+    fn operand(&self, block: Block, user: Inst, operand: Value) -> Checked<(Value, Type)> {
+        let (function, operand) = (self.function, self.function.resolve(operand));
+        let Some(definition) = operand.as_inst() else { return Ok((operand, self.other_type(operand)?)) };
+        let is_plain = match function.block_of(definition) {
+            home if home == block => function.comes_before(definition, user),
+            home => home == Function::ENTRY && function.opcode(definition) != Opcode::Invoke,
+        };
+        if !is_plain {
+            self.check_dominance(definition, block)?;
+        }
+        Ok((operand, function.ty(definition)))
+    }
+
+    /// The type of an operand that is no instruction.
+    #[inline(always)]
+    fn other_type(&self, operand: Value) -> Checked<Type> {
+        match operand.kind() {
+            ValueKind::SmallInt(ty, _) => Ok(ty),
+            ValueKind::Block(block) => require(self.exists(block), "a block is deleted").map(|()| Type::LABEL),
+            _ => Ok(self.module.type_of(operand)),
+        }
+    }
+
+    #[inline(never)]
+    fn check_in_full(&mut self, block: Block, inst: Inst, stored: &[Value], allows_phi: bool) -> Checked {
+        let (module, function, op) = (self.module, self.function, self.function.op(inst));
+        if stored.len() > self.operands.len() {
+            self.operands.resize(stored.len() + 8, Value::NONE);
+            self.types.resize(stored.len() + 8, Type::VOID);
+        }
+        for (index, &operand) in stored.iter().enumerate() {
+            (self.operands[index], self.types[index]) = match op.opcode {
+                Opcode::Phi => {
+                    let operand = function.resolve(operand);
+                    (operand, operand.as_inst().map_or_else(|| self.other_type(operand), |inst| Ok(function.ty(inst)))?)
+                }
+                _ => self.operand(block, inst, operand)?,
+            };
+        }
+        let (operands, types) = (&self.operands[..stored.len()], &self.types[..stored.len()]);
+        check_operation(module, op, operands, types)?;
         match op.opcode {
             Opcode::Call | Opcode::Intrinsic | Opcode::Invoke | Opcode::CallBr => {
                 self.has_exceptions |= op.opcode == Opcode::Invoke;
@@ -116,6 +160,7 @@ impl BodyVerifier<'_> {
     }
 
     /// For a use at the start of `block`.
+    #[inline(never)]
     fn check_dominance(&self, definition: Inst, block: Block) -> Checked {
         let function = self.function;
         let home = function.block_of(definition).some().ok_or("an operand is deleted or was never defined")?;

@@ -58,7 +58,7 @@ pub(super) fn is_float_result(module: &Module, mut ty: Type) -> bool {
 }
 
 /// Checks an operation on `operands`, whose types are `types`. Calls, returns and pads have further rules.
-#[inline]
+#[inline(always)]
 pub fn check_operation(module: &Module, op: Op, operands: &[Value], types: &[Type]) -> Checked {
     let ty = op.ty;
     if !op.flags.is_empty() {
@@ -67,17 +67,8 @@ pub fn check_operation(module: &Module, op: Op, operands: &[Value], types: &[Typ
         require(fits, "fast-math flags need a floating-point result")?;
     }
     match (op.opcode, types) {
-        (Opcode::Load, &[pointer]) => {
-            require(!matches!(op.atomicity().ordering, Ordering::Release | Ordering::AcqRel), "a load cannot release")?;
-            check_access(module, op, pointer, ty)
-        }
-        (Opcode::Store, &[value, pointer]) => {
-            require(
-                !matches!(op.atomicity().ordering, Ordering::Acquire | Ordering::AcqRel),
-                "a store cannot acquire",
-            )?;
-            check_access(module, op, pointer, value)
-        }
+        (Opcode::Load, &[pointer]) => check_access(module, op, pointer, ty),
+        (Opcode::Store, &[value, pointer]) => check_access(module, op, pointer, value),
         (Opcode::Alloca, &[count]) => {
             let facts = module.type_facts(op.extra_type());
             require(facts.sized && facts.may_be_local, "the allocated type must have a size")?;
@@ -195,12 +186,18 @@ fn check_rarer_operation(module: &Module, op: Op, operands: &[Value], types: &[T
     }
 }
 
-#[inline]
+#[inline(always)]
 fn check_access(module: &Module, op: Op, pointer: Type, value: Type) -> Checked {
     require(pointer.is_ptr(), "the address must be a pointer")?;
     require(module.is_sized(value), "a value in memory must have a size")?;
-    if op.atomicity().ordering == Ordering::NotAtomic {
-        return Ok(());
+    if op.extra == 0 { Ok(()) } else { check_atomic_access(module, op, value) }
+}
+
+fn check_atomic_access(module: &Module, op: Op, value: Type) -> Checked {
+    match (op.opcode, op.atomicity().ordering) {
+        (Opcode::Load, Ordering::Release | Ordering::AcqRel) => return Err("a load cannot release"),
+        (Opcode::Store, Ordering::Acquire | Ordering::AcqRel) => return Err("a store cannot acquire"),
+        _ => {}
     }
     let bits = if value.is_aggregate() || value.is_scalable() { 0 } else { module.size_in_bits(value) };
     require(bits >= 8 && bits.is_power_of_two(), "an atomic value must be a number or pointer of 2^n bytes")

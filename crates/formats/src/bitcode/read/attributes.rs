@@ -1,7 +1,7 @@
 //! Attribute groups, each a set with its place, and the lists that are made of them.
 
 use super::constants::read_range;
-use super::{BlockReader, BlockSpan, Fields, ModuleReader, bytes_of, corrupt, pick};
+use super::{BlockReader, BlockSpan, Fields, ModuleReader, Record, bytes_of, corrupt, pick};
 use crate::assemble;
 use crate::bitcode::codes::attribute as code;
 use crate::bitcode::encodings::{MEMORY_VERSION, decode_signed};
@@ -13,7 +13,7 @@ const MAX_PARAMETERS: u64 = 1 << 16;
 
 impl ModuleReader<'_> {
     pub(super) fn read_attributes(&mut self, span: BlockSpan) -> Result<()> {
-        let (mut reader, mut record) = (BlockReader::open(self.data, &self.tables.info, span), Vec::new());
+        let (mut reader, mut record) = (BlockReader::open(self.data, &self.tables.info, span), Record::default());
         while let Some(code) = reader.next_record(&mut record)? {
             if code == code::GROUP {
                 let mut fields = Fields(&record);
@@ -31,7 +31,7 @@ impl ModuleReader<'_> {
                 self.attr_groups.insert(number, (place, self.module.make_attr_set(attributes)));
             } else if code == code::LIST {
                 let mut list = AttrList::default();
-                for number in &record {
+                for number in &*record {
                     let group = self.attr_groups.get(number).ok_or_else(|| corrupt("an attribute group is missing"))?;
                     list.set(group.0, group.1);
                 }

@@ -1,7 +1,9 @@
 //! A function's block: its tables of values and metadata, names, attachments and debug records.
 
 use super::metadata::{LocalMetadata, MetadataTable};
-use super::{BitcodeFile, BlockReader, BlockSpan, Entry, Fields, Numbered, Tables, bytes_of, constants, corrupt, pick};
+use super::{
+    BitcodeFile, BlockReader, BlockSpan, Entry, Fields, Numbered, Record, Tables, bytes_of, constants, corrupt, pick,
+};
 use crate::bitcode::codes::{block, constant, function as code, name};
 use std::sync::atomic::Ordering::Relaxed;
 use terrace_ir::*;
@@ -68,7 +70,7 @@ impl<'a> BodyReader<'a> {
     }
 
     fn read(&mut self, span: BlockSpan) -> Result<()> {
-        let (mut reader, mut record) = (self.open(span), Vec::with_capacity(32));
+        let (mut reader, mut record) = (self.open(span), Record::default());
         loop {
             match reader.next(&mut record)? {
                 Entry::Record(code::BLOCK_COUNT) => {
@@ -102,7 +104,7 @@ impl<'a> BodyReader<'a> {
     }
 
     #[inline(never)]
-    fn nested_block(&mut self, span: BlockSpan, record: &mut Vec<u64>) -> Result<()> {
+    fn nested_block(&mut self, span: BlockSpan, record: &mut Record) -> Result<()> {
         let (data, id) = (&self.file.data, self.function.id);
         match span.id {
             block::CONSTANTS => {
@@ -117,7 +119,7 @@ impl<'a> BodyReader<'a> {
         Ok(())
     }
 
-    fn read_attachments(&mut self, span: BlockSpan, record: &mut Vec<u64>) -> Result<()> {
+    fn read_attachments(&mut self, span: BlockSpan, record: &mut Record) -> Result<()> {
         let mut reader = self.open(span);
         while reader.next_record(record)?.is_some() {
             if record.len().is_multiple_of(2) {
@@ -142,7 +144,7 @@ impl<'a> BodyReader<'a> {
         Ok(())
     }
 
-    fn read_names(&mut self, span: BlockSpan, record: &mut Vec<u64>) -> Result<()> {
+    fn read_names(&mut self, span: BlockSpan, record: &mut Record) -> Result<()> {
         let mut reader = self.open(span);
         while let Some(code) = reader.next_record(record)? {
             let mut fields = Fields(record);
@@ -161,7 +163,7 @@ impl<'a> BodyReader<'a> {
     /// Finds the blocks of this function whose addresses are among the constants of the functions `users`.
     #[cold]
     pub fn find_block_addresses(&mut self, users: &[u64]) -> Result<()> {
-        let mut record = Vec::new();
+        let mut record = Record::default();
         for &user in users {
             let user = pick(&self.tables.values, user)?.0.as_global();
             let Some(span) = user.and_then(|user| self.tables.bodies.get_or_default(user)) else { continue };
@@ -191,7 +193,7 @@ impl<'a> BodyReader<'a> {
         if self.block.0 as usize >= self.function.block_capacity() {
             return Err(corrupt("an instruction is in no block"));
         }
-        let inst = self.function.add(Position::End(self.block), op, operands);
+        let inst = self.function.append(self.block, op, operands);
         self.insts.push(inst);
         self.block.0 += u32::from(op.opcode.is_terminator());
         if !op.ty.is_void() {

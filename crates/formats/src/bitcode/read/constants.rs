@@ -1,6 +1,6 @@
 //! A block of constants, of the module or of one function.
 
-use super::{BlockReader, BlockSpan, Fields, Numbered, Tables, bytes_of, corrupt, pick};
+use super::{BlockReader, BlockSpan, Fields, Numbered, Record, Tables, bytes_of, corrupt, pick};
 use crate::assemble::{self, MAX_NESTING};
 use crate::bitcode::codes::constant as code;
 use crate::bitcode::encodings::{CASTS, INT_BINARIES, decode_flags, decode_signed, decode_wide};
@@ -36,7 +36,7 @@ pub(super) fn read(
     span: BlockSpan,
     values: &mut Numbered<(Value, Type)>,
 ) -> Result<Vec<(GlobalId, u32)>> {
-    let (mut reader, mut record) = (BlockReader::open(data, &tables.info, span), Vec::new());
+    let (mut reader, mut record) = (BlockReader::open(data, &tables.info, span), Record::default());
     let (first, mut ty, mut compounds, mut records) = (values.len(), Type::I32, Vec::new(), Vec::new());
     while let Some(code) = reader.next_record(&mut record)? {
         if code == code::SET_TYPE {

@@ -1,6 +1,6 @@
 //! A block of metadata, of the module or of one function.
 
-use super::{BlockReader, BlockSpan, Fields, Numbered, Tables, bytes_of, corrupt, pick};
+use super::{BlockReader, BlockSpan, Fields, Numbered, Record, Tables, bytes_of, corrupt, pick};
 use crate::assemble;
 use crate::bitcode::bit_reader::Bits;
 use crate::bitcode::codes::metadata as code;
@@ -110,7 +110,7 @@ impl<'a> MetadataTable<'a> {
         span: BlockSpan,
         values: &Numbered<(Value, Type)>,
     ) -> Result<ModuleMetadata> {
-        let (mut reader, mut record) = (BlockReader::open(data, &tables.info, span), Vec::new());
+        let (mut reader, mut record) = (BlockReader::open(data, &tables.info, span), Record::default());
         let (mut found, mut name) = (ModuleMetadata::default(), Str::EMPTY);
         self.limit = self.defined + span.bits() / 2;
         while let Some(code) = reader.next_record(&mut record)? {
@@ -127,7 +127,7 @@ impl<'a> MetadataTable<'a> {
                 code::ARGUMENT_LIST => self.define_local(LocalMetadata::List(fields.0.into()))?,
                 code::NODE | code::DISTINCT_NODE => {
                     let mut operands = Vec::with_capacity(record.len());
-                    for &field in &record {
+                    for &field in &*record {
                         operands.push(self.reference(module, field)?);
                     }
                     self.define(
@@ -163,7 +163,7 @@ impl<'a> MetadataTable<'a> {
         if count > offset * 8 / 6 {
             return Err(malformed());
         }
-        let mut lengths = Bits::new(lengths);
+        let mut lengths = Bits::new(lengths, 0);
         for _ in 0..count {
             let text = characters.split_off(..lengths.variable(6) as usize).ok_or_else(malformed)?;
             self.define(module, Metadata::String(module.intern(text)));

@@ -1,6 +1,6 @@
 //! The table of types.
 
-use super::{BlockReader, BlockSpan, Fields, ModuleReader, bytes_of, corrupt, pick};
+use super::{BlockReader, BlockSpan, Fields, ModuleReader, Record, bytes_of, corrupt, pick};
 use crate::assemble;
 use crate::bitcode::codes::ty as code;
 use terrace_ir::{Str, StructType, TargetType, Type};
@@ -8,7 +8,7 @@ use terrace_support::Result;
 
 impl ModuleReader<'_> {
     pub(super) fn read_types(&mut self, span: BlockSpan) -> Result<()> {
-        let (mut reader, mut record) = (BlockReader::open(self.data, &self.tables.info, span), Vec::new());
+        let (mut reader, mut record) = (BlockReader::open(self.data, &self.tables.info, span), Record::default());
         let module = &self.module;
         // A name comes in a record of its own, before its type.
         let mut name = Str::EMPTY;

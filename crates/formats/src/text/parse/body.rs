@@ -217,7 +217,7 @@ impl<'a> Parser<'a> {
         self.body.types.clear();
         let Some(op) = self.instruction()? else { return Ok(false) };
         let body = &mut self.body;
-        let inst = body.function.add(Position::End(body.block), op, &body.operands);
+        let inst = body.function.append(body.block, op, &body.operands);
         *body.offsets.entry(inst) = offset;
         if std::mem::take(&mut self.body.took_comma) || self.eat(b',') {
             let (loc, attachments) = self.instruction_attachments()?;
