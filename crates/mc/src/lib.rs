@@ -21,7 +21,7 @@ pub use context::{Context, FileId, Format, Machine, SectionId, Symbol};
 pub use lines::{Line, LineFlags};
 pub use section::{Section, SectionFlags, SectionKind};
 pub use stream::{Attribute, Branch, Fill, Piece, Stream};
-pub use text::TextSink;
+pub use text::{TextSink, write_name};
 pub use value::{BinaryOp, Expr, Field, FieldUse, Label, Modifier, Target, Value};
 
 /// Why a piece or a file cannot be made, in the terms of its symbols and sections.

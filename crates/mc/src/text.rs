@@ -100,19 +100,7 @@ impl<'a> TextSink<'a> {
 
     fn name(&mut self, name: &[u8]) {
         self.enter_section();
-        let text = &mut self.piece.text;
-        if is_plain(name) {
-            return text.extend_from_slice(name);
-        }
-        // Within a name, GNU as knows only these two escapes. `join` refuses names with a line break.
-        text.push(b'"');
-        for &byte in name {
-            if matches!(byte, b'"' | b'\\') {
-                text.push(b'\\');
-            }
-            text.push(byte);
-        }
-        text.push(b'"');
+        write_name(&mut self.piece.text, name, false);
     }
 
     fn string(&mut self, bytes: &[u8]) {
@@ -354,6 +342,22 @@ impl<'a> TextSink<'a> {
         }
         self.push("\n");
     }
+}
+
+/// Appends a symbol's name, in quotes if it needs them or `is_reserved` says so.
+pub fn write_name(text: &mut Vec<u8>, name: &[u8], is_reserved: bool) {
+    if is_plain(name) && !is_reserved {
+        return text.extend_from_slice(name);
+    }
+    // Within a name, GNU as knows only these two escapes. `join` refuses names with a line break.
+    text.push(b'"');
+    for &byte in name {
+        if matches!(byte, b'"' | b'\\') {
+            text.push(b'\\');
+        }
+        text.push(byte);
+    }
+    text.push(b'"');
 }
 
 fn is_plain(name: &[u8]) -> bool {

@@ -131,7 +131,8 @@ impl Mem {
         Self { modifier, ..self }
     }
 
-    pub(crate) fn offset(&self) -> Value {
+    /// All of the address but its registers.
+    pub fn offset(&self) -> Value {
         Value { plus: self.target, minus: None, modifier: self.modifier, addend: self.displacement.into() }
     }
 }

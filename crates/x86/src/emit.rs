@@ -1,6 +1,7 @@
 //! Turns allocated code into instructions, block by block in their final order.
 
 mod flags;
+mod inline_asm;
 mod moves;
 mod prologue;
 
@@ -30,6 +31,10 @@ pub struct Job<'a> {
 struct Emitter<'a, 'o, 'c> {
     job: Job<'a>,
     out: &'o mut FunctionEmitter<'c>,
+    module: ModuleEmitter<'a>,
+    module_assembler: &'a Assembler,
+    /// Made for the function's first inline assembly.
+    assembler: Option<Assembler>,
     first_label: Label,
     block: MBlock,
     /// The steps of the block that come after the current one.
@@ -40,12 +45,15 @@ struct Emitter<'a, 'o, 'c> {
     shared_epilogue: Option<Label>,
 }
 
-pub fn emit(job: Job, module: ModuleEmitter, _assembler: &Assembler, out: &mut FunctionEmitter) -> Result<()> {
+pub fn emit(job: Job, module: ModuleEmitter, module_assembler: &Assembler, out: &mut FunctionEmitter) -> Result<()> {
     let Job { code, tables, .. } = job;
     let first_label = out.stream.new_labels(code.blocks.len() as u32);
     let mut emitter = Emitter {
         job,
         out,
+        module,
+        module_assembler,
+        assembler: None,
         first_label,
         block: MBlock(0),
         rest: &[],
@@ -87,7 +95,7 @@ pub fn emit(job: Job, module: ModuleEmitter, _assembler: &Assembler, out: &mut F
             table.entries.iter().map(|&edge| emitter.label(emitter.target_of((table.block, edge)))).collect();
         emitter.out.jump_table(table.label, targets)?;
     }
-    Ok(())
+    Ok(emitter.assembler.map_or(Ok(()), |mut assembler| assembler.finish(&mut emitter.out.stream))?)
 }
 
 /// How many edges lead to each block, and the blocks that frequent backward jumps lead to.
@@ -202,6 +210,10 @@ impl Emitter<'_, '_, '_> {
                 self.emit_epilogue()?;
                 self.put(self.convert(M::JMP, inst))
             }
+            (pseudo::INLINE_ASM, operands @ &[Operand::Imm(index), ..]) => {
+                self.emit_inline_asm(&tables.asm_calls[index as usize], operands, data.traits)
+            }
+            (pseudo::LEAVE_ASM, operands) => self.leave_asm(operands),
             (pseudo::RETURN, _) => self.emit_return(),
             (pseudo::MOVE_IF, &[Operand::Reg { reg: to, size, .. }, Operand::Reg { reg: from, .. }]) => {
                 let skip = self.out.stream.new_label();

@@ -28,6 +28,10 @@ pub mod pseudo {
     pub const SET_JUMP: u16 = FIRST + 6;
     /// Resumes at the buffer that `rcx` points to.
     pub const LONG_JUMP: u16 = FIRST + 7;
+    /// `[index of the call, operand...]`
+    pub const INLINE_ASM: u16 = FIRST + 8;
+    /// `[index of the successor]`: ends a block whose inline assembly has had its outputs taken.
+    pub const LEAVE_ASM: u16 = FIRST + 9;
 }
 
 /// Bits of an instruction's variant.
@@ -103,6 +107,7 @@ pub struct Tables {
     pub exceptions: ExceptionTable,
     /// By the block that ends in the `invoke`.
     pub pad_actions: HashMap<MBlock, PadAction>,
+    pub asm_calls: Vec<crate::inline_asm::AsmCall>,
     pub frame: FrameNeeds,
     /// Whether registers wider than `xmm` are used, whose upper halves slow down code without AVX.
     pub uses_wide_vectors: bool,

@@ -4,6 +4,7 @@ mod abi;
 mod emit;
 mod features;
 mod frame;
+mod inline_asm;
 mod instructions;
 mod lower;
 mod registers;

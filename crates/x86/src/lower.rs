@@ -1,6 +1,7 @@
 //! What x86 can do with each operation on legal types, and how it does the rest.
 
 mod conversions;
+mod extensions;
 mod floats;
 mod shuffles;
 mod variadic;
@@ -113,7 +114,9 @@ impl Lowering {
 
     fn lower_named_intrinsic(&self, cx: &mut Legalizer, call: Inst) -> Result<Action> {
         let name = cx.b.function.direct_callee(call).map_or(&[][..], |callee| cx.module.global_name(callee));
-        Err(Diagnostic::unsupported(format!("the intrinsic `{}`", name.escape_ascii())))
+        let extension = name.strip_prefix(b"llvm.x86.").and_then(|name| str::from_utf8(name).ok());
+        (extension.and_then(|extension| self.lower_extension(cx, call, extension)))
+            .ok_or_else(|| Diagnostic::unsupported(format!("the intrinsic `{}`", name.escape_ascii())))
     }
 
     fn lower_select(&self, cx: &mut Legalizer, inst: Inst, op: Op) -> Action {

@@ -7,6 +7,7 @@ mod conditions;
 mod control;
 mod extensions;
 mod floats;
+mod inline_asm;
 mod intrinsics;
 mod memory;
 mod x87;
@@ -145,7 +146,10 @@ impl<'a> shared::Selector<'a> for Selector<'a, '_, '_> {
     }
 
     fn select_arrival(&mut self, call: Inst) -> Result<()> {
-        self.receive_results(call);
+        // Inline assembly has taken its results before it ends its block.
+        if self.module.as_inline_asm(self.function.operand(call, 0)).is_none() {
+            self.receive_results(call);
+        }
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Reads a constraint string such as `=&r,rm,0,~{memory}`.
 
-use terrace_support::{Diagnostic, Result, SmallVec};
+use terrace_support::{Diagnostic, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -30,7 +30,7 @@ pub struct Constraint<'a> {
     pub direction: Direction,
     /// The call passes the operand's address, even for an output.
     pub indirect: bool,
-    alternatives: SmallVec<[SmallVec<[Code<'a>; 3]>; 1]>,
+    alternatives: Vec<Vec<Code<'a>>>,
 }
 
 impl<'a> Constraint<'a> {
@@ -68,8 +68,8 @@ fn parse_one(text: &str) -> Option<Constraint<'_>> {
     Some(Constraint { text, direction, indirect: marks.contains('*'), alternatives })
 }
 
-fn parse_codes(mut text: &str) -> Option<SmallVec<[Code<'_>; 3]>> {
-    let mut codes = SmallVec::new();
+fn parse_codes(mut text: &str) -> Option<Vec<Code<'_>>> {
+    let mut codes = Vec::new();
     while let Some(first) = text.bytes().next() {
         let class =
             |skip: usize, size| text.get(skip..)?.split_at_checked(size).map(|(name, rest)| (Code::Class(name), rest));

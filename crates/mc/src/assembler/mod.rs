@@ -77,6 +77,11 @@ impl Assembler {
         }
     }
 
+    /// Lets later texts name a value, such as one of the stream's labels, without defining the symbol.
+    pub fn bind(&mut self, name: Symbol, value: Value) {
+        self.variables.insert(name, value);
+    }
+
     /// An error names the line of `text`, and quotes the statement.
     pub fn assemble(&mut self, stream: &mut Stream, text: &[u8], set: &mut dyn InstructionSet) -> Result<()> {
         let source = Source::new(text)?;

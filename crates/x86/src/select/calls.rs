@@ -181,7 +181,7 @@ impl Selector<'_, '_, '_> {
             && function.attrs(module, AttrPlace::Function).text(module, "disable-tail-calls") != Some(b"true"))
     }
 
-    fn result_types(&self, call: Inst) -> SmallVec<[Type; 4]> {
+    pub(super) fn result_types(&self, call: Inst) -> SmallVec<[Type; 4]> {
         match self.function.ty(call) {
             Type::VOID => SmallVec::new(),
             ty if ty.is_struct() => self.module.struct_type(ty).fields.iter().copied().collect(),
@@ -190,8 +190,8 @@ impl Selector<'_, '_, '_> {
     }
 
     pub(super) fn select_call(&mut self, call: Inst, op: Op) -> Result<()> {
-        if self.module.as_inline_asm(self.function.operand(call, 0)).is_some() {
-            return Err(Diagnostic::unsupported("inline assembly"));
+        if let Some(asm) = self.module.as_inline_asm(self.function.operand(call, 0)) {
+            return self.select_inline_asm(call, asm);
         }
         if call == self.tail_call {
             return Ok(());

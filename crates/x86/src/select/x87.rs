@@ -39,6 +39,25 @@ impl Selector<'_, '_, '_> {
         self.emit(M::FSTP, &[Operand::def(result, SIZE)]);
     }
 
+    /// Pushes a float of any of the three formats.
+    pub(super) fn push_any_x87(&mut self, value: Value) {
+        if self.type_of(value) == Type::X86_FP80 {
+            return self.push_x87(value);
+        }
+        let scratch = self.scratch(0, self.size_of(value));
+        self.emit_store(value, scratch.clone());
+        self.emit(M::FLD, &scratch);
+    }
+
+    pub(super) fn pop_any_x87(&mut self, ty: Type, result: Reg) {
+        if ty == Type::X86_FP80 {
+            return self.pop_x87(result);
+        }
+        let scratch = self.scratch(0, size_of(self.module, ty));
+        self.emit(M::FSTP, &scratch);
+        self.emit_load(ty, result, &scratch);
+    }
+
     /// Drops the top of the x87 stack.
     pub(super) fn discard_x87(&mut self) {
         self.emit(M::FSTP, &[Operand::read(st(0), SIZE)]);

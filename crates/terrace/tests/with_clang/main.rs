@@ -1,0 +1,70 @@
+//! Tests that need clang 22, as a front end and as the judge: `cargo test -p terrace --features llvm-oracle`.
+
+mod programs;
+mod signatures;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use tempfile::TempDir;
+
+const CLANG: &str = "clang-22";
+
+#[derive(Clone, Copy, Debug)]
+enum Compiler {
+    Clang,
+    Terrace,
+    /// Terrace writes text, which the system's assembler turns into an object.
+    TerraceText,
+}
+
+/// A directory to build in.
+struct Build(TempDir);
+
+impl Build {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn write(&self, name: &str, text: &str) -> PathBuf {
+        let path = self.0.path().join(name);
+        std::fs::write(&path, text).unwrap();
+        path
+    }
+
+    /// Gives what the command prints. It must succeed.
+    fn run(&self, command: &mut Command) -> String {
+        let result = command.current_dir(&self.0).output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        let [output, errors] = [&result.stdout, &result.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        assert!(result.status.success(), "{command:?}: {}\n{output}{errors}", result.status);
+        output.into_owned()
+    }
+
+    /// Compiles a source at `level`, such as `-O2`, and gives the object's path.
+    fn compile(&self, compiler: Compiler, source: &Path, level: &str, flags: &[&str]) -> PathBuf {
+        let stem = format!("{}-{compiler:?}{level}", source.file_stem().unwrap().display());
+        let [bitcode, text, object] =
+            ["bc", "s", "o"].map(|extension| self.0.path().join(format!("{stem}.{extension}")));
+        let mut clang = Command::new(CLANG);
+        clang.args(["-c", "-w", level]).args(flags).arg(source).arg("-o");
+        let mut terrace = Command::new(env!("CARGO_BIN_EXE_terrace"));
+        terrace.args(["compile", level]).arg(&bitcode).arg("-o");
+        if let Compiler::Clang = compiler {
+            self.run(clang.arg(&object));
+            return object;
+        }
+        self.run(clang.arg(&bitcode).args(["-emit-llvm", "-Xclang", "-disable-llvm-passes"]));
+        if let Compiler::TerraceText = compiler {
+            self.run(terrace.arg(&text).arg("-S"));
+            self.run(Command::new("cc").arg("-c").arg(&text).arg("-o").arg(&object));
+        } else {
+            self.run(terrace.arg(&object));
+        }
+        object
+    }
+
+    /// Links the objects into `program`, runs it, and gives what it prints.
+    fn link_and_run(&self, objects: &[&Path]) -> String {
+        self.run(Command::new(CLANG).args(objects).args(["-lstdc++", "-lm", "-o", "program"]));
+        self.run(&mut Command::new(self.0.path().join("program")))
+    }
+}
