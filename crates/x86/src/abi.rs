@@ -30,19 +30,23 @@ pub struct Arguments {
     pub stack_align: u32,
     /// The next argument is the upper half of one that went to the stack.
     follows_to_stack: bool,
+    /// As with LLVM, a variadic function takes no vector wider than `xmm` in a register, not even a named one.
+    is_variadic: bool,
 }
 
 impl Arguments {
-    pub fn new(call_conv: CallConv) -> Result<Self> {
+    pub fn new(call_conv: CallConv, signature: &terrace_ir::FunctionType) -> Result<Self> {
         match call_conv {
-            CallConv::C | CallConv::FAST | CallConv::X86_64_SYSV => Ok(Self::default()),
+            CallConv::C | CallConv::FAST | CallConv::X86_64_SYSV => {
+                Ok(Self { is_variadic: signature.variadic, ..Self::default() })
+            }
             CallConv::WIN64 => Err(Diagnostic::unsupported("the calling convention `win64cc`")),
             CallConv(number) => Err(Diagnostic::unsupported(format!("the calling convention `cc {number}`"))),
         }
     }
 
-    /// `attrs` are those on the call and on the callee. A vector that is not `named` takes no register wider than `xmm`.
-    pub fn add(&mut self, module: &Module, ty: Type, attrs: [&AttrSet; 2], named: bool) -> Result<()> {
+    /// `attrs` are those on the call and on the callee.
+    pub fn add(&mut self, module: &Module, ty: Type, attrs: [&AttrSet; 2]) -> Result<()> {
         let has = |attr| attrs[0].has(attr) || attrs[1].has(attr);
         let foreign = [Attr::InAlloca, Attr::Preallocated, Attr::SwiftError, Attr::SwiftSelf, Attr::SwiftAsync];
         if let Some(attr) = foreign.into_iter().find(|&attr| has(attr)) {
@@ -62,7 +66,11 @@ impl Arguments {
         {
             self.general_count += 1;
             ArgPlace::Reg(GENERAL_ARGS[self.general_count as usize - 1])
-        } else if !is_general(ty) && ty != Type::X86_FP80 && self.vector_count < VECTOR_ARGS && (named || size <= 16) {
+        } else if !is_general(ty)
+            && ty != Type::X86_FP80
+            && self.vector_count < VECTOR_ARGS
+            && (!self.is_variadic || size <= 16)
+        {
             self.vector_count += 1;
             ArgPlace::Reg(xmm(self.vector_count - 1))
         } else {

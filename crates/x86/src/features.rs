@@ -1,6 +1,6 @@
 //! The instruction set extensions that a function may use.
 
-use terrace_ir::{AttrSet, Module};
+use terrace_ir::{AttrSet, Function, Module};
 
 bitflags::bitflags! {
     /// Each constant includes the extensions that it implies. SSE2 is always there.
@@ -67,6 +67,17 @@ impl Features {
             .into_iter()
             .find(|level| level.0.split(' ').any(|cpu| cpu.as_bytes() == name))
             .map_or(Self::empty(), |level| level.1)
+    }
+
+    /// Inlining may bring in calls that pass 512-bit vectors, which a function's own attributes do not tell of.
+    pub fn for_body(mut self, module: &Module, function: &Function) -> Features {
+        if self.contains(Self::AVX512F) && !self.contains(Self::WIDEST_VECTORS) {
+            let calls = function.all_insts().filter(|&inst| function.opcode(inst).has_callee());
+            let values = calls.flat_map(|call| function.call_args(module, call).chain([call.into()]));
+            let mut types = values.map(|value| function.type_of(module, value));
+            self.set(Self::WIDEST_VECTORS, types.any(|ty| ty.is_vector() && module.size_in_bits(ty) > 256));
+        }
+        self
     }
 
     /// From `target-cpu` and `target-features`.

@@ -97,6 +97,7 @@ impl<'a> Compiler<'a> {
         let features = *(self.features.lock().unwrap_or_else(PoisonError::into_inner))
             .entry(module.global(function.id).attrs)
             .or_insert_with(|| Features::of_function(module, attrs));
+        let features = features.for_body(module, function);
         let for_size = attrs.has(Attr::OptSize) || attrs.has(Attr::MinSize);
 
         timer.time("prepare", || {

@@ -11,15 +11,11 @@ const MAX_UNROLLED_COPY: u32 = 256;
 const GENERAL_SAVE_SIZE: i32 = 8 * GENERAL_ARGS.len() as i32;
 
 pub(super) fn place_params(module: &Module, function: &Function, signature: Signature) -> Result<Arguments> {
-    let mut params =
-        Arguments::new(module.global(function.id).as_function().map_or(CallConv::C, |info| info.call_conv))?;
+    let global = module.global(function.id);
+    let call_conv = global.as_function().map_or(CallConv::C, |info| info.call_conv);
+    let mut params = Arguments::new(call_conv, module.function_type(global.value_type))?;
     for arg in function.args() {
-        params.add(
-            module,
-            function.ty(arg),
-            [module.attrs(signature.attrs, AttrPlace::Param(arg.0 as usize)); 2],
-            true,
-        )?;
+        params.add(module, function.ty(arg), [module.attrs(signature.attrs, AttrPlace::Param(arg.0 as usize)); 2])?;
     }
     Ok(params)
 }
@@ -147,15 +143,9 @@ impl Selector<'_, '_, '_> {
     fn place_arguments(&self, call: Inst) -> Result<Arguments> {
         let (module, function) = (self.module, self.function);
         let info = module.call_info(CallInfoId(function.op(call).extra));
-        let (mut arguments, named) =
-            (Arguments::new(info.call_conv)?, module.function_type(info.function_type).params.len());
+        let mut arguments = Arguments::new(info.call_conv, module.function_type(info.function_type))?;
         for (index, arg) in function.call_args(module, call).enumerate() {
-            arguments.add(
-                module,
-                self.type_of(arg),
-                function.call_attr_sets(module, call, AttrPlace::Param(index)),
-                index < named,
-            )?;
+            arguments.add(module, self.type_of(arg), function.call_attr_sets(module, call, AttrPlace::Param(index)))?;
         }
         Ok(arguments)
     }

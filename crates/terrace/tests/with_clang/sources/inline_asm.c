@@ -157,7 +157,7 @@ __attribute__((noinline)) static int jumps(int x) {
 one:
   kept += 100;
 more:
-  __asm__ goto("lea 1(%1), %0; test $1, %1; jnz %l[odd]" : "=r"(output) : "r"(x) : "cc" : odd);
+  __asm__ goto("lea 1(%1), %0; test $1, %1; jnz %l[odd]" : "=&r"(output) : "r"(x) : "cc" : odd);
   return output + kept;
 odd:
   return -output - kept;
