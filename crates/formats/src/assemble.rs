@@ -150,6 +150,13 @@ pub(crate) fn expression(
         return Err(Diagnostic::invalid(format!("`{}` cannot be a constant expression", op.opcode.keyword())));
     }
     check_operation(module, op, operands, &constant_types(module, operands)).map_err(Diagnostic::invalid)?;
+    // Arithmetic on plain numbers is a number, which may then be a case, a field's index or an `immarg`.
+    if operands.iter().all(|&operand| module.as_wide(operand).is_some())
+        && let Some(number) = fold::instruction(module, op.with_flags(Flags::empty()), operands)
+            .filter(|&value| module.as_wide(value).is_some())
+    {
+        return Ok(number);
+    }
     // Bitcode has no other way to write a splat of a scalable vector.
     if op.opcode == Opcode::ShuffleVector
         && module.is_zero(operands[2])
@@ -204,7 +211,8 @@ impl Intrinsics {
         let function_type = global.value_type;
         let FunctionType { result, params, variadic } = module.function_type(function_type);
         let obsolete_argument = match intrinsic {
-            _ if params.len() != intrinsic.arity() + 1 || *variadic => None,
+            _ if *variadic => return,
+            _ if params.len() != intrinsic.arity() + 1 => None,
             Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd => Some(0),
             Intrinsic::MaskedLoad | Intrinsic::MaskedGather => Some(1),
             Intrinsic::MaskedStore | Intrinsic::MaskedScatter => Some(2),

@@ -20,7 +20,8 @@ use terrace_support::Result;
 pub struct ReadOptions<'a> {
     /// Drops the names of instructions, arguments and blocks, which only printing needs.
     pub discard_names: bool,
-    /// The target of a module that names none.
+    /// The target of a module that names none. Give it when code is to be generated: an older data layout is then
+    /// also brought up to date.
     pub default_triple: Option<&'a str>,
 }
 

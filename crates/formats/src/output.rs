@@ -101,9 +101,9 @@ pub(crate) struct WrittenCall<'a> {
     pub targets: &'a [Value],
 }
 
-/// The declaration of each intrinsic, by its result and argument types.
+/// The declaration and the type of each intrinsic, by its result and argument types.
 #[derive(Default)]
-pub(crate) struct Callees(HashMap<(Intrinsic, SmallVec<[Type; 6]>), GlobalId>);
+pub(crate) struct Callees(HashMap<(Intrinsic, SmallVec<[Type; 6]>), (Value, Type)>);
 
 impl Callees {
     /// The operands of bundles are as stored, and may have been replaced.
@@ -112,10 +112,7 @@ impl Callees {
         let info = op.call_info().map(|info| module.call_info(info));
         let (callee, function_type) = match info.filter(|_| op.opcode.has_callee()) {
             Some(info) => (function.operand(call, 0), info.function_type),
-            None => {
-                let callee = self.of(module, function, call);
-                (callee.into(), module.global(callee).value_type)
-            }
+            None => self.of(module, function, call),
         };
         let mut rest = &function.raw_operands(call)[function.call_arg_range(module, call).end..];
         let mut take = |&(tag, count): &(Str, u32)| (tag, rest.split_off(..count as usize).unwrap_or_default());
@@ -131,13 +128,14 @@ impl Callees {
         }
     }
 
-    fn of(&mut self, module: &Module, function: &Function, call: Inst) -> GlobalId {
+    fn of(&mut self, module: &Module, function: &Function, call: Inst) -> (Value, Type) {
         let intrinsic = function.intrinsic(call).expect("a call without a callee is an intrinsic");
         let args = function.call_args(module, call).map(|arg| function.type_of(module, arg));
         let types = [function.ty(call)].into_iter().chain(args).collect();
         *self.0.entry((intrinsic, types)).or_insert_with_key(|(_, types)| {
             let name = intrinsic_name(module, intrinsic, types[0], &types[1..]);
-            module.declare_function(&name, module.make_function_type(types[0], &types[1..], false))
+            let function_type = module.make_function_type(types[0], &types[1..], false);
+            (module.declare_function(&name, function_type).into(), function_type)
         })
     }
 }

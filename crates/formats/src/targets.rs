@@ -55,21 +55,54 @@ fn usual_layout(triple: &str) -> String {
     layout.into()
 }
 
+/// Adds to a layout what LLVM has since added to that target's, as LLVM does when it reads bitcode.
+pub(crate) fn upgrade_layout(module: &mut Module) {
+    let (triple, text) =
+        (String::from_utf8_lossy(module.str(module.triple)), String::from_utf8_lossy(module.str(module.layout_text)));
+    let is = |names: &[&str]| names.iter().any(|name| triple.starts_with(name));
+    let (is_x86, is_arm) = (is(&["x86_64", "i386", "i486", "i586", "i686"]), is(&["aarch64", "arm64"]));
+    let mut parts: Vec<_> = text.split_terminator('-').collect();
+    let place = |parts: &[&str], part| parts.iter().position(|&each| each == part);
+    if (is_x86 || is_arm) && parts.len() > 2 && parts[1].starts_with("m:") && !text.contains(X86_POINTERS) {
+        parts.insert(if parts[2] == "p:32:32" { 3 } else { 2 }, X86_POINTERS);
+    }
+    if !text.contains("i128:") {
+        let leading = 1 + parts.iter().skip(1).take_while(|part| part.starts_with(['m', 'p', 'i'])).count();
+        let after = match is_x86 {
+            true => Some(leading).filter(|_| parts.first() == Some(&"e") && !triple.contains("iamcu")),
+            false => {
+                place(&parts, "i64:64").map(|index| index + 1).filter(|_| is(&["powerpc64", "ppc64", "sparc", "wasm"]))
+            }
+        };
+        after.into_iter().for_each(|index| parts.insert(index, "i128:128"));
+    }
+    if let (true, Some(index)) =
+        (is_x86 && (triple.contains("msvc") || triple.ends_with("win32")), place(&parts, "f80:32"))
+    {
+        parts[index] = "f80:128";
+    }
+    if let (true, Some(index)) = (is(&["riscv64", "loongarch64"]), place(&parts, "n64")) {
+        parts[index] = "n32:64";
+    }
+    parts.extend((is_arm && !text.contains("Fn32")).then_some("Fn32"));
+    parts.extend((is(&["spir-", "spir64", "spirv32", "spirv64"]) && !text.contains('G')).then_some("G1"));
+    if !text.is_empty() {
+        module.layout_text = module.intern(parts.join("-").as_bytes());
+    }
+}
+
 /// Works out `module.layout`. It must be called before the size of any type is asked for.
 pub(crate) fn set_layout(module: &mut Module, default_triple: Option<&str>) -> Result<()> {
     if let (Str::EMPTY, Some(triple)) = (module.triple, default_triple) {
         module.triple = module.intern(triple.as_bytes());
     }
+    if default_triple.is_some() {
+        // Code is to be generated, and must follow today's ABI: older x86 layouts misalign i128.
+        upgrade_layout(module);
+    }
     let usual = usual_layout(&String::from_utf8_lossy(module.str(module.triple)));
     let given = String::from_utf8_lossy(module.str(module.layout_text)).into_owned();
-    let text = if given.is_empty() {
-        usual
-    } else if usual.contains(X86_POINTERS) && !given.contains("i128:") {
-        // Older x86 layouts lack the alignment that the ABI gives to i128, and LLVM adds it.
-        given + "-i128:128"
-    } else {
-        given
-    };
+    let text = if given.is_empty() { usual } else { given };
     module.layout = DataLayout::parse(&text)
         .map_err(|part| Diagnostic::invalid(format!("malformed part {part:?} in the data layout")))?;
     Ok(())

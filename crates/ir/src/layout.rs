@@ -227,6 +227,10 @@ impl Module {
             let wide_enough = layout.ints.iter().find(|entry| entry.0 >= ty.width());
             return wide_enough.or(layout.ints.last()).map_or(Align::ONE, |entry| entry.1);
         }
+        if ty.is_target() {
+            // Those that can be in memory are handles, but for Arm's predicate counter.
+            return if self.type_facts(ty).scalable { Align(1) } else { layout.pointers[0].align };
+        }
         let table = if ty.is_vector() { &layout.vectors } else { &layout.floats };
         let listed = table.iter().find(|entry| u64::from(entry.0) == self.size_in_bits(ty));
         listed.map_or_else(|| Align::of(self.store_size(ty).next_power_of_two()), |entry| entry.1)

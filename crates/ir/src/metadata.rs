@@ -112,7 +112,9 @@ fixed_kinds! {
     ACCESS_GROUP "llvm.access.group" CALLBACK "callback" PRESERVE_ACCESS_INDEX "llvm.preserve.access.index"
     VCALL_VISIBILITY "vcall_visibility" NOUNDEF "noundef" ANNOTATION "annotation" NOSANITIZE "nosanitize"
     FUNC_SANITIZE "func_sanitize" EXCLUDE "exclude" MEMPROF "memprof" CALLSITE "callsite" KCFI_TYPE "kcfi_type"
-    PCSECTIONS "pcsections" ASSIGN_ID "DIAssignID"
+    PCSECTIONS "pcsections" ASSIGN_ID "DIAssignID" CORO_OUTSIDE_FRAME "coro.outside.frame" MMRA "mmra"
+    NOALIAS_ADDRESS_SPACE "noalias.addrspace" CALLEE_TYPE "callee_type" NOFREE "nofree" CAPTURES "captures"
+    ALLOC_TOKEN "alloc_token" IMPLICIT_REF "implicit.ref"
 }
 
 #[derive(Default)]

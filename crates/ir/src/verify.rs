@@ -3,6 +3,7 @@
 mod attributes;
 mod body;
 mod calls;
+mod debug_info;
 mod exceptions;
 mod globals;
 mod intrinsics;
@@ -68,6 +69,7 @@ pub fn verify_function(module: &Module, function: &Function) -> Result<(), Viola
 pub fn verify_globals(module: &Module) -> Result<(), Violation> {
     globals::verify(module)?;
     metadata::check_named(module)
+        .and_then(|()| debug_info::check(module))
         .map_err(|rule| Violation { culprit: Culprit::Module, diagnostic: Diagnostic::invalid(rule) })
 }
 

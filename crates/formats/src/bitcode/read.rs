@@ -267,6 +267,7 @@ impl<'a> ModuleReader<'a> {
             return Err(corrupt("a function's body is missing"));
         }
         // Constants may ask for the layout and for any global, so they wait for the end.
+        targets::upgrade_layout(&mut self.module);
         targets::set_layout(&mut self.module, options.default_triple)?;
         for span in blocks {
             if span.id == block::CONSTANTS { self.read_constants(span)? } else { self.read_metadata(span)? }
@@ -313,5 +314,22 @@ impl<'a> ModuleReader<'a> {
             self.module.global_mut(global).attachments = attachments;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::bit_writer::BitWriter;
+    use super::*;
+
+    #[test]
+    fn bitcode_from_a_newer_llvm_is_refused_by_name() {
+        let mut file = BitWriter::default();
+        MAGIC.iter().for_each(|&byte| file.fixed(byte.into(), 8));
+        file.enter_block(block::IDENTIFICATION);
+        file.text_record(identification::PRODUCER, &[], b"LLVM23.1.0");
+        file.end_block();
+        let error = read(file.finish(), ReadOptions::default()).err().unwrap();
+        assert_eq!(error.message(), "bitcode from LLVM 23 (\"LLVM23.1.0\"); Terrace reads that of LLVM 19 to 22");
     }
 }

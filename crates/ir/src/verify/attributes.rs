@@ -77,7 +77,7 @@ pub(super) fn check_list(module: &Module, list: &AttrList, result: Type, params:
             require(seen & kinds & UNIQUE == 0, "two parameters have an attribute that only one may have")?;
             seen |= kinds;
             require(
-                !attributes.has(StructRet) || index < fixed.min(2),
+                !attributes.has(StructRet) || index < 2 || index >= fixed,
                 "`sret` must be on one of the first two parameters",
             )?;
             require(
@@ -151,8 +151,8 @@ fn check_function(attributes: &AttrSet, params: &[Type]) -> Checked {
         let is_int = |index: u64| params.get(index as usize).is_some_and(|ty| ty.is_int());
         let (size, count) = (indices >> 32, indices & u64::from(u32::MAX));
         require(
-            is_int(size) && (count == u32::MAX.into() || is_int(count)),
-            "`allocsize` must name integer parameters",
+            is_int(size) && (count == u32::MAX.into() || count != size && is_int(count)),
+            "`allocsize` must name different integer parameters",
         )?;
     }
     if let Some(kind) = attributes.int(AllocKind) {

@@ -44,11 +44,21 @@ pub(super) fn check(module: &Module, function: &Function, call: Inst, operands: 
             require(callee.value_type == info.function_type, "an intrinsic must be called with its own type")?;
             let is_immediate = |index| module.attrs(callee.attrs, AttrPlace::Param(index)).has(Attr::ImmArg);
             let fits = |(index, &arg)| !is_immediate(index) || module.as_bits(arg).is_some();
+            intrinsics::check_by_name(
+                module,
+                function,
+                call,
+                &module.str(callee.name)[b"llvm.".len()..],
+                args,
+                arg_types,
+            )?;
             require(args.iter().enumerate().all(fits), "an `immarg` argument must be a constant number")?;
         }
         None => {
             let is_special = |ty: &Type| [Type::METADATA, Type::TOKEN, Type::X86_AMX].contains(ty);
             let is_special = is_special(&op.ty) || signature.params.iter().chain(&arg_types[fixed..]).any(is_special);
+            let is_extra_result = |index| module.attr_set(attrs.get(AttrPlace::Param(index))).has(Attr::StructRet);
+            require(!(fixed..args.len()).any(is_extra_result), "`sret` cannot be on a variable argument")?;
             let asm = module.as_inline_asm(operands[0]);
             require(!is_special || asm.is_some(), "only an intrinsic may take or give metadata, a token or a tile")?;
             require(asm.is_some() || op.opcode != Opcode::CallBr, "the callee of `callbr` must be inline assembly")?;

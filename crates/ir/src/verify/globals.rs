@@ -1,7 +1,7 @@
 //! Globals: linkage, initializers, signatures and aliases.
 
 use super::typing::is_value_type;
-use super::{Checked, Violation, attributes, intrinsics, metadata, require};
+use super::{Checked, Violation, attributes, metadata, require};
 use crate::*;
 use terrace_support::{BitSet, HashSet};
 
@@ -73,10 +73,8 @@ fn check_function(module: &Module, global: &Global, info: &FunctionInfo) -> Chec
     require(takes_frame, "an interrupt handler's first parameter must be `byval`")?;
 
     if name.starts_with(b"llvm.") {
-        require(!info.defined, "an intrinsic cannot be defined")?;
-        let Some(intrinsic) = Intrinsic::from_name(name) else { return Ok(()) };
-        require(!variadic, "the intrinsic is not variadic")?;
-        return intrinsics::check_intrinsic(module, intrinsic, *result, params);
+        // Its signature is checked where it is called.
+        return require(!info.defined, "an intrinsic cannot be defined");
     }
     let is_plain = |ty: &Type| is_value_type(*ty) && *ty != Type::TOKEN && *ty != Type::X86_AMX;
     let fits = params.iter().all(is_plain) && (result.is_void() || is_plain(result));
@@ -91,6 +89,11 @@ fn check_variable(module: &Module, global: &Global, variable: &Variable) -> Chec
     require(fits, "a variable cannot have this type")?;
     require(global.linkage != Linkage::Appending || ty.is_array(), "an `appending` variable must be an array")?;
     let Some(initializer) = variable.initializer else { return Ok(()) };
+    let is_special = |id| module.global_name(id).starts_with(b"llvm.global_");
+    require(
+        !initializer.as_global().is_some_and(is_special),
+        "the lists of constructors and destructors have no address",
+    )?;
     require(module.type_of(initializer) == ty && facts.sized, "the initializer must have the variable's sized type")?;
     if global.linkage == Linkage::Common {
         let fits = module.is_zero(initializer) && !variable.constant && global.comdat.is_none();

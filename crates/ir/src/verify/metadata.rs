@@ -1,7 +1,7 @@
 //! The shapes of the metadata that passes and code generators read.
 
 use super::{Checked, require};
-use crate::{Attachments, DiKind, Function, Global, Inst, Md, MdKind, Metadata, Module, Opcode, Type, Value};
+use crate::{Attachments, Function, Global, Inst, Md, MdKind, Metadata, Module, Opcode, Type, Value};
 use terrace_support::{HashSet, WideInt};
 
 fn integer(module: &Module, node: Md) -> Option<Value> {
@@ -46,6 +46,8 @@ pub(super) fn check_attachments(module: &Module, function: &Function, inst: Inst
                 let is_group = |&node: &Md| matches!(module.metadata(node), Some(Metadata::Tuple { distinct: true, operands }) if operands.is_empty());
                 require(is_group(&node) || operands().iter().all(is_group), "an access group must be distinct and empty")
             }
+            MdKind::NOALIAS_ADDRESS_SPACE => check_ranges(module, operands(), Type::I32, false),
+            MdKind::MEMPROF | MdKind::CALLSITE => require(is_call && !operands().is_empty(), "a memory profile needs a call and an operand"),
             MdKind::PROF => check_profile(module, function, inst, operands()),
             _ => Ok(()),
         }
@@ -84,7 +86,10 @@ fn check_profile(module: &Module, function: &Function, inst: Inst, operands: &[M
             let fits = fits && weights.iter().all(|&weight| integer(module, weight).is_some());
             require(fits, "`branch_weights` needs an integer for each way")
         }
-        b"VP" => require(opcode.has_callee() || opcode == Opcode::Intrinsic, "a value profile applies only to calls"),
+        b"VP" => require(
+            opcode.has_callee() || matches!(opcode, Opcode::Intrinsic | Opcode::Load),
+            "a value profile applies only to calls and loads",
+        ),
         _ => Ok(()),
     }
 }
@@ -98,6 +103,16 @@ pub(super) fn check_global_attachments(module: &Module, global: &Global, set: At
         (MdKind::PROF, operands) if is_function => {
             let fits = matches!(*operands, [name, _, ..] if module.md_string(name).is_some());
             require(fits && !global.is_declaration(), "`!prof` needs a definition, a name and a count")
+        }
+        (MdKind::ASSOCIATED | MdKind::IMPLICIT_REF, operands) => {
+            let is_other = |value: Value| {
+                module.type_of(value).is_ptr()
+                    && value.as_global().is_none_or(|id| !std::ptr::eq(module.global(id), global))
+            };
+            require(
+                matches!(*operands, [other] if module.md_constant(other).is_some_and(is_other)),
+                "the attachment must name another global",
+            )
         }
         (MdKind::KCFI_TYPE, operands) => {
             let is_i32 = |id| integer(module, id).is_some_and(|id| module.type_of(id) == Type::I32);
@@ -118,9 +133,10 @@ pub(super) fn check_named(module: &Module) -> Checked {
                 "each entry of `!llvm.ident` or `!llvm.commandline` must be one string",
             )
         }
-        b"llvm.dbg.cu" if module.module_flag("Debug Info Version").is_some() => {
-            let is_unit = |&node: &Md| module.debug_node(node).is_some_and(|node| node.kind == DiKind::CompileUnit);
-            require(nodes.iter().all(is_unit), "each entry of `!llvm.dbg.cu` must be a compile unit")
+        b"llvm.errno.tbaa" => {
+            let is_type = |node| matches!(module.metadata(node), Some(Metadata::Tuple { .. }));
+            let is_tag = |&tag: &Md| matches!(*module.md_operands(tag), [base, access, _, ..] if is_type(base) && is_type(access));
+            require(nodes.iter().all(is_tag), "each entry of `!llvm.errno.tbaa` must be an access tag")
         }
         _ => Ok(()),
     })

@@ -305,7 +305,7 @@ impl BodyReader<'_> {
         let (tag, start) = (pick(&self.tables.bundle_tags, fields.next()?)?, self.bundle_operands.len());
         while let Some(&first) = fields.0.first() {
             let operand = match first {
-                BUNDLE_METADATA => self.metadata_operand(fields.take(2)?[1])?,
+                BUNDLE_METADATA => self.metadata_operand(self.absolute(fields.take(2)?[1]).into())?,
                 _ => self.typed_value(&mut fields)?.0,
             };
             self.bundle_operands.push(operand);

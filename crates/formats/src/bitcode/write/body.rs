@@ -404,7 +404,10 @@ impl BodyWriter<'_, '_> {
             self.file.push(tag);
             for &operand in operands {
                 match operand.as_metadata() {
-                    Some(node) => self.fields([BUNDLE_METADATA, self.file.node_number(node)]),
+                    Some(node) => self.fields([
+                        BUNDLE_METADATA,
+                        self.next_value.wrapping_sub(self.file.node_number(node) as u32).into(),
+                    ]),
                     None => self.typed(&[operand]),
                 }
             }

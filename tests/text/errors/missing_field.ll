@@ -1,0 +1,1 @@
+!0 = !DIFile(filename: "a.c") ; error: expected the field `directory`

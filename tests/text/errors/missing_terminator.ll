@@ -1,0 +1,3 @@
+define void @f() {
+  %x = alloca i8
+} ; error: expected an instruction, found `}`

@@ -1,0 +1,1 @@
+%list = type { i8, [1 x %list] } ; error: type `%list` contains itself

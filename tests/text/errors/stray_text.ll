@@ -1,0 +1,2 @@
+@x = global i8 0
+retrun ; error: expected a top-level definition, found `retrun`

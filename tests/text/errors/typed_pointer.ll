@@ -1,0 +1,1 @@
+declare i32 @puts(i8*) ; error: typed pointers

@@ -1,0 +1,2 @@
+define void @f() { ; error: expected a `}` to close this `{`
+  ret void

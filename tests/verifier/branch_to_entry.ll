@@ -1,0 +1,4 @@
+define void @f() { ; error: no branch may lead to the entry block
+entry:
+  br label %entry
+}
