@@ -1,4 +1,4 @@
 define void @f() {
-  call void asm "", "=r"() ; error: must match its results
+  call void asm "", "r"() ; error: must match its results
   ret void
 }

@@ -284,3 +284,22 @@ pub(crate) fn attachments(module: &Module, entries: &mut [(MdKind, Md)]) -> Atta
     entries.sort_by_key(|entry| entry.0);
     module.make_attachments(entries)
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn older_lifetime_markers_lose_their_size() {
+        let older = "declare void @llvm.lifetime.end.p0(i64 immarg, ptr nocapture)
+            define void @f(ptr %other) {
+              %slot = alloca i32
+              call void @llvm.lifetime.end.p0(i64 4, ptr %slot)
+              call void @llvm.lifetime.end.p0(i64 4, ptr %other)
+              ret void
+            }";
+        let module = crate::read(older.into(), Default::default()).unwrap();
+        let text = String::from_utf8(crate::print_module(&module).unwrap()).unwrap();
+        for marker in ["end.p0(ptr)", "end.p0(ptr %slot)", "end.p0(ptr poison)"] {
+            assert!(text.contains(marker), "{text}");
+        }
+    }
+}

@@ -1,4 +1,4 @@
-//! Runs each `.ll` file under the repository's `tests/` folder. docs/testing.md describes the directives.
+//! Runs each `.ll` file under the repository's `tests/` and `examples/` folders. docs/testing.md describes the directives.
 
 mod directives;
 mod execution;
@@ -15,10 +15,11 @@ use terrace::{Artifact, PassTimer};
 type Outcome<T = ()> = Result<T, Failed>;
 
 fn main() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let mut trials = Vec::new();
-    for path in files_under(&root) {
+    for path in ["tests", "examples"].into_iter().flat_map(|folder| files_under(&root.join(folder))) {
         let name = path.strip_prefix(&root).expect("a file lies under the root").display().to_string();
+        let name = name.trim_start_matches("tests/").to_string();
         let text = std::fs::read_to_string(&path).expect("a test is UTF-8 text");
         let case = match Case::parse(text) {
             Ok(case) => case,
