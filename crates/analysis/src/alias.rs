@@ -2,7 +2,7 @@
 
 use crate::{facts, object_size, pointer_step, split_pointer, type_tags};
 use terrace_ir::*;
-use terrace_support::{BitSet, HashMap, IdVec, SmallVec};
+use terrace_support::{BitSet, IdVec, SmallVec};
 
 /// How many phis and selects are searched for the one object behind them.
 const MAX_MERGES: usize = 8;
@@ -167,7 +167,6 @@ pub struct Aliases {
     objects: IdVec<Inst, Value>,
     /// The local objects that escape, and how many instructions there were when that was found.
     escapes: Option<(BitSet<Inst>, usize)>,
-    tag_verdicts: HashMap<(Attachments, Attachments), bool>,
 }
 
 impl Aliases {
@@ -267,11 +266,15 @@ impl Aliases {
 
     fn find_escapes(&mut self, module: &Module, function: &Function) -> BitSet<Inst> {
         let mut escaping = BitSet::with_capacity(function.inst_capacity());
-        for user in function.all_insts() {
+        for user in (0..function.inst_capacity() as u32).map(Inst).filter(|&user| function.has_inst(user)) {
             let op = function.op(user);
             let is_plain = !op.flags.contains(Flags::VOLATILE) && op.extra == 0;
             let operands = match (op.opcode, op.intrinsic().map(Intrinsic::kind)) {
                 (Opcode::Load, _) if is_plain => continue,
+                _ if op.opcode.is_binary() || matches!(op.opcode, Opcode::Br | Opcode::CondBr | Opcode::Switch) => {
+                    continue;
+                }
+                (Opcode::Phi, _) if !op.ty.is_ptr() => continue,
                 (Opcode::PtrAdd | Opcode::Gep, _) if op.ty.is_ptr() => continue,
                 (Opcode::ICmp, _) | (_, Some(IntrinsicKind::Copy | IntrinsicKind::Fill | IntrinsicKind::Marker)) => {
                     continue;
@@ -280,7 +283,10 @@ impl Aliases {
                 _ => usize::MAX,
             };
             for (index, operand) in function.operands(user).enumerate().take(operands) {
-                if !operand.as_inst().is_some_and(|inst| function.ty(inst).is_ptr()) {
+                if !operand
+                    .as_inst()
+                    .is_some_and(|inst| function.ty(inst).is_ptr() && function.opcode(inst) != Opcode::Load)
+                {
                     continue;
                 }
                 let Some(object) = self.object(module, function, operand).as_inst() else { continue };
@@ -311,13 +317,13 @@ impl Aliases {
             let distance = second.offset.wrapping_sub(first.offset) as u64;
             return !bounded || distance < first.size || distance.wrapping_neg() < second.size;
         }
-        if first.tags != second.tags && first.tags.some().and(second.tags.some()).is_some() {
-            let key = (first.tags, second.tags);
-            if !*self.tag_verdicts.entry(key).or_insert_with(|| type_tags::may_alias(module, key.0, key.1)) {
-                return false;
-            }
+        if first.tags != second.tags
+            && first.tags.some().and(second.tags.some()).is_some()
+            && !type_tags::may_alias(module, first.tags, second.tags)
+        {
+            return false;
         }
-        let objects = [first, second].map(|region| self.object(module, function, region.base));
+        let objects = [self.object(module, function, first.base), self.object(module, function, second.base)];
         if objects[0] == objects[1] {
             return !bounded || spans_overlap(module, function, first, second);
         }

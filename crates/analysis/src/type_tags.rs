@@ -1,14 +1,38 @@
 //! What `!tbaa`, `!alias.scope` and `!noalias` say about two accesses.
 
+use std::cell::RefCell;
 use terrace_ir::{Attachments, Md, MdKind, Module};
+use terrace_support::{IdVec, SmallVec};
 
 /// Bounds the walks, since nothing else stops metadata from having a cycle.
 const MAX_DEPTH: usize = 64;
 
+thread_local! {
+    /// Each set of attachments that this thread has read, and the module that they belong to.
+    static READ: RefCell<(u64, IdVec<Attachments, Option<Box<Tags>>>)> = RefCell::default();
+}
+
+struct Tags {
+    access: Option<Access>,
+    has_scopes: bool,
+}
+
 pub(crate) fn may_alias(module: &Module, first: Attachments, second: Attachments) -> bool {
-    let tag = |set| Tag::read(module, module.attachment(set, MdKind::TBAA)?);
-    let types_allow = tag(first).zip(tag(second)).is_none_or(|(first, second)| first.may_alias(module, second));
-    types_allow && !excludes(module, first, second) && !excludes(module, second, first)
+    READ.with_borrow_mut(|(serial, read)| {
+        if std::mem::replace(serial, module.serial) != module.serial {
+            read.raw.clear();
+        }
+        for set in [first, second] {
+            read.entry(set).get_or_insert_with(|| {
+                let access = module.attachment(set, MdKind::TBAA).and_then(|node| Access::read(module, node));
+                Box::new(Tags { access, has_scopes: module.attachment(set, MdKind::ALIAS_SCOPE).is_some() })
+            });
+        }
+        let (Some(a), Some(b)) = (&read[first], &read[second]) else { return true };
+        let are_apart =
+            a.has_scopes && excludes(module, first, second) || b.has_scopes && excludes(module, second, first);
+        !are_apart && a.access.as_ref().zip(b.access.as_ref()).is_none_or(|(a, b)| a.may_alias(b))
+    })
 }
 
 /// Whether, in some domain, all scopes of `access` are in the `!noalias` list of `other`.
@@ -22,12 +46,11 @@ fn excludes(module: &Module, access: Attachments, other: Attachments) -> bool {
             .any(|one| scopes.iter().filter(|scope| domain(scope) == domain(one)).all(|scope| excluded.contains(scope)))
 }
 
-/// An access of type `scalar`, at `offset` in an object of type `container`.
-#[derive(Clone, Copy)]
-struct Tag {
-    container: Md,
+/// An access of type `scalar`. Its path starts at the outermost type and goes through fields to ever more general
+/// types, each with the access's offset in it.
+struct Access {
+    path: SmallVec<[(Md, u64); 6]>,
     scalar: Md,
-    offset: u64,
 }
 
 fn number(module: &Module, node: Md) -> Option<u64> {
@@ -41,28 +64,24 @@ fn field_at(module: &Module, (ty, offset): (Md, u64)) -> Option<(Md, u64)> {
     starts.take_while(|&(_, start)| start <= offset).last().map(|(field, start)| (field, offset - start))
 }
 
-fn descent(module: &Module, ty: Md, offset: u64) -> impl Iterator<Item = (Md, u64)> {
-    std::iter::successors(Some((ty, offset)), |&place| field_at(module, place)).take(MAX_DEPTH)
-}
-
-impl Tag {
+impl Access {
     /// Only the format in which a type starts with its name is understood.
     fn read(module: &Module, node: Md) -> Option<Self> {
         let &[container, scalar, offset, ..] = module.md_operands(node) else { return None };
         module.md_string(*module.md_operands(container).first()?)?;
-        Some(Self { container, scalar, offset: number(module, offset)? })
+        let path = std::iter::successors(Some((container, number(module, offset)?)), |&place| field_at(module, place));
+        Some(Self { path: path.take(MAX_DEPTH).collect(), scalar }).filter(|access| access.path.len() < MAX_DEPTH)
     }
 
-    fn may_alias(self, module: &Module, other: Self) -> bool {
-        let root = |tag: Self| descent(module, tag.scalar, 0).last();
-        let too_deep = |tag: Self| descent(module, tag.container, tag.offset).count() == MAX_DEPTH;
-        let verdict = self.reaches(module, other).or_else(|| other.reaches(module, self));
-        verdict.unwrap_or_else(|| root(self) != root(other) || too_deep(self) || too_deep(other))
+    fn may_alias(&self, other: &Self) -> bool {
+        let root = |access: &Self| access.path[access.path.len() - 1].0;
+        self.reaches(other).or_else(|| other.reaches(self)).unwrap_or_else(|| root(self) != root(other))
     }
 
-    /// If this access's path leads through the other's container, whether the two then meet.
-    fn reaches(self, module: &Module, other: Self) -> Option<bool> {
-        let (ty, offset) = descent(module, self.container, self.offset).find(|&(ty, _)| ty == other.container)?;
-        Some(offset == other.offset || ty == self.scalar || other.container == other.scalar)
+    /// If this access's path leads through the other's outermost type, whether the two then meet.
+    fn reaches(&self, other: &Self) -> Option<bool> {
+        let (container, other_offset) = other.path[0];
+        let &(_, offset) = self.path.iter().find(|(ty, _)| *ty == container)?;
+        Some(offset == other_offset || container == self.scalar || container == other.scalar)
     }
 }

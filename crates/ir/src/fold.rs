@@ -64,6 +64,13 @@ pub fn instruction(module: &Module, op: Op, operands: &[Value]) -> Option<Value>
 }
 
 fn with_constants(module: &Module, op: Op, operands: &[Value]) -> Option<Value> {
+    // The commonest cases by far, in which only zero can decide anything.
+    if let (Opcode::PtrAdd | Opcode::ICmp, &[left, right]) = (op.opcode, operands)
+        && !left.is_constant()
+        && right.as_small_int().is_some_and(|number| number != 0)
+    {
+        return None;
+    }
     let all_constant = operands.iter().all(|operand| operand.is_constant());
     let has_poison = || operands.iter().any(|&operand| module.is_poison(operand));
     match op.opcode {

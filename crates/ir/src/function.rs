@@ -172,7 +172,7 @@ impl Function {
         self.raw_operands(inst).len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn operand(&self, inst: Inst, index: usize) -> Value {
         self.resolve(self.raw_operands(inst)[index])
     }
@@ -186,7 +186,9 @@ impl Function {
     #[inline]
     pub fn operand_array<const N: usize>(&self, inst: Inst) -> [Value; N] {
         let operands = &self.raw_operands(inst)[..N];
-        std::array::from_fn(|index| self.resolve(operands[index]))
+        let mut array = [Value::NONE; N];
+        array.iter_mut().zip(operands).for_each(|(slot, &operand)| *slot = self.resolve(operand));
+        array
     }
 
     /// A phi's values with their blocks, or a switch's cases with theirs.

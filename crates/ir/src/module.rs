@@ -24,6 +24,8 @@ pub struct CallInfo {
 }
 
 pub struct Module {
+    /// Tells this module from every other in the process, for caches that outlive a query.
+    pub serial: u64,
     pub source_filename: Str,
     pub triple: Str,
     /// The `target datalayout` string that `layout` was parsed from. Set both before asking for any size.
@@ -63,7 +65,9 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Default for Module {
     fn default() -> Self {
+        static MODULES: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
         let mut module = Self {
+            serial: MODULES.fetch_add(1, std::sync::atomic::Ordering::Relaxed),
             source_filename: Str::EMPTY,
             triple: Str::EMPTY,
             layout_text: Str::EMPTY,

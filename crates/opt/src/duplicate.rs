@@ -52,6 +52,8 @@ pub struct Duplicator {
     /// Each twin that has a result, after the instruction that it first descends from.
     twins: Vec<(Inst, Inst)>,
     origins: IdVec<Inst, Inst>,
+    /// For the instructions being copied: the uses that the copying itself does not see to.
+    outer_uses: IdVec<Inst, u32>,
 }
 
 impl Duplicator {
@@ -62,6 +64,7 @@ impl Duplicator {
         self.latest.extend(blocks);
         blocks.iter().for_each(|&block| *self.blocks.entry(block) = function.add_block());
         let first_twin = function.inst_capacity() as u32;
+        self.count_inner_uses(function, blocks);
         for &block in blocks {
             let (mut cursor, end) = (function.first_inst(block), Position::End(self.blocks[block]));
             while let Some(inst) = cursor {
@@ -88,7 +91,7 @@ impl Duplicator {
                 });
                 function.set_attachments(twin, attachments);
                 *self.insts.entry(inst) = twin;
-                if function.use_count(inst) > 0 || self.origins.get_or_default(inst) != Inst::NONE {
+                if self.outer_uses[inst] > 0 || self.origins.get_or_default(inst) != Inst::NONE {
                     let origin = self.origins.get_or_default(inst).some().unwrap_or(inst);
                     *self.origins.entry(twin) = origin;
                     self.twins.push((origin, twin));
@@ -112,6 +115,21 @@ impl Duplicator {
                     }
                 });
             }
+        }
+    }
+
+    fn count_inner_uses(&mut self, function: &Function, blocks: &[Block]) {
+        let insts = || blocks.iter().flat_map(|&block| function.insts(block));
+        insts().for_each(|inst| *self.outer_uses.entry(inst) = function.use_count(inst));
+        let mut discount = |value: Value, block: Block| {
+            if let Some(used) =
+                value.as_inst().filter(|&used| function.opcode(used) != Opcode::Arg && function.block_of(used) == block)
+            {
+                self.outer_uses[used] -= 1;
+            }
+        };
+        for user in insts().filter(|&user| function.opcode(user) != Opcode::Phi) {
+            function.operands(user).for_each(|operand| discount(operand, function.block_of(user)));
         }
     }
 
@@ -164,9 +182,10 @@ impl Duplicator {
         self.twins.iter().for_each(|&(origin, _)| *self.origins.entry(origin) = origin);
         // For each use: the origin, the user, the operand, and the block at whose end or start it is read.
         let mut uses = Vec::new();
-        for user in function.all_insts() {
+        for user in (0..function.inst_capacity() as u32).map(Inst).filter(|&user| function.has_inst(user)) {
             let is_phi = function.opcode(user) == Opcode::Phi;
-            for (index, operand) in function.operands(user).enumerate() {
+            for (index, &operand) in function.raw_operands(user).iter().enumerate() {
+                let operand = function.resolve(operand);
                 let Some((used, origin)) =
                     operand.as_inst().and_then(|used| Some((used, self.origins.get_or_default(used).some()?)))
                 else {

@@ -15,10 +15,10 @@ macro_rules! passes {
         pub enum Pass { $($pass,)* }
 
         impl Pass {
-            const ALL: &[Pass] = &[$(Pass::$pass,)*];
+            const EACH_ALONE: &[(&str, &[Step])] = &[$(($name, &[Step::Run(Pass::$pass)]),)*];
 
             fn name(self) -> &'static str {
-                [$($name,)*][self as usize]
+                Self::EACH_ALONE[self as usize].0
             }
 
             /// Returns whether the function has changed.
@@ -59,49 +59,91 @@ passes! {
 }
 
 use Pass::*;
+use Step::*;
 
-const EARLY: &[Pass] = &[LowerExpect, DropScopes, Sroa, Branches, Simplify, Thread, Branches];
+#[derive(Clone, Copy)]
+pub enum Step {
+    Run(Pass),
+    /// Runs the pass and, if that changes the function, the steps.
+    AndThen(Pass, &'static [Step]),
+    /// Only in a function that may well be inlined, whose callers should see its true size. A larger one gets the
+    /// same done later, and once.
+    IfSmall(&'static [Step]),
+}
 
-#[rustfmt::skip]
-const MIDDLE: &[Pass] = &[
-    Inline, UseCalleeFacts, Sroa, Simplify, Branches,
+/// The most instructions, deleted ones included, for `IfSmall`.
+const SMALL: usize = 300;
+
+const EARLY: &[Step] =
+    &[Run(LowerExpect), Run(DropScopes), Run(Sroa), Run(Branches), Run(Simplify), Run(Thread), Run(Branches)];
+
+const MIDDLE: &[Step] = &[
+    AndThen(Inline, &[Run(Branches)]),
+    Run(UseCalleeFacts),
+    Run(Sroa),
+    Run(Simplify),
     // Calls that have become direct, and slots whose addresses no longer escape.
-    Inline, UseCalleeFacts, Copies, Sroa, Thread, Simplify, DeadStores, DeadCode, Branches, TailRecursion,
+    AndThen(Inline, &[Run(UseCalleeFacts), Run(Sroa), Run(Branches), Run(Simplify)]),
+    Run(Copies),
+    AndThen(Sroa, &[Run(Simplify), Run(Sroa)]),
+    Run(Thread),
+    Run(Branches),
+    IfSmall(&[Run(Simplify), Run(DeadStores)]),
+    AndThen(DeadCode, &[IfSmall(&[Run(Branches)])]),
+    Run(TailRecursion),
 ];
 
-#[rustfmt::skip]
-const LATE: &[Pass] = &[
-    LowerQueries, Rotate, Branches, Simplify, Hoist, Unroll, Branches, Simplify, Sroa, Widen, Unswitch, Idioms, RedundantLoads,
-    Thread, Simplify, Hoist, DeadStores, DeadCode, Tables, Branches, SinkDown, SplitConditions, TailCalls,
+const AFTER_UNROLLING: &[Step] = &[Run(Branches), Run(Simplify), Run(Sroa), Run(Branches)];
+
+const LATE: &[Step] = &[
+    Run(LowerQueries),
+    AndThen(Rotate, &[Run(Branches)]),
+    Run(Hoist),
+    AndThen(Unroll, AFTER_UNROLLING),
+    AndThen(Unroll, AFTER_UNROLLING),
+    Run(Widen),
+    Run(Unswitch),
+    Run(RedundantLoads),
+    Run(Simplify),
+    Run(DeadStores),
+    Run(DeadCode),
+    Run(Tables),
+    Run(Thread),
+    Run(Branches),
+    AndThen(Idioms, &[Run(Simplify), Run(DeadCode), Run(Branches)]),
+    Run(SinkDown),
+    Run(SplitConditions),
+    Run(TailCalls),
 ];
 
 /// Other names, most of them LLVM's, for passes that do that work among other things.
-const ALIASES: &[(&str, &[Pass])] = &[
-    ("adce", &[DeadCode]),
-    ("loop-deletion", &[Idioms]),
-    ("mem2reg", &[Sroa]),
-    ("instcombine", &[Simplify, DeadCode]),
-    ("instsimplify", &[Simplify]),
-    ("early-cse", &[Simplify]),
-    ("correlated-propagation", &[Simplify]),
-    ("gvn", &[Simplify, RedundantLoads]),
-    ("newgvn", &[Constants, Simplify, RedundantLoads]),
+const ALIASES: &[(&str, &[Step])] = &[
+    ("adce", &[Run(DeadCode)]),
+    ("loop-deletion", &[Run(Idioms)]),
+    ("mem2reg", &[Run(Sroa)]),
+    ("instcombine", &[Run(Simplify), Run(DeadCode)]),
+    ("instsimplify", &[Run(Simplify)]),
+    ("early-cse", &[Run(Simplify)]),
+    ("correlated-propagation", &[Run(Simplify)]),
+    ("gvn", &[Run(Simplify), Run(RedundantLoads)]),
+    ("newgvn", &[Run(Constants), Run(Simplify), Run(RedundantLoads)]),
 ];
 
+const FORCED_INLINING: Plan =
+    Plan { middle: &[Run(AlwaysInline)], late: &[Run(AlwaysInline)], removes_dead: true, ..Plan::EMPTY };
+const CONSTANT_PROPAGATION: Plan = Plan {
+    early: &[Run(Constants)],
+    middle: &[Run(UseCalleeFacts), Run(Constants)],
+    propagates_constants: true,
+    infers_attributes: true,
+    ..Plan::WHOLE
+};
+
 const MODULE_PASSES: &[(&str, Plan)] = &[
-    ("always-inline", Plan { middle: &[AlwaysInline], late: &[AlwaysInline], removes_dead: true, ..Plan::EMPTY }),
-    ("inline", Plan { middle: &[Inline], removes_dead: true, ..Plan::WHOLE }),
-    ("function-attrs", Plan { middle: &[UseCalleeFacts], infers_attributes: true, ..Plan::WHOLE }),
-    (
-        "ipsccp",
-        Plan {
-            early: &[Constants],
-            middle: &[UseCalleeFacts, Constants],
-            propagates_constants: true,
-            infers_attributes: true,
-            ..Plan::WHOLE
-        },
-    ),
+    ("always-inline", FORCED_INLINING),
+    ("inline", Plan { middle: &[Run(Inline)], removes_dead: true, ..Plan::WHOLE }),
+    ("function-attrs", Plan { middle: &[Run(UseCalleeFacts)], infers_attributes: true, ..Plan::WHOLE }),
+    ("ipsccp", CONSTANT_PROPAGATION),
     ("globalopt", Plan { propagates_constants: true, removes_dead: true, ..Plan::WHOLE }),
     ("globaldce", Plan { removes_dead: true, ..Plan::WHOLE }),
     ("deadargelim", Plan { removes_arguments: true, ..Plan::WHOLE }),
@@ -118,9 +160,9 @@ pub enum Scope {
 #[derive(Clone, Copy)]
 pub struct Plan {
     pub scope: Scope,
-    pub early: &'static [Pass],
-    pub middle: &'static [Pass],
-    pub late: &'static [Pass],
+    pub early: &'static [Step],
+    pub middle: &'static [Step],
+    pub late: &'static [Step],
     pub propagates_constants: bool,
     pub infers_attributes: bool,
     pub removes_arguments: bool,
@@ -142,12 +184,7 @@ impl Plan {
 
     pub fn of_level(level: Level) -> Plan {
         match level {
-            Level::O0 => Plan {
-                middle: &[AlwaysInline],
-                late: &[AlwaysInline, LowerExpect, LowerQueries],
-                removes_dead: true,
-                ..Plan::EMPTY
-            },
+            Level::O0 => Plan { late: &[Run(AlwaysInline), Run(LowerExpect), Run(LowerQueries)], ..FORCED_INLINING },
             _ => Plan {
                 scope: Scope::Module,
                 early: EARLY,
@@ -162,13 +199,12 @@ impl Plan {
     }
 
     pub fn inlines(&self) -> bool {
-        self.middle.iter().any(|pass| matches!(pass, Inline | AlwaysInline))
+        self.middle.iter().any(|step| matches!(step, Run(Inline | AlwaysInline) | AndThen(Inline, _)))
     }
 }
 
 fn named_plans() -> impl Iterator<Item = (&'static str, Plan)> {
-    let alone =
-        Pass::ALL.iter().filter(|&&pass| pass != UseCalleeFacts).map(|pass| (pass.name(), std::slice::from_ref(pass)));
+    let alone = Pass::EACH_ALONE.iter().copied().filter(|&(name, _)| name != UseCalleeFacts.name());
     let function_passes = alone.chain(ALIASES.iter().copied()).map(|(name, late)| (name, Plan { late, ..Plan::EMPTY }));
     MODULE_PASSES.iter().copied().chain(function_passes)
 }
@@ -191,6 +227,22 @@ pub fn plan_named(name: &str) -> Result<Plan> {
 #[derive(Clone, Copy, Default)]
 pub struct Settled(u64);
 
+impl Pass {
+    fn bit(self) -> u64 {
+        1 << self as u8
+    }
+
+    /// The passes that may find something new once this one has changed a function.
+    fn wakes(self) -> u64 {
+        match self {
+            DeadCode | DeadStores => Sroa.bit() | Branches.bit() | DeadCode.bit(),
+            Simplify => u64::MAX,
+            // Only the simplifier makes calls direct.
+            _ => !Inline.bit(),
+        }
+    }
+}
+
 pub struct Runner<'a> {
     options: &'a Options<'a>,
     optional_runs: AtomicU64,
@@ -201,33 +253,40 @@ impl<'a> Runner<'a> {
         Self { options, optional_runs: AtomicU64::new(0) }
     }
 
-    /// Returns whether any pass changed the function.
-    pub fn run(&self, unit: &mut Unit<'_>, passes: &[Pass], settled: &mut Settled) -> Result<bool> {
-        let is_exempt = unit.has_attr(Attr::OptNone) || unit.has_attr(Attr::Naked);
+    /// Returns whether anything has changed.
+    pub fn run(&self, unit: &mut Unit<'_>, steps: &[Step], settled: &mut Settled) -> Result<bool> {
         let (mut changed, version) = (false, unit.function.graph_version());
-        for &wanted in passes {
-            if settled.0 >> wanted as u8 & 1 != 0 {
-                continue;
-            }
-            let pass = match wanted {
-                LowerExpect | LowerQueries | AlwaysInline => wanted,
-                _ if !is_exempt && self.may_run(unit, wanted) => wanted,
-                Inline => AlwaysInline,
-                _ => continue,
+        for &step in steps {
+            changed |= match step {
+                Run(pass) => self.run_pass(unit, pass, settled)?,
+                AndThen(pass, steps) => self.run_pass(unit, pass, settled)? && (self.run(unit, steps, settled)? | true),
+                IfSmall(steps) => unit.function.inst_capacity() <= SMALL && self.run(unit, steps, settled)?,
             };
-            let _note = PanicNote { module: unit.module, function: unit.function.id, pass };
-            if self.options.timer.time(pass.name(), || pass.run(unit)) {
-                (changed, settled.0) = (true, 0);
-            }
-            settled.0 |= 1 << wanted as u8;
-            if let Some(after_pass) = self.options.after_pass {
-                // Passes may leave unreachable blocks behind, and observing must not change what comes next.
-                let mut shown = unit.function.clone();
-                shown.compact(unit.module);
-                after_pass(unit.module, &shown, pass.name())?;
-            }
         }
         Ok(changed || version != unit.function.graph_version())
+    }
+
+    fn run_pass(&self, unit: &mut Unit<'_>, wanted: Pass, settled: &mut Settled) -> Result<bool> {
+        let pass = match wanted {
+            _ if settled.0 & wanted.bit() != 0 => return Ok(false),
+            LowerExpect | LowerQueries | AlwaysInline => wanted,
+            _ if !unit.has_attr(Attr::OptNone) && !unit.has_attr(Attr::Naked) && self.may_run(unit, wanted) => wanted,
+            Inline => AlwaysInline,
+            _ => return Ok(false),
+        };
+        let _note = PanicNote { module: unit.module, function: unit.function.id, pass };
+        let changed = self.options.timer.time(pass.name(), || pass.run(unit));
+        if changed {
+            settled.0 &= !pass.wakes();
+        }
+        settled.0 |= wanted.bit();
+        if let Some(after_pass) = self.options.after_pass {
+            // Passes may leave unreachable blocks behind, and observing must not change what comes next.
+            let mut shown = unit.function.clone();
+            shown.compact(unit.module);
+            after_pass(unit.module, &shown, pass.name())?;
+        }
+        Ok(changed)
     }
 
     fn may_run(&self, unit: &Unit<'_>, pass: Pass) -> bool {

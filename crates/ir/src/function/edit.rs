@@ -308,6 +308,15 @@ impl Function {
         self.release(opcode, old);
     }
 
+    /// The operands, after writing back what each replaced one has become.
+    #[inline]
+    pub fn resolved_operands(&mut self, inst: Inst) -> &[Value] {
+        for index in 0..self.operand_count(inst) {
+            self.raw_operands_mut(inst)[index] = self.operand(inst, index);
+        }
+        self.raw_operands(inst)
+    }
+
     /// Passes each operand through `map`.
     #[inline]
     pub fn map_operands(&mut self, inst: Inst, mut map: impl FnMut(Value) -> Value) {

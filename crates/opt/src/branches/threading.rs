@@ -18,7 +18,7 @@ const MAX_SIZE: i32 = 30;
 const MAX_INSTRUCTIONS: usize = 24;
 /// How many branches above an edge are searched for what they imply.
 const MAX_BRANCHES: usize = 3;
-const MAX_ROUNDS: usize = 4;
+const MAX_ROUNDS: usize = 2;
 
 pub fn run(unit: &mut Unit<'_>) -> bool {
     (0..MAX_ROUNDS).take_while(|_| unit.function.block_capacity() > 3 && round(unit)).count() > 0
@@ -65,10 +65,23 @@ fn is_candidate(module: &Module, function: &Function, flow: &Flow, block: Block,
         && (2..=8 * MAX_PHI_EDGES).contains(&function.edge_count(block))
         && function.operand_count(terminator) <= 4 * MAX_PHI_EDGES as usize
         && !flow.starts_cycle(block)
+        && may_depend_on_edge(function, block, function.operand(terminator, 0), 3)
         && body().nth(MAX_INSTRUCTIONS).is_none()
         && body().map(|inst| size_of(module, function, inst)).sum::<i32>() <= limit
         && !function.is_pad(block)
         && is_duplicable(module, function, block)
+}
+
+/// Whether `value` comes from one of the block's phis, or from something that an earlier branch could have tested.
+fn may_depend_on_edge(function: &Function, block: Block, value: Value, depth: u32) -> bool {
+    value.as_inst().is_some_and(|inst| match function.opcode(inst) {
+        _ if function.block_of(inst) != block => function.use_count(inst) > 1 || function.opcode(inst) == Opcode::ICmp,
+        Opcode::Phi => true,
+        Opcode::Load | Opcode::Call => false,
+        _ => {
+            depth > 0 && function.operands(inst).any(|operand| may_depend_on_edge(function, block, operand, depth - 1))
+        }
+    })
 }
 
 /// Evaluates a block's instructions as they would be on one edge into it.
@@ -145,12 +158,22 @@ impl Edge<'_> {
         let own = if is_inside && depth < 3 {
             Facts::of_inst(module, function, inst, |operand| self.facts(operand, depth + 1))
         } else {
-            facts(module, function, value)
+            Facts::of_inst(module, function, inst, |operand| self.without_looking(operand))
         };
         self.compares().filter(|(_, [left, right])| *left == value && right.is_constant() && is_scalar(value)).fold(
             own,
             |known, (predicate, [_, bound])| {
                 Facts::of_constant(module, bound).range.allowed_by(predicate).map_or(known, |range| known.within(range))
+            },
+        )
+    }
+
+    fn without_looking(&self, value: Value) -> Facts {
+        value.as_inst().map_or_else(
+            || Facts::of_constant(self.module, value),
+            |inst| match self.function.opcode(inst) {
+                Opcode::Alloca => facts(self.module, self.function, value),
+                _ => Facts::unknown(self.module.scalar_bits(self.function.ty(inst))),
             },
         )
     }

@@ -181,7 +181,14 @@ impl<'a> Widener<'a> {
                     )
                 })
             }
-            None => Builder::before(module, self.function, user).cast(opcode, value, wide),
+            None => {
+                let shape =
+                    self.flow.loops().loop_of(self.function.block_of(user)).and_then(|id| Shape::of(self.flow, id));
+                let place = shape
+                    .filter(|shape| shape.is_invariant(self.function, value))
+                    .map_or(user, |shape| self.function.terminator(shape.preheader));
+                Builder::before(module, self.function, place).cast(opcode, value, wide)
+            }
         }
     }
 

@@ -47,6 +47,8 @@ enum Undo {
 /// How many steps one condition is followed through `and`, `or`, extensions and offsets.
 const MAX_DEPTH: u32 = 4;
 
+const NON_NULL: u32 = 1;
+
 pub struct Knowledge {
     /// Indices into `facts`, from 1: what holds everywhere, and what holds here if that is more.
     entries: IdVec<Inst, (u32, u32)>,
@@ -59,15 +61,34 @@ pub struct Knowledge {
 }
 
 impl Knowledge {
-    pub fn new(function: &Function) -> Self {
+    pub fn new(module: &Module, function: &Function) -> Self {
+        let width = module.scalar_bits(Type::PTR).min(64);
+        let mut facts = Vec::with_capacity(function.inst_capacity() / 2 + 4);
+        facts.extend([Facts::unknown(width); 2]);
+        if !function.attrs(module, AttrPlace::Function).has(Attr::NullPointerIsValid) {
+            facts[NON_NULL as usize].range = Range::inclusive(width, 1, u64::MAX);
+        }
         let entries = IdVec::filled((0, 0), function.inst_capacity());
         Self {
             entries,
-            facts: vec![Facts::unknown(1)],
+            facts,
             relations: HashMap::default(),
             log: Vec::new(),
             scopes: Vec::new(),
             has_lost_blocks: false,
+        }
+    }
+
+    fn set_narrowed(&mut self, inst: Inst, index: u32) {
+        let earlier = std::mem::replace(&mut self.entries.entry(inst).1, index);
+        self.log.push(Undo::Narrowing(inst, earlier));
+    }
+
+    /// Records that `pointer` is not null from here on, unless something else is known of it.
+    #[inline]
+    pub fn assume_non_null(&mut self, pointer: Inst) {
+        if self.entries.get_or_default(pointer) == (0, 0) {
+            self.set_narrowed(pointer, NON_NULL);
         }
     }
 
@@ -196,20 +217,37 @@ impl Rewriter<'_> {
     }
 
     pub(super) fn assume(&mut self, condition: Value, truth: bool, depth: u32) {
+        if let Some(compare) =
+            self.function.defined_by(condition, Opcode::ICmp).filter(|&compare| self.function.use_count(compare) == 1)
+        {
+            let (predicate, [left, right]) =
+                (self.function.op(compare).int_predicate(), self.function.operand_array(compare));
+            return self.assume_compare(if truth { predicate } else { predicate.inverse() }, left, right, depth);
+        }
         self.narrow_to(condition, Range::single(1, truth.into()).into(), depth);
+    }
+
+    /// A value that only the condition uses matters only for what it says of its operands.
+    #[inline]
+    fn may_be_asked_about(&self, inst: Inst) -> bool {
+        self.function.use_count(inst) > 1
+            || !matches!(self.function.opcode(inst), Opcode::Load | Opcode::Call | Opcode::Phi | Opcode::Arg)
     }
 
     /// Records that `added` holds of `value` from here on, and what follows for the operands that it came from.
     pub(super) fn narrow_to(&mut self, value: Value, added: Facts, depth: u32) {
-        let Some(inst) = value.as_inst().filter(|_| depth <= MAX_DEPTH) else { return };
+        let Some(inst) = value.as_inst().filter(|&inst| depth <= MAX_DEPTH && self.may_be_asked_about(inst)) else {
+            return;
+        };
         let (old, op) = (self.facts(value), self.function.op(inst));
         let new = Facts::new(old.bits.both(added.bits), old.range.both(added.range));
         if new == old || op.ty.is_vector() || self.module.scalar_bits(op.ty) > 64 {
             return;
         }
-        let index = self.knowledge.store(new);
-        let earlier = std::mem::replace(&mut self.knowledge.entries.entry(inst).1, index);
-        self.knowledge.log.push(Undo::Narrowing(inst, earlier));
+        if self.function.use_count(inst) > 1 {
+            let index = self.knowledge.store(new);
+            self.knowledge.set_narrowed(inst, index);
+        }
 
         let mut operands = self.function.operands(inst);
         let [left, right, last] = [(); 3].map(|()| operands.next().unwrap_or(Value::NONE));
@@ -247,14 +285,20 @@ impl Rewriter<'_> {
 
     fn assume_compare(&mut self, predicate: IntPredicate, left: Value, right: Value, depth: u32) {
         // A constant's range says all that a relation could, except that a value differs from it.
-        if !right.is_constant() || predicate == IntPredicate::Ne || self.ty(left).is_ptr() {
+        let is_shared = |value: Value| !self.function.has_one_use(value);
+        let needs_relation = !right.is_constant()
+            || predicate == IntPredicate::Ne && !self.module.is_zero(right)
+            || right.as_global().is_some();
+        if needs_relation && is_shared(left) && is_shared(right) {
             let (predicate, pair) = normalized(predicate, left, right);
             let known = self.knowledge.relations.entry(pair).or_insert(Orderings::all());
             self.knowledge.log.push(Undo::Relation(pair, *known));
             *known &= Orderings::of(predicate);
         }
         for (predicate, subject, bound) in [(predicate, left, right), (predicate.swapped(), right, left)] {
-            if let Some(range) = self.facts(bound).range.allowed_by(predicate).filter(|range| !range.is_full()) {
+            if subject.as_inst().is_some_and(|subject| self.may_be_asked_about(subject))
+                && let Some(range) = self.facts(bound).range.allowed_by(predicate).filter(|range| !range.is_full())
+            {
                 self.narrow_to(subject, range.into(), depth + 1);
             }
         }
@@ -280,6 +324,9 @@ impl Rewriter<'_> {
             && let Some(truth) = possible.decide(ordered)
         {
             return Some(truth);
+        }
+        if self.module.is_zero(right) {
+            return None;
         }
         if self.ty(left).is_ptr() {
             return self.compare_addresses(predicate, left, right);

@@ -5,14 +5,14 @@
 use super::Rewriter;
 use crate::bytes;
 use crate::unit::Flow;
-use terrace_analysis::{MemorySsa, Range, Region, Version, constant_memory, split_pointer};
+use terrace_analysis::{MemorySsa, Region, Version, constant_memory, split_pointer};
 use terrace_ir::*;
 use terrace_support::HashMap;
 
 /// How many writes and merges are searched between two accesses of one address.
 const SEARCH_BUDGET: usize = 64;
 /// How many writes are searched for one that covers a load: of a stack slot, and of anything else.
-const COVER_BUDGET: (u32, u32) = (24, 3);
+const COVER_BUDGET: (u32, u32) = (24, 1);
 
 pub struct Memory {
     pub ssa: MemorySsa,
@@ -87,11 +87,10 @@ impl Rewriter<'_> {
             .defined_by(pointer, Opcode::PtrAdd)
             .filter(|&step| self.function.flags(step).contains(Flags::INBOUNDS));
         let base = step.map_or(pointer, |step| self.function.operand(step, 0));
-        if self.ty(base) == Type::PTR
-            && self.facts(base).range.contains(0)
-            && !self.function.attrs(self.module, AttrPlace::Function).has(Attr::NullPointerIsValid)
+        if let Some(base) =
+            base.as_inst().filter(|&base| self.function.use_count(base) > 1 && self.function.ty(base) == Type::PTR)
         {
-            self.narrow_to(base, Range::inclusive(self.module.scalar_bits(Type::PTR), 1, u64::MAX).into(), 0);
+            self.knowledge.assume_non_null(base);
         }
     }
 

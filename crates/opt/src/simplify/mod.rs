@@ -45,7 +45,6 @@ pub struct Rewriter<'a> {
     now_direct: Vec<Inst>,
     fuel: usize,
     changed: bool,
-    last_rule: &'static str,
 }
 
 pub fn run(unit: &mut Unit<'_>) -> bool {
@@ -68,7 +67,7 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
 impl<'a> Rewriter<'a> {
     fn new(module: &'a Module, function: &'a mut Function, flow: &'a Flow) -> Self {
         let mut rewriter = Self {
-            knowledge: Knowledge::new(function),
+            knowledge: Knowledge::new(module, function),
             numbers: HashMap::default(),
             memory: Memory::new(module, function, flow),
             fuel: FUEL * function.inst_capacity(),
@@ -80,7 +79,6 @@ impl<'a> Rewriter<'a> {
             has_weakened: false,
             now_direct: Vec::new(),
             changed: false,
-            last_rule: "",
         };
         rewriter.numbers.reserve(rewriter.function.inst_capacity() / 4);
         rewriter.function.args().for_each(|arg| _ = rewriter.learn(arg));
@@ -179,17 +177,15 @@ impl<'a> Rewriter<'a> {
     #[inline]
     fn visit_pure(&mut self, inst: Inst) -> Option<Value> {
         let op = self.function.op(inst);
-        let mut operands: Operands = self.function.operands(inst).collect();
-        if let Some(value) = fold::instruction(self.module, op, &operands) {
+        if let Some(value) = fold::instruction(self.module, op, self.function.resolved_operands(inst)) {
             return Some(value);
         }
-        if let [left, right] = operands[..]
+        if let [left, right] = *self.function.raw_operands(inst)
             && left.is_constant()
             && !right.is_constant()
             && let Some(swapped) = numbering::commuted(op)
         {
-            operands.swap(0, 1);
-            self.function.rewrite(inst, swapped, &operands);
+            self.function.rewrite(inst, swapped, &[right, left]);
         }
         if self.fuel > 0 {
             let rewritten = rules::rewrite(self, inst)

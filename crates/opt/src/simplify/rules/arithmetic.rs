@@ -8,7 +8,6 @@ rules! {
     pub fn rewrite(cx: &mut Rewriter<'_>, root: Value) -> Value;
     sources SOURCES;
 
-    add_zero:            add(x, 0) => x;
     add_constants:       add(inner @ add(x, Const(a)), Const(b)) => add[sum_flags(cx.flags(root) & cx.flags(inner), a, b)](x, { a + b });
     add_disjoint_constant: add(or.disjoint(x, Const(a)), Const(b)) => add(x, { a + b });
     add_to_difference:   add(sub(Const(a), x), Const(b)) => sub({ a + b }, x);
@@ -28,7 +27,6 @@ rules! {
     add_constant_last:   add(one_use(inner @ add(x, Const(c))), y) if !cx.is_constant(y) && !keeps_signed(cx, root, inner)
                              => add[cx.flags(root) & cx.flags(inner) & Flags::NUW](add[cx.flags(root) & cx.flags(inner) & Flags::NUW](x, y), c);
 
-    sub_zero:            sub(x, 0) => x;
     sub_constant:        sub(x, Const(c)) => add[if c.is_signed_min() { Flags::empty() } else { cx.flags(root) & Flags::NSW }](x, { -c });
     sub_self:            sub(x, x) => 0;
     sub_from_ones:       sub(-1, x) => xor(x, -1);
@@ -54,7 +52,6 @@ rules! {
     sub_constant_last:   sub(one_use(inner @ add(x, Const(c))), y) if !keeps_signed(cx, root, inner) => add(sub(x, y), c);
     sub_offset_last:     sub(x, one_use(inner @ add(y, Const(c)))) if !keeps_signed(cx, root, inner) => add(sub(x, y), { -c });
 
-    mul_zero:            mul(_, 0) => 0;
     mul_one:             mul(x, 1) => x;
     mul_minus_one:       mul(x, -1) => sub[cx.flags(root) & Flags::NSW](0, x);
     mul_constants:       mul(mul(x, Const(a)), Const(b)) => mul(x, { a * b });
@@ -79,7 +76,6 @@ rules! {
     udiv_narrow:         udiv(zext(x), zext(y)) if cx.same_type(x, y) => zext(udiv(x, y));
     udiv_narrow_constant: udiv(one_use(zext(x)), Const(c)) if cx.bits(x) >= 32 => zext(udiv(x, { c.fit(cx.ty(x), false)? }));
     sdiv_minus_one:      sdiv(x, -1) => sub.nsw(0, x);
-    sdiv_one:            sdiv(x, 1) => x;
     sdiv_exact_power:    sdiv.exact(x, Const(c)) if !c.is_negative() => ashr.exact(x, { c.log2()? });
     sdiv_product:        sdiv(mul.nsw(x, y), y) => x;
     sdiv_non_negative:   sdiv(x, y) if cx.is_non_negative(y) && cx.is_non_negative(x) => udiv[cx.flags(root)](x, y);
@@ -94,16 +90,12 @@ rules! {
     srem_non_negative:   srem(x, y) if cx.is_non_negative(y) && cx.is_non_negative(x) => urem(x, y);
 
     smin_decided:        smin(x, y) if cx.proves(ops::sle, x, y) => x;
-    smin_decided_other:  smin(x, Const(c)) if cx.range(x).signed().0 >= c.signed() => c;
     smin_constants:      smin(smin(x, Const(a)), Const(b)) if b.signed() < a.signed() => smin(x, b);
     smax_decided:        smax(x, y) if cx.proves(ops::sge, x, y) => x;
-    smax_decided_other:  smax(x, Const(c)) if cx.range(x).signed().1 <= c.signed() => c;
     smax_constants:      smax(smax(x, Const(a)), Const(b)) if b.signed() > a.signed() => smax(x, b);
     umin_decided:        umin(x, y) if cx.proves(ops::ule, x, y) => x;
-    umin_decided_other:  umin(x, Const(c)) if cx.range(x).unsigned().0 >= c.value => c;
     umin_constants:      umin(umin(x, Const(a)), Const(b)) if b.value < a.value => umin(x, b);
     umax_decided:        umax(x, y) if cx.proves(ops::uge, x, y) => x;
-    umax_decided_other:  umax(x, Const(c)) if cx.range(x).unsigned().1 <= c.value => c;
     umax_constants:      umax(umax(x, Const(a)), Const(b)) if b.value > a.value => umax(x, b);
     abs_non_negative:    abs(x, _) if cx.is_non_negative(x) => x;
 }

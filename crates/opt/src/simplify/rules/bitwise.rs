@@ -8,16 +8,12 @@ rules! {
     pub fn rewrite(cx: &mut Rewriter<'_>, root: Value) -> Value;
     sources SOURCES;
 
-    and_zero:            and(_, 0) => 0;
-    and_ones:            and(x, -1) => x;
     and_self:            and(x, x) => x;
     and_constants:       and(and(x, Const(a)), Const(b)) => and(x, { a & b });
     and_keeps_all:       and(x, Const(mask)) if cx.known(x).are_zero(!mask.value) => x;
     and_ignores_inner:   and(x, Const(mask)) => and({ cx.demand(x, mask.value)? }, mask);
     and_over_or:         and(one_use(or(x, Const(a))), Const(b)) if (a & !b).is_zero() && a != b => or(and(x, { b & !a }), a);
-    and_sign_extension:  and(one_use(sext(x)), Const(mask)) if mask.is_low_mask(cx.bits(x)) => zext(x);
     and_narrow:          and(one_use(zext(x)), Const(mask)) if cx.bits(x) > 1 => zext(and(x, { mask.zext(cx.ty(x)) }));
-    and_mask_of_flag:    and(one_use(sext(b)), 1) if cx.bits(b) == 1 => zext(b);
     and_complement:      and(xor(x, -1), x) => 0;
     and_absorb:          and(or(x, _), x) => x;
     and_again:           and(both @ and(x, _), x) => both;
@@ -27,8 +23,6 @@ rules! {
     and_constant_last:   and(one_use(and(x, Const(c))), y) if !cx.is_constant(y) => and(and(x, y), c);
     and_conditions:      and(x, y) if cx.bits(root) == 1 => { cx.merge_conditions(x, y, true, false)? };
 
-    or_zero:             or(x, 0) => x;
-    or_ones:             or(_, -1) => -1;
     or_self:             or(x, x) => x;
     or_constants:        or(or(x, Const(a)), Const(b)) => or(x, { a | b });
     or_sets_nothing:     or(x, Const(c)) if c.value & !cx.known(x).one == 0 => x;
@@ -52,7 +46,6 @@ rules! {
     or_constant_last:    or(one_use(or(x, Const(c))), y) if !cx.is_constant(y) => or(or(x, y), c);
     or_conditions:       or(x, y) if cx.bits(root) == 1 => { cx.merge_conditions(x, y, false, false)? };
 
-    xor_zero:            xor(x, 0) => x;
     xor_self:            xor(x, x) => 0;
     xor_constants:       xor(xor(x, Const(a)), Const(b)) => xor(x, { a ^ b });
     not_compare:         xor(one_use(icmp[p](x, y)), -1) => icmp[p.inverse()](x, y);

@@ -24,8 +24,6 @@ rules! {
     trunc_twice:         trunc(trunc(x)) => trunc(x);
     trunc_zext:          trunc(zext(x)) => { cx.resize(x, cx.ty(root), false) };
     trunc_sext:          trunc(sext(x)) => { cx.resize(x, cx.ty(root), true) };
-    trunc_high_half:     trunc(lshr(or(shl(zext(x), Const(a)), zext(low)), Const(b)))
-                             if a == b && cx.same_type(x, root) && u64::from(cx.bits(low)) <= a.value && a.value <= u64::from(a.bits() - cx.bits(x)) => x;
     trunc_expression:    trunc(x) => { cx.narrow(x, cx.ty(root))? };
     trunc_ignores_top:   trunc(x) if let Some(mask) = cx.mask_of(x, root) => trunc({ cx.demand(x, mask.value)? });
 
@@ -35,7 +33,6 @@ rules! {
     address_round_trip:  ptrtoint(p @ inttoptr(x)) if cx.bits(x) == cx.bits(p) => { cx.resize(x, cx.ty(root), false) };
     freeze_defined:      freeze(x) if cx.is_defined(x) => x;
 
-    ptradd_zero:         ptradd(p, 0) if cx.same_type(p, root) => p;
     ptradd_constants:    ptradd(inner @ ptradd(p, Const(a)), Const(b)) if a.ty == b.ty => ptradd[merged_flags(cx, root, inner, a, b)](p, { a + b });
     ptradd_index_offset: ptradd(p, one_use(add(i, Const(c)))) if cx.is_scalar(root) => ptradd(ptradd[cx.ty(p)](p, i), c);
     ptradd_constant_last: ptradd(one_use(inner @ ptradd(p, Const(c))), i) if cx.is_scalar(root) && !cx.is_constant(i)

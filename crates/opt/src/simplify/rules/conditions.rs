@@ -47,6 +47,18 @@ impl Rewriter<'_> {
         is_and: bool,
         is_lazy: bool,
     ) -> Option<Value> {
+        if let Some((a, b)) =
+            self.function.defined_by(first, Opcode::FCmp).zip(self.function.defined_by(second, Opcode::FCmp))
+        {
+            let ([x, y], other) = (self.function.operand_array(a), self.function.operand_array(b));
+            let (p, q) = (self.float_predicate(first) as u8, self.float_predicate(second));
+            let q = [([x, y], q), ([y, x], q.swapped())].into_iter().find(|each| each.0 == other)?.1 as u8;
+            return Some(self.builder().fcmp(
+                FloatPredicate::ALL[usize::from(if is_and { p & q } else { p | q })],
+                x,
+                y,
+            ));
+        }
         let ((p, x, y), (q, z, w)) = (self.as_compare(first)?, self.as_compare(second)?);
         let is_cheap = self.has_one_use(first) && self.has_one_use(second);
         if let Some(((subject, a), (other, b))) =
@@ -98,6 +110,22 @@ impl Rewriter<'_> {
             _ => self.builder().or(x, z),
         };
         Some(self.builder().icmp_int(joint, united, 0))
+    }
+
+    /// The answer of a floating-point comparison, if it is the same for each way that its operands can compare.
+    pub(super) fn decide_floats(&self, compare: Value, left: Value, right: Value) -> Option<bool> {
+        use FloatPredicate::*;
+        let is_magnitude = self.op(left) == super::ops::fabs;
+        let possible = match super::ops::ConstFloat::extract(self, right).map(|constant| constant.value) {
+            _ if left == right => Ueq,
+            Some(number) if number.is_nan() => Uno,
+            Some(number) if is_magnitude && number < 0.0 => Ugt,
+            Some(number) if is_magnitude && number == 0.0 || number == f64::NEG_INFINITY => Uge,
+            Some(f64::INFINITY) => Ule,
+            _ => True,
+        } as u8;
+        let accepted = self.float_predicate(compare) as u8 & possible;
+        (accepted == 0 || accepted == possible).then_some(accepted != 0)
     }
 
     /// A comparison of a select, where it is decided for an arm.

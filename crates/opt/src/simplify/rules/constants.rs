@@ -62,10 +62,6 @@ impl Const {
         self.value == 1 << (self.bits() - 1)
     }
 
-    pub fn is_low_mask(self, count: u32) -> bool {
-        self.value == low_mask(count)
-    }
-
     pub fn is_width(self) -> bool {
         self.value == self.bits().into()
     }

@@ -34,6 +34,7 @@ rules! {
     narrow_fabs:         fptrunc(one_use(fabs(fpext(x)))) if cx.same_type(x, root) => fabs(x);
     narrow_sqrt:         fptrunc(one_use(wide @ sqrt(x))) if let Some((x, _)) = cx.as_floats(root, wide, x, x) => sqrt(x);
     narrow_fcmp:         fcmp(wide @ fpext(narrow), y) if let Some((x, y)) = cx.as_floats(narrow, wide, wide, y) => fcmp[cx.float_predicate(root)](x, y);
+    fcmp_decided:        fcmp(x, y) if let Some(truth) = cx.decide_floats(root, x, y) => { cx.integer(root, truth.into()) };
     fcmp_negations:      fcmp(fneg(x), fneg(y)) => fcmp[cx.float_predicate(root)](y, x);
     sitofp_extended:     sitofp(sext(x)) if cx.bits(x) >= 32 => sitofp(x);
 }

@@ -11,6 +11,8 @@ mod narrowing;
 mod ops;
 mod selects;
 mod shifts;
+#[cfg(test)]
+mod tests;
 
 use super::Rewriter;
 use ops::{Const, Extra, Extras, Key, Operand};
@@ -98,7 +100,12 @@ impl Rewriter<'_> {
 
     #[inline]
     fn fired(&mut self, rule: &'static str) {
-        self.last_rule = rule;
+        debug_assert!(
+            self.fuel > 1 || self.function.inst_capacity() > 1000,
+            "rules undo each other; the last was {rule}"
+        );
+        #[cfg(test)]
+        tests::FIRED.with_borrow_mut(|fired| fired.push(rule));
     }
 }
 

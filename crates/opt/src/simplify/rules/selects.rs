@@ -8,8 +8,6 @@ rules! {
     pub fn rewrite(cx: &mut Rewriter<'_>, root: Value) -> Value;
     sources SOURCES;
 
-    select_true:         select(-1, x, _) => x;
-    select_false:        select(0, _, y) => y;
     select_same:         select(_, x, x) => x;
     select_undefined:    select(_, x, y) => { cx.other_than_undefined(x, y)? };
     select_flag:         select(c, 1, 0) if cx.same_shape(c, root) => zext(c);

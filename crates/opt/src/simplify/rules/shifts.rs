@@ -8,8 +8,6 @@ rules! {
     pub fn rewrite(cx: &mut Rewriter<'_>, root: Value) -> Value;
     sources SOURCES;
 
-    shl_by_zero:         shl(x, 0) => x;
-    shl_zero:            shl(0, _) => 0;
     shl_twice:           shl(inner @ shl(x, Const(a)), Const(b)) => shl[cx.flags(root) & cx.flags(inner)](x, { a.total_shift(b)? });
     shl_undo_lshr:       shl(lshr.exact(x, n), n) => x;
     shl_undo_ashr:       shl(ashr.exact(x, n), n) => x;
@@ -22,8 +20,6 @@ rules! {
     shl_offset:          shl(one_use(add(x, Const(c))), Const(n)) if cx.bits(root) == 64 && let Some(scaled) = c.shl(n) => add(shl(x, n), scaled);
     shl_ignores_top:     shl(x, Const(n)) => shl({ cx.demand(x, n.ones().lshr(n)?.value)? }, n);
 
-    lshr_by_zero:        lshr(x, 0) => x;
-    lshr_zero:           lshr(0, _) => 0;
     lshr_twice:          lshr(lshr(x, Const(a)), Const(b)) => lshr(x, { a.total_shift(b)? });
     /// `nuw` promises that no set bit leaves the top, so shifting back restores `x`.
     lshr_round_trip:     lshr(shl.nuw(x, n), n) => x;
@@ -34,7 +30,6 @@ rules! {
     lshr_ignores_low:    lshr(x, Const(n)) => lshr({ cx.demand(x, n.ones().shl(n)?.value)? }, n);
     lshr_mask_last:      lshr(one_use(and(x, Const(c))), Const(n)) if let Some(mask) = c.lshr(n) => and(lshr(x, n), mask);
 
-    ashr_by_zero:        ashr(x, 0) => x;
     ashr_sign_only:      ashr(x, _) if cx.sign_bits(x) == cx.bits(x) => x;
     ashr_twice:          ashr(ashr(x, Const(a)), Const(b)) => ashr(x, { a.total_shift(b)? });
     ashr_round_trip:     ashr(shl.nsw(x, n), n) => x;
