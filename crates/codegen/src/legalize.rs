@@ -8,6 +8,7 @@ mod atomics;
 mod calls;
 mod division;
 mod floats;
+mod inline_asm;
 mod integers;
 mod intrinsics;
 mod masks;

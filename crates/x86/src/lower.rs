@@ -114,6 +114,9 @@ impl Lowering {
 
     fn lower_named_intrinsic(&self, cx: &mut Legalizer, call: Inst) -> Result<Action> {
         let name = cx.b.function.direct_callee(call).map_or(&[][..], |callee| cx.module.global_name(callee));
+        if let Some(action) = extensions::lower_register_access(cx, call, name) {
+            return Ok(action);
+        }
         let extension = name.strip_prefix(b"llvm.x86.").and_then(|name| str::from_utf8(name).ok());
         (extension.and_then(|extension| self.lower_extension(cx, call, extension)))
             .ok_or_else(|| Diagnostic::unsupported(format!("the intrinsic `{}`", name.escape_ascii())))

@@ -21,6 +21,11 @@ pub const fn xmm(number: u32) -> Reg {
     Reg(16 + number)
 }
 
+/// Mask registers are never allocated: only inline assembly uses them.
+pub const fn mask(number: u32) -> Reg {
+    Reg(48 + number)
+}
+
 /// The x87 stack is never allocated: its values live in slots, and are on it only within one pattern.
 pub const fn st(number: u32) -> Reg {
     Reg(56 + number)

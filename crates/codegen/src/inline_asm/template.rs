@@ -22,6 +22,8 @@ pub fn parse_template(mut text: &[u8], dialect: usize) -> Result<Vec<Fragment<'_
         let until =
             |wanted: fn(&u8) -> bool| text[1..].iter().position(wanted).map_or(text.len(), |position| position + 1);
         let (size, fragment) = match (text, variant) {
+            // Clang marks numbers with `$$` in Intel syntax too, where they have no such mark.
+            ([b'$', b'$', b'0'..=b'9' | b'-', ..], _) if dialect != 0 => (2, Fragment::Text(b"")),
             ([b'$', b'$', ..], _) => (2, Fragment::Text(b"$")),
             ([b'$', b'|', ..], None) => (2, Fragment::Text(b"|")),
             ([b'$', b')', ..], None) => (2, Fragment::Text(b"}")),

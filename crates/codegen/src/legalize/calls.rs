@@ -98,7 +98,7 @@ impl Legalizer<'_> {
         if callee.is_some_and(|callee| module.global_name(callee).starts_with(b"llvm.")) {
             return self.target.lower(self, call, op).map(Some);
         }
-        if op.opcode != Opcode::Call && !op.ty.is_void() && self.isolate_result(call) {
+        if op.opcode == Opcode::Invoke && !op.ty.is_void() && self.isolate_result(call) {
             return Ok(Some(Action::Expand));
         }
         let function = &*self.b.function;
@@ -109,6 +109,14 @@ impl Legalizer<'_> {
             return Ok(Some(Action::Keep));
         }
 
+        if let Some(asm) = module.as_inline_asm(function.operand(call, 0))
+            && self.pass_wide_inputs_in_memory(call, op, asm)?
+        {
+            return Ok(Some(Action::Expand));
+        }
+        if op.opcode == Opcode::CallBr && !result_is_legal {
+            return Err(Diagnostic::unsupported("an output of `asm goto` whose type fits no register exactly"));
+        }
         let operands = self.operand_list(call);
         let params: Types = operands[range.clone()].iter().map(|&arg| self.b.type_of(arg)).collect();
         let slot = (in_memory && !is_asm).then(|| self.b.stack_slot(op.ty, module.abi_align(op.ty)));
@@ -123,6 +131,7 @@ impl Legalizer<'_> {
         }
         flat.extend_from_slice(&operands[range.end..]);
         let result = match *result_leaves {
+            _ if op.opcode == Opcode::CallBr => op.ty,
             [] => Type::VOID,
             [only] => only,
             _ => module.make_tuple(&result_leaves),
@@ -136,6 +145,9 @@ impl Legalizer<'_> {
         self.b.function.set_attachments(new, self.b.function.attachments(call));
         if op.ty.is_void() {
             return Ok(Some(Action::Delete));
+        }
+        if op.opcode == Opcode::CallBr {
+            return Ok(Some(Action::Replace(new.into())));
         }
         if let Some(next) = flat[range.start..].iter().find_map(|operand| operand.as_block()) {
             self.b.position = self.b.function.body_start(next);

@@ -11,7 +11,7 @@ const CLANG: &str = "clang-22";
 
 #[derive(Clone, Copy, Debug)]
 enum Compiler {
-    Clang,
+    Llvm,
     Terrace,
     /// Terrace writes text, which the system's assembler turns into an object.
     TerraceText,
@@ -44,15 +44,23 @@ impl Build {
         let stem = format!("{}-{compiler:?}{level}", source.file_stem().unwrap().display());
         let [bitcode, text, object] =
             ["bc", "s", "o"].map(|extension| self.0.path().join(format!("{stem}.{extension}")));
-        let mut clang = Command::new(CLANG);
-        clang.args(["-c", "-w", level]).args(flags).arg(source).arg("-o");
-        let mut terrace = Command::new(env!("CARGO_BIN_EXE_terrace"));
-        terrace.args(["compile", level]).arg(&bitcode).arg("-o");
-        if let Compiler::Clang = compiler {
-            self.run(clang.arg(&object));
+        let is_rust = source.extension().is_some_and(|extension| extension == "rs");
+        let (program, always, for_object, for_bitcode): (_, &[&str], &[&str], &[&str]) = if is_rust {
+            let always = &["--edition=2024", "--crate-type=lib", "-Cpanic=abort", "-Cdebug-assertions=off"];
+            ("rustc", always, &["--emit=obj"], &["--emit=llvm-bc", "-Cno-prepopulate-passes"])
+        } else {
+            (CLANG, &["-c", "-w"], &[], &["-emit-llvm", "-Xclang", "-disable-llvm-passes"])
+        };
+        let mut front_end = Command::new(program);
+        front_end.arg(if is_rust { level.replace("-O", "-Copt-level=") } else { level.into() });
+        front_end.args(always).args(flags).arg(source).arg("-o");
+        if let Compiler::Llvm = compiler {
+            self.run(front_end.arg(&object).args(for_object));
             return object;
         }
-        self.run(clang.arg(&bitcode).args(["-emit-llvm", "-Xclang", "-disable-llvm-passes"]));
+        self.run(front_end.arg(&bitcode).args(for_bitcode));
+        let mut terrace = Command::new(env!("CARGO_BIN_EXE_terrace"));
+        terrace.args(["compile", level]).arg(&bitcode).arg("-o");
         if let Compiler::TerraceText = compiler {
             self.run(terrace.arg(&text).arg("-S"));
             self.run(Command::new("cc").arg("-c").arg(&text).arg("-o").arg(&object));

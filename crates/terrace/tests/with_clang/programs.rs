@@ -11,7 +11,7 @@ fn source(name: &str) -> PathBuf {
 fn check(name: &str, flags: &[&str]) {
     let build = Build::new();
     let output = |compiler, level| build.link_and_run(&[&build.compile(compiler, &source(name), level, flags)]);
-    let expected = output(Compiler::Clang, "-O0");
+    let expected = output(Compiler::Llvm, "-O0");
     assert!(expected.lines().count() > 5, "{expected}");
     for (compiler, level) in [(Compiler::Terrace, "-O0"), (Compiler::Terrace, "-O2"), (Compiler::TerraceText, "-O2")] {
         let actual = output(compiler, level);
@@ -25,6 +25,14 @@ fn check(name: &str, flags: &[&str]) {
 fn inline_assembly() {
     check("inline_asm.c", &[]);
     check("inline_asm.c", &["-fPIC"]);
+}
+
+#[test]
+fn inline_assembly_in_rust() {
+    check("inline_asm.rs", &[]);
+    if is_x86_feature_detected!("avx512bw") {
+        check("inline_asm.rs", &["-Ctarget-feature=+avx512bw"]);
+    }
 }
 
 #[test]

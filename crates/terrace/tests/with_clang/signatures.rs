@@ -185,7 +185,7 @@ fn check(seed: u64, flags: &[&str]) {
     let sources = [build.write("callees.c", &callees), build.write("callers.c", &callers)];
     let compile = |compiler, level| sources.each_ref().map(|source| build.compile(compiler, source, level, flags));
     // Optimized code relies on narrow arguments having been extended.
-    let theirs = compile(Compiler::Clang, "-O1");
+    let theirs = compile(Compiler::Llvm, "-O1");
     // Where clang disagrees with itself, as it does for some records in `va_arg`, there is nothing to match.
     let disputed = build.link_and_run(&[&theirs[0], &theirs[1]]);
     let function_of = |line: &str| line.split(':').next().unwrap_or_default().to_owned();

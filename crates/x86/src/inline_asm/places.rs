@@ -15,6 +15,7 @@ pub enum Choice {
     Flag(Cond),
     Fixed(Reg),
     AnyOf(RegSet),
+    AnyMask,
     /// On the x87 stack, at this depth or at any.
     Stacked(Option<u8>),
     Memory,
@@ -32,11 +33,19 @@ pub fn choose(
 ) -> Option<Choice> {
     let is_general = ty.is_some_and(is_general);
     let in_general = |regs: RegSet| !(regs & GENERAL).is_empty();
+    // A direct vector of 128 bits may be a shorter one that the legalizer has widened.
+    let widest = if constraint.indirect || ty == Some(Type::FP128) { 64 } else { 128 };
+    let is_too_wide = ty.is_some_and(|ty| ty.width() * ty.lanes() > widest);
     let fits = |choice: &Choice| match (*choice, ty) {
         (Choice::Memory, _) => constraint.indirect || !constraint.is_output(),
-        (Choice::Tied(_) | Choice::Constant(_), _) => !constraint.is_output() && !constraint.indirect,
+        (Choice::Tied(_), _) => !constraint.is_output(),
+        (Choice::Constant(_), _) => !constraint.is_output() && !constraint.indirect,
         (Choice::Flag(_), _) => constraint.is_output() && is_general && !constraint.indirect,
         _ if constraint.indirect && !constraint.is_output() => false,
+        (Choice::Fixed(reg), _) if in_general(reg.into()) && is_too_wide => false,
+        (Choice::AnyOf(regs), _) if in_general(regs) && is_too_wide => false,
+        (Choice::AnyMask, _) => is_general,
+        (Choice::Fixed(reg), _) if reg >= mask(0) => is_general,
         (Choice::Stacked(depth), Some(ty)) => {
             matches!(ty, Type::F32 | Type::F64 | Type::X86_FP80) && (depth.is_some() || !constraint.is_output())
         }
@@ -85,6 +94,7 @@ fn meanings(code: Code, ty: Option<Type>, constant: Option<mc::Value>) -> [Optio
         "S" => Some(Choice::Fixed(RSI)),
         "D" => Some(Choice::Fixed(RDI)),
         "x" | "v" | "Yi" | "Yt" | "Y2" => Some(Choice::AnyOf(VECTOR)),
+        "k" | "Yk" => Some(Choice::AnyMask),
         "Yz" => Some(Choice::Fixed(xmm(0))),
         "f" => Some(Choice::Stacked(None)),
         "t" => Some(Choice::Stacked(Some(0))),
@@ -115,7 +125,8 @@ fn named(name: &str) -> Option<Choice> {
         RegClass::Gpr8 | RegClass::Gpr16 | RegClass::Gpr32 | RegClass::Gpr64 => {
             Some(Choice::Fixed(Reg(reg.number.into())))
         }
-        RegClass::Xmm | RegClass::Ymm | RegClass::Zmm if reg.number < 16 => Some(Choice::Fixed(xmm(reg.number.into()))),
+        RegClass::Xmm | RegClass::Ymm | RegClass::Zmm => Some(Choice::Fixed(xmm(reg.number.into()))),
+        RegClass::Mask => Some(Choice::Fixed(mask(reg.number.into()))),
         RegClass::St => Some(Choice::Stacked(Some(reg.number))),
         _ => None,
     }

@@ -200,6 +200,25 @@ impl Lowering {
     }
 }
 
+/// `llvm.read_register` and `llvm.write_register`, for the stack pointer and the frame pointer.
+pub(super) fn lower_register_access(cx: &mut Legalizer, call: Inst, name: &[u8]) -> Option<Action> {
+    let (module, ty) = (cx.module, cx.b.function.ty(call));
+    let accesses = ["llvm.read_register.", "llvm.read_volatile_register.", "llvm.write_register."];
+    accesses.iter().find(|access| name.starts_with(access.as_bytes()))?;
+    let args: Operands = cx.b.function.call_args(module, call).collect();
+    let register = module.md_string(*module.md_operands(args.first()?.as_metadata()?).first()?)?;
+    match (str::from_utf8(register).ok()?, &args[1..]) {
+        (name @ ("rsp" | "rbp" | "esp" | "ebp"), []) => {
+            Some(Action::Replace(assembly(cx, &format!("mov %{name}, $0"), "=r", ty, &[])))
+        }
+        ("rsp", &[value]) => {
+            assembly(cx, "mov $0, %rsp", "r", ty, &[value]);
+            Some(Action::Delete)
+        }
+        _ => None,
+    }
+}
+
 fn assembly(cx: &mut Legalizer, text: &str, constraints: &str, ty: Type, args: &[Value]) -> Value {
     let module = cx.module;
     let params: Vec<Type> = args.iter().map(|&arg| cx.b.type_of(arg)).collect();
@@ -207,7 +226,8 @@ fn assembly(cx: &mut Legalizer, text: &str, constraints: &str, ty: Type, args: &
         function_type: module.make_function_type(ty, &params, false),
         text: module.intern(text.as_bytes()),
         constraints: module.intern(constraints.as_bytes()),
-        side_effects: false,
+        // Only what touches the stack pointer needs the frame, which side effects ask for.
+        side_effects: text.contains("%rsp") || text.contains("%rbp"),
         align_stack: false,
         intel_dialect: false,
         may_unwind: false,

@@ -3,7 +3,7 @@
 use super::address::memory_at;
 use super::*;
 use crate::inline_asm::{AsmCall, AsmOperand, Choice, choose, clobbered_register};
-use crate::instructions::pseudo;
+use crate::instructions::{pseudo, variant};
 use terrace_codegen::inline_asm::{Constraint, Direction, parse_constraints};
 use terrace_mc as mc;
 
@@ -31,7 +31,8 @@ impl Selector<'_, '_, '_> {
 
         let mut list: List = [Operand::Imm(self.tables.asm_calls.len() as i32)].into_iter().collect();
         let mut operands = Vec::with_capacity(bounds.len());
-        let (edges, mut labels) = (self.edge_indices(), function.successors(function.block_of(call)).skip(1));
+        let edges = if opcode == Opcode::CallBr { self.edge_indices() } else { HashMap::default() };
+        let mut labels = function.successors(function.block_of(call)).skip(1);
         for bound in &bounds {
             operands.push(match (bound.choice, bound.constraint.direction) {
                 (Some(Choice::Tied(output)), _) => Clone::clone(&operands[output]),
@@ -47,12 +48,27 @@ impl Selector<'_, '_, '_> {
         let clobbers = clobbers.filter_map(|bound| clobbered_register(bound.constraint));
         let clobbers = clobbers.fold(RegSet::EMPTY, |all, reg| all | reg.into());
         let left_on_stack = self.stack_inputs(&bounds, clobbers, &mut operands)?;
-        let mut fixed = RegSet::EMPTY;
+        let (mut fixed, mut filled) = (RegSet::EMPTY, RegSet::EMPTY);
         for bound in &bounds {
             let Some(Choice::Fixed(reg)) = bound.choice else { continue };
+            if reg >= xmm(16) && !self.has(Features::AVX512F) {
+                return Err(Diagnostic::invalid(format!("the constraint `{}` needs AVX-512", bound.constraint.text)));
+            }
             fixed |= reg.into();
             if let Some(input) = bound.input().filter(|_| reg != RSP) {
+                if filled.contains(reg) {
+                    return Err(Diagnostic::invalid(format!("two inputs of inline assembly need `{}`", view(reg, 8))));
+                }
+                filled |= reg.into();
                 self.move_across(reg, input);
+            }
+        }
+        // An early output cannot avoid an input that names its very register.
+        for operand in &mut list {
+            if let Operand::Reg { reg, role: role @ Role::EarlyDef, .. } = operand
+                && filled.contains(*reg)
+            {
+                *role = Role::Def;
             }
         }
         // No other operand may be in a clobbered register either.
@@ -150,6 +166,13 @@ impl Selector<'_, '_, '_> {
                 let constant = argument.and_then(|argument| self.linkable_constant(argument));
                 let choice = choose(constraint, alternative, ty, constant, tied_input.is_some());
                 let is_met = match choice {
+                    // An input that is passed by its address is tied to the very same memory.
+                    Some(Choice::Tied(output)) if constraint.indirect => {
+                        bounds[..index].get_mut(output).is_some_and(|output| {
+                            output.ty = None;
+                            output.constraint.is_output() && output.argument == argument
+                        })
+                    }
                     Some(Choice::Tied(output)) => bounds[..index].get_mut(output).is_some_and(|output| {
                         output.constraint.is_output() && std::mem::replace(&mut output.tied_input, argument).is_none()
                     }),
@@ -166,11 +189,14 @@ impl Selector<'_, '_, '_> {
                     continue 'alternatives;
                 }
             }
-            return Ok(());
+            return assign_masks(bounds);
         }
-        Err(Diagnostic::invalid(format!(
-            "an operand of inline assembly cannot meet the constraint `{unmet}`, or that needs a mask or MMX register"
-        )))
+        Err(match unmet.trim_start_matches(['=', '&', '*']) {
+            "y" | "k" | "^Yk" => {
+                Diagnostic::unsupported("an MMX register, or a vector in a mask register, in inline assembly")
+            }
+            _ => Diagnostic::invalid(format!("an operand of inline assembly cannot meet the constraint `{unmet}`")),
+        })
     }
 
     /// A number or address that is known once the program is linked, even if the legalizer has taken it apart.
@@ -210,7 +236,7 @@ impl Selector<'_, '_, '_> {
         match choice {
             Choice::Constant(value) => return AsmOperand::Constant(value),
             Choice::Stacked(depth) => return AsmOperand::Stacked(depth.unwrap_or(0)),
-            Choice::Flag(_) | Choice::Tied(_) => return AsmOperand::Unnamed,
+            Choice::Flag(_) | Choice::Tied(_) | Choice::AnyMask => return AsmOperand::Unnamed,
             Choice::Fixed(reg) => list.push(Operand::Reg { reg, role, size }),
             Choice::AnyOf(allowed) => {
                 let is_at_home = |input| register_for(self.module, self.type_of(input)).allowed == allowed;
@@ -258,7 +284,24 @@ impl Selector<'_, '_, '_> {
 
     /// Copies `size` bytes between registers, of which one may be general and the other not.
     fn copy_across(&mut self, to: Reg, from: Reg, size: u8) {
+        let has_mask = [to, from].iter().any(|reg| (mask(0)..st(0)).contains(reg));
         match (self.is_general_register(to) == self.is_general_register(from), size) {
+            (true, _) if from == RSP => self.emit(M::MOV, &[Operand::def(to, 8), Operand::read(RSP, 8)]),
+            _ if has_mask => {
+                let mnemonic = if size <= 2 {
+                    M::KMOVW
+                } else if size == 4 {
+                    M::KMOVD
+                } else {
+                    M::KMOVQ
+                };
+                self.emit_with(
+                    mnemonic.0,
+                    Traits::empty(),
+                    variant::NO_FOLD,
+                    &[Operand::def(to, size.max(4)), Operand::read(from, size.max(4))],
+                );
+            }
             (true, _) => self.copy(to, Place::Reg(from), size.max(8)),
             (false, ..=4) => self.emit(self.vex(M::MOVD), &[Operand::def(to, 4), Operand::read(from, 4)]),
             (false, _) => self.emit(self.vex(M::MOVQ), &[Operand::def(to, 8), Operand::read(from, 8)]),
@@ -365,6 +408,20 @@ impl Bound<'_> {
         let is_own = !self.constraint.is_output() && !self.constraint.indirect;
         self.tied_input.or(self.argument.filter(|_| is_own))
     }
+}
+
+/// Gives each operand that wants some mask register one that no other names. `k0` cannot be a write mask.
+fn assign_masks(bounds: &mut [Bound]) -> Result<()> {
+    let named = |bound: &Bound| {
+        if let Some(Choice::Fixed(reg)) = bound.choice { Some(reg) } else { clobbered_register(bound.constraint) }
+    };
+    let taken = bounds.iter().filter_map(named).fold(RegSet::EMPTY, |all, reg| all | reg.into());
+    let mut free = (1..8).map(mask).filter(|&reg| !taken.contains(reg));
+    for bound in bounds.iter_mut().filter(|bound| bound.choice == Some(Choice::AnyMask)) {
+        let too_many = || Diagnostic::invalid("inline assembly needs more mask registers than there are");
+        bound.choice = Some(Choice::Fixed(free.next().ok_or_else(too_many)?));
+    }
+    Ok(())
 }
 
 fn mismatch() -> Diagnostic {

@@ -163,6 +163,23 @@ odd:
   return -output - kept;
 }
 
+register unsigned long stack_pointer __asm__("rsp");
+#define KEEP(value) __asm__ volatile("" : "+r,m"(value) : : "memory"); __asm__ volatile("" : : "r,m"(value) : "memory")
+
+// The idioms by which benchmarks keep a value, and kernels say that an asm calls.
+TEST barriers(long x) {
+  struct { long parts[5]; } large = {{x, 2}};
+  struct { char parts[3]; } odd = {{1, 2, 3}};
+  struct Pair pair = {x, 2};
+  long double wide = x;
+  __int128 huge = x;
+  float single = 1.5f;
+  KEEP(large); KEEP(odd); KEEP(pair); KEEP(wide); KEEP(single); KEEP(x); KEEP(huge);
+  __asm__ volatile("" : "+r"(stack_pointer));
+  printf("barriers %lx %d %d %Lg %g %lx %d\n", large.parts[0], odd.parts[2], pair.second, wide, single, (long)huge,
+         (unsigned long)&large - stack_pointer < 4096);
+}
+
 TEST sections(void) {
   const char *text;
   __asm__(".pushsection .rodata; 1: .asciz \"from a section\"; .popsection; lea 1b(%%rip), %0" : "=r"(text));
@@ -181,5 +198,6 @@ int main(void) {
   clobbers(seed, 1.5);
   many_operands(seed);
   for (int x = 0; x < 4; x++) printf("jumps %d\n", jumps(x));
+  barriers(seed);
   sections();
 }
