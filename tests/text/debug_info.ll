@@ -24,7 +24,7 @@ define i32 @f(i32 %x) !dbg !4 {
 !0 = distinct !DICompileUnit(language: DW_LANG_C11, file: !1, emissionKind: FullDebug, enums: !{!11})
 !1 = !DIFile(filename: "a.c", directory: "", checksumkind: CSK_MD5, checksum: "00112233445566778899aabbccddeeff")
 !2 = !{i32 2, !"Debug Info Version", i32 3}
-!4 = distinct !DISubprogram(name: "f", file: !1, line: 2, type: !5, isLocal: true, unit: !0, flags: DIFlagPrototyped | DIFlagPublic)
+!4 = distinct !DISubprogram(name: "f", file: !1, line: 2, type: !5, isLocal: true, unit: !0, keyInstructions: true, flags: DIFlagPrototyped | DIFlagPublic)
 !5 = !DISubroutineType(types: !{!7, null})
 !6 = !DILocalVariable(name: "x", scope: !4, file: !1, type: !7)
 !7 = !DIBasicType(name: "int", size: 32, encoding: DW_ATE_signed)

@@ -150,6 +150,9 @@ pub(crate) fn expression(
         return Err(Diagnostic::invalid(format!("`{}` cannot be a constant expression", op.opcode.keyword())));
     }
     check_operation(module, op, operands, &constant_types(module, operands)).map_err(Diagnostic::invalid)?;
+    if op.opcode == Opcode::PtrToInt && module.is_zero(operands[0]) {
+        return Ok(module.zero(op.ty));
+    }
     // Arithmetic on plain numbers is a number, which may then be a case, a field's index or an `immarg`.
     if operands.iter().all(|&operand| module.as_wide(operand).is_some())
         && let Some(number) = fold::instruction(module, op.with_flags(Flags::empty()), operands)

@@ -77,7 +77,7 @@ pub(crate) fn upgrade_layout(module: &mut Module) {
         after.into_iter().for_each(|index| parts.insert(index, "i128:128"));
     }
     if let (true, Some(index)) =
-        (is_x86 && (triple.contains("msvc") || triple.ends_with("win32")), place(&parts, "f80:32"))
+        (is_x86 && !is(&["x86_64"]) && (triple.contains("msvc") || triple.ends_with("win32")), place(&parts, "f80:32"))
     {
         parts[index] = "f80:128";
     }

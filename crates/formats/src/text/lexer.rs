@@ -101,9 +101,15 @@ pub(super) fn is_name_byte(byte: u8) -> bool {
 pub(super) struct Lexer<'a> {
     pub text: &'a [u8],
     pub position: usize,
+    /// Where the latest run of name bytes starts and ends.
+    run: (usize, usize),
 }
 
 impl<'a> Lexer<'a> {
+    pub fn new(text: &'a [u8]) -> Self {
+        Self { text, position: 0, run: (0, 0) }
+    }
+
     #[inline(always)]
     fn byte(&self, position: usize) -> u8 {
         self.text.get(position).copied().unwrap_or(0)
@@ -175,9 +181,14 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    /// A label, or else what `other` makes of the text at `start`.
     #[inline(always)]
     fn label_or(&mut self, start: usize, other: impl FnOnce(&mut Self, usize) -> Token<'a>) -> Token<'a> {
-        let end = self.skip(start + 1, is_name_byte);
+        // A run such as `1-1-1` is many tokens, and must not be searched to its end for each of them.
+        if !(self.run.0..self.run.1).contains(&start) {
+            self.run = (start, self.skip(start + 1, is_name_byte));
+        }
+        let end = self.run.1;
         if self.byte(end) != b':' {
             return other(self, end);
         }
@@ -258,7 +269,7 @@ mod tests {
     fn splits_every_kind_of_token() {
         let text = br#"a.b: %"x y" @0 -12 1.5e+3 0xK3F /* } */ !dbg !{ ; no
             #dbg_value "s\41" 7: $c ... "open"#;
-        let mut lexer = Lexer { text, position: 0 };
+        let mut lexer = Lexer::new(text);
         let expected: [(TokenKind, &[u8]); 16] = [
             (Label, b"a.b"),
             (Local, b"x y"),

@@ -27,7 +27,7 @@ pub(crate) fn parse(bytes: &[u8], options: ReadOptions) -> Result<Module> {
         return Err(Diagnostic::invalid("the text is in UTF-16; save it as UTF-8"));
     }
     let text = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
-    let mut lexer = Lexer { text, position: 0 };
+    let mut lexer = Lexer::new(text);
     let mut parser = Parser {
         token: lexer.next(),
         lexer,

@@ -29,7 +29,8 @@ fn check_node(module: &Module, node: &DebugNode) -> Checked {
     let tag = names::TAG.name(node.number("tag")).unwrap_or_default();
     let is_one_of = |id: Md, kinds: &[DiKind]| module.debug_node(id).is_some_and(|node| kinds.contains(&node.kind));
     let flag = |name: &[u8]| names::FLAG.number(name).is_some_and(|flag| node.number("flags") & u64::from(flag) != 0);
-    require(!has("file") || is_one_of(node.reference("file"), &[DiKind::File]), "`file` must be a `!DIFile`")?;
+    let has_file = has("file") && node.kind != DiKind::Module;
+    require(!has_file || is_one_of(node.reference("file"), &[DiKind::File]), "`file` must be a `!DIFile`")?;
     let is_parameter = |&id: &Md| is_one_of(id, &[DiKind::TemplateTypeParameter, DiKind::TemplateValueParameter]);
     let parameters = module.md_operands(node.reference("templateParams"));
     require(parameters.iter().all(is_parameter), "`templateParams` must list template parameters")?;

@@ -76,7 +76,9 @@ fn check_function(module: &Module, global: &Global, info: &FunctionInfo) -> Chec
         // Its signature is checked where it is called.
         return require(!info.defined, "an intrinsic cannot be defined");
     }
-    let is_plain = |ty: &Type| is_value_type(*ty) && *ty != Type::TOKEN && *ty != Type::X86_AMX;
+    // DirectX's resource handles are as opaque as tokens.
+    let is_handle = |ty: Type| ty.is_target() && module.str(module.target_type(ty).name).starts_with(b"dx.");
+    let is_plain = |&ty: &Type| is_value_type(ty) && ty != Type::TOKEN && ty != Type::X86_AMX && !is_handle(ty);
     let fits = params.iter().all(is_plain) && (result.is_void() || is_plain(result));
     require(fits, "only an intrinsic may take or give metadata, a token or a tile")?;
     let is_special = |index| has(index, Attr::ImmArg) || has(index, Attr::ElementType);

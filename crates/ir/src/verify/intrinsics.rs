@@ -129,6 +129,11 @@ pub(super) fn check_by_name(
     let (op, is) = (function.op(call), |stem: &str| {
         name.strip_prefix(stem.as_bytes()).is_some_and(|rest| matches!(rest, [] | [b'.', ..]))
     });
+    // A generic intrinsic is called by name only in unusual ways, such as by `invoke`.
+    if let Some((callee, intrinsic)) = function.direct_callee(call).and_then(|id| Some((id, Intrinsic::from_name(module.global_name(id))?))) {
+        require(!module.function_type(module.global(callee).value_type).variadic, "the intrinsic is not variadic")?;
+        check_intrinsic(module, intrinsic, op.ty, types)?;
+    }
     for (index, (&arg, &ty)) in args.iter().zip(types).enumerate() {
         require(ty != Type::X86_AMX || !arg.is_constant(), "a tile cannot be a constant")?;
         let [_, declared] = function.call_attr_sets(module, call, AttrPlace::Param(index));
