@@ -1,12 +1,18 @@
 //! Changes to a function's shape that suit machine code, made just before it is legalized.
 
+mod accesses;
+mod comparisons;
+
 use terrace_ir::*;
 use terrace_support::BitSet;
 
 /// How many quick paths get a return of their own.
 const MAX_EARLY_RETURNS: usize = 6;
 
-pub fn optimize_shape(module: &Module, function: &mut Function) {
+/// `widest` is the most bytes that one access may move.
+pub fn optimize_shape(module: &Module, function: &mut Function, widest: u64) {
+    comparisons::inline_memory_comparisons(module, function);
+    accesses::combine(module, function, widest);
     let mut block = Function::ENTRY;
     while (block.0 as usize) < function.block_capacity() {
         while function.has_block(block) && split_condition(module, function, block) {}

@@ -137,6 +137,7 @@ struct Allocator<'a, R> {
     /// How many more blocks the search for regions may visit.
     region_budget: usize,
     regions: region::Scratch,
+    eviction_budget: usize,
 }
 
 impl<'a, R: Rules> Allocator<'a, R> {
@@ -160,6 +161,7 @@ impl<'a, R: Rules> Allocator<'a, R> {
             folded: BitSet::default(),
             region_budget: 20_000 + 60 * function.insts.len(),
             regions: region::Scratch::default(),
+            eviction_budget: 1000 + function.insts.len() / 4,
             function,
         }
     }

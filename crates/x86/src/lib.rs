@@ -102,7 +102,11 @@ impl<'a> Compiler<'a> {
 
         timer.time("prepare", || {
             if optimize {
-                prepare::optimize_shape(module, function);
+                prepare::optimize_shape(
+                    module,
+                    function,
+                    legalize::Lowering::widest_copy(&lower::Lowering { features }).min(16),
+                );
             }
             prepare::join_indirect_branches(module, function);
         });

@@ -80,6 +80,7 @@ impl legalize::Lowering for Lowering {
             UDiv | SDiv | URem | SRem if cx.module.as_i64(cx.operand(inst, 1)).is_some_and(|divisor| divisor != 0) => {
                 Action::Expand
             }
+            Mul if op.ty.width() >= 32 => multiply_by_shifts(cx, inst).map_or(Action::Keep, Action::Replace),
             AtomicRmw => match op.atomicity().rmw {
                 RmwOp::Xchg | RmwOp::Add | RmwOp::Sub => Action::Keep,
                 RmwOp::And | RmwOp::Or | RmwOp::Xor if cx.b.function.use_count(inst) == 0 => Action::Keep,
@@ -88,6 +89,22 @@ impl legalize::Lowering for Lowering {
             _ => Action::Keep,
         })
     }
+}
+
+/// A product by a constant in two steps of one cycle each, where `imul` takes three. `lea` multiplies by 3, 5 and 9.
+fn multiply_by_shifts(cx: &mut Legalizer, inst: Inst) -> Option<Value> {
+    let [value, factor] = cx.operands(inst);
+    let is_step = |factor: u64| factor.is_power_of_two() || matches!(factor, 3 | 5 | 9);
+    let factor = cx.module.as_u64(factor).filter(|&factor| !is_step(factor) && factor > 0)?;
+    if let Some(first) = [9, 5, 3].into_iter().find(|&first| factor.is_multiple_of(first) && is_step(factor / first)) {
+        let partial = cx.b.binary_int(Opcode::Mul, value, first as i64);
+        return Some(cx.b.binary_int(Opcode::Mul, partial, (factor / first) as i64));
+    }
+    let (power, opcode) = [(factor - 1, Opcode::Add), (factor.checked_add(1)?, Opcode::Sub)]
+        .into_iter()
+        .find(|near| near.0.is_power_of_two() && near.0 < 1 << 31)?;
+    let shifted = cx.b.binary_int(Opcode::Shl, value, power.ilog2().into());
+    Some(cx.b.binary(opcode, shifted, value))
 }
 
 /// Arithmetic on `i1`.

@@ -95,6 +95,9 @@ impl Legalizer<'_> {
             return Err(Diagnostic::unsupported(format!("the operand bundle `{}`", module.str(tag).escape_ascii())));
         }
         let callee = function.direct_callee(call);
+        if callee.is_some_and(|callee| module.global_name(callee).starts_with(b"llvm.load.relative.")) {
+            return Ok(Some(Action::Replace(self.load_relative(call))));
+        }
         if callee.is_some_and(|callee| module.global_name(callee).starts_with(b"llvm.")) {
             return self.target.lower(self, call, op).map(Some);
         }

@@ -53,6 +53,16 @@ impl Legalizer<'_> {
         self.b.cast(Opcode::IntToPtr, sum, op.ty)
     }
 
+    /// `llvm.load.relative`: an entry of a table of 32-bit distances from the table itself.
+    pub(super) fn load_relative(&mut self, call: Inst) -> Value {
+        let [_, table, offset] = self.operands(call);
+        let offset = self.b.resize(Opcode::SExt, offset, Type::I64);
+        let entry = self.b.ptr_add(Flags::empty(), table, offset);
+        let distance = self.b.load(Type::I32, entry, Align(2));
+        let distance = self.b.cast(Opcode::SExt, distance, Type::I64);
+        self.b.ptr_add(Flags::empty(), table, distance)
+    }
+
     /// `value` in as many lanes as `model` has.
     fn spread_like(&mut self, model: Type, value: Value) -> Value {
         let ty = self.b.type_of(value);

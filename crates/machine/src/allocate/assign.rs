@@ -10,6 +10,8 @@ const LENGTH_BIAS: f32 = 50.0;
 const MAX_EVICTIONS: u8 = 3;
 /// Evicting more pieces than this at once is seldom right, and costly to look into.
 const MAX_VICTIMS: usize = 10;
+/// A piece is charged to the eviction budget once for each time that it is this long.
+const LONG_PIECE: usize = 1024;
 /// Hints come most frequent first, and only these count.
 const MAX_HINTS: usize = 24;
 
@@ -137,7 +139,12 @@ impl<R: Rules> Allocator<'_, R> {
     fn try_evict(&mut self, id: PieceId) -> bool {
         let piece = &self.pieces[id];
         let (mut limit, mut best) = (piece.weight, None);
-        for reg in self.occupancy.unfixed(self.function.regs[piece.web].allowed, &piece.segments).iter() {
+        // Many long pieces that evict one another in turn would take quadratic time.
+        let Some(budget) = self.eviction_budget.checked_sub(length(&piece.segments) as usize / LONG_PIECE) else {
+            return false;
+        };
+        self.eviction_budget = budget;
+        for reg in self.function.regs[piece.web].allowed.iter() {
             let (mut heaviest, mut count) = (0f32, 0);
             let holders = self.occupancy.holders(reg, &piece.segments, |holder| {
                 (heaviest, count) = (heaviest.max(self.pieces[holder].weight), count + 1);

@@ -14,6 +14,8 @@ pub(super) struct Occupancy {
     fixed: Vec<Chunk>,
     /// Where the segments of pieces start.
     starts: Vec<Chunk>,
+    /// The piece that holds each register at the first position of each chunk, if any does.
+    first_owners: Vec<[PieceId; Reg::REAL_COUNT as usize]>,
     /// The piece that last had a segment start at a register and position. `starts` says whether it still does.
     owners: HashMap<(Reg, u32), PieceId>,
 }
@@ -29,35 +31,33 @@ fn masks(segment: Segment) -> impl Iterator<Item = (usize, u64)> {
     })
 }
 
-#[inline]
-fn clear_in(chunks: &[Chunk], mut among: RegSet, segments: &[Segment]) -> RegSet {
-    for (chunk, mask) in segments.iter().flat_map(|&segment| masks(segment)) {
-        let words = &chunks[chunk];
-        for reg in among.iter() {
-            among.0 &= !(u64::from(words[reg.0 as usize % 64] & mask != 0) << reg.0);
-        }
-        if among.is_empty() {
-            break;
-        }
-    }
-    among
-}
-
 impl Occupancy {
     pub fn new(positions: usize) -> Self {
         let chunks = || vec![[0; _]; positions / 64 + 1];
-        Self { taken: chunks(), fixed: chunks(), starts: chunks(), owners: HashMap::default() }
+        let first_owners = vec![[PieceId::NONE; _]; positions / 64 + 1];
+        Self { first_owners, taken: chunks(), fixed: chunks(), starts: chunks(), owners: HashMap::default() }
     }
 
     /// Those of `among` that nothing holds anywhere in `segments`.
     #[inline]
-    pub fn free(&self, among: RegSet, segments: &[Segment]) -> RegSet {
-        clear_in(&self.taken, among, segments)
-    }
-
-    /// Those of `among` that evictions could free.
-    pub fn unfixed(&self, among: RegSet, segments: &[Segment]) -> RegSet {
-        clear_in(&self.fixed, among, segments)
+    pub fn free(&self, mut among: RegSet, segments: &[Segment]) -> RegSet {
+        for (chunk, mask) in segments.iter().flat_map(|&segment| masks(segment)) {
+            // All sixteen registers of a bank are tested at once, which vectorizes.
+            let banks = self.taken[chunk].as_chunks::<16>().0.iter().zip((0..64).step_by(16));
+            for (words, first) in banks {
+                if among.0 >> first & 0xFFFF != 0 {
+                    let taken = words
+                        .iter()
+                        .zip(0..16)
+                        .fold(0, |taken, (word, reg)| taken | u64::from(word & mask != 0) << reg);
+                    among.0 &= !(taken << first);
+                }
+            }
+            if among.is_empty() {
+                break;
+            }
+        }
+        among
     }
 
     /// Takes `regs` for good.
@@ -78,7 +78,12 @@ impl Occupancy {
     #[inline]
     pub fn take(&mut self, reg: Reg, segments: &[Segment], owner: PieceId) {
         for &segment in segments {
-            masks(segment).for_each(|(chunk, mask)| self.taken[chunk][reg.0 as usize] |= mask);
+            for (chunk, mask) in masks(segment) {
+                self.taken[chunk][reg.0 as usize] |= mask;
+                if mask & 1 != 0 {
+                    self.first_owners[chunk][reg.0 as usize] = owner;
+                }
+            }
             self.starts[segment.start as usize / 64][reg.0 as usize] |= 1 << (segment.start % 64);
             self.owners.insert((reg, segment.start), owner);
         }
@@ -91,40 +96,31 @@ impl Occupancy {
         }
     }
 
-    /// The pieces that hold `reg`, which must not be fixed, in `segments`; `None` as soon as `accept` refuses one.
+    /// The pieces that hold `reg` in `segments`; `None` as soon as it is fixed there, or `accept` refuses one.
     pub fn holders(
         &self,
         reg: Reg,
         segments: &[Segment],
         mut accept: impl FnMut(PieceId) -> bool,
     ) -> Option<SmallVec<[PieceId; 8]>> {
-        let column = reg.0 as usize;
-        let mut holders = SmallVec::new();
-        let mut note = |start: u32| {
-            let owner = self.owners[&(reg, start)];
-            (holders.contains(&owner)
-                || accept(owner) && {
-                    holders.push(owner);
-                    true
-                })
-            .then_some(())
-        };
-        for &segment in segments {
-            let (mut chunk, bit) = (segment.start as usize / 64, segment.start % 64);
-            if self.taken[chunk][column] >> bit & 1 != 0 {
-                let mut earlier = self.starts[chunk][column] & u64::MAX >> (63 - bit);
-                while earlier == 0 {
-                    chunk -= 1;
-                    earlier = self.starts[chunk][column];
-                }
-                note(chunk as u32 * 64 + earlier.ilog2())?;
+        let (column, mut holders) = (reg.0 as usize, SmallVec::new());
+        for (chunk, mask) in segments.iter().flat_map(|&segment| masks(segment)) {
+            if self.fixed[chunk][column] & mask != 0 {
+                return None;
             }
-            for (chunk, mask) in masks(segment) {
-                let mut starts = self.starts[chunk][column] & mask;
-                while starts != 0 {
-                    note(chunk as u32 * 64 + starts.trailing_zeros())?;
-                    starts &= starts - 1;
+            let (mut taken, starts) = (self.taken[chunk][column] & mask, self.starts[chunk][column]);
+            while taken != 0 {
+                let up_to_here = taken ^ (taken - 1);
+                let owner = match (starts & up_to_here).checked_ilog2() {
+                    Some(start) => self.owners[&(reg, chunk as u32 * 64 + start)],
+                    None => self.first_owners[chunk][column],
+                };
+                if !holders.contains(&owner) {
+                    holders.push(accept(owner).then_some(owner)?);
                 }
+                // On to the next segment that starts.
+                let later = starts & !up_to_here;
+                taken &= later | later.wrapping_neg();
             }
         }
         Some(holders)

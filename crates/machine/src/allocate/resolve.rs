@@ -53,7 +53,7 @@ impl<R: Rules> Allocator<'_, R> {
                 source
                     .into_iter()
                     .for_each(|source| self.add_move(&mut moves, Time::Edge(edge), web, source, target, size));
-                if homes.memory[web].is_some() {
+                if self.webs[web].whole == PieceId::NONE {
                     written_on_edges.push((web.index() as u32, (edge, source)));
                 }
             }

@@ -81,9 +81,16 @@ fn generate(seed: u64, block_count: u32) -> MachineFunction {
     let mut generator = Generator { rng: Rng::with_seed(seed), function: MachineFunction::default() };
     let mut graph = Lists::<MBlock>::default();
     for block in 0..block_count {
-        let other = Some(MBlock(generator.rng.u32(1..block_count)))
-            .filter(|other| other.0 != block + 1 && generator.rng.bool());
-        graph.push([MBlock(block + 1)].into_iter().chain(other).filter(|_| block + 1 < block_count));
+        let other = Some(MBlock(if generator.rng.u8(..4) == 0 {
+            (block + 2).min(block_count - 1)
+        } else {
+            generator.rng.u32(1..block_count)
+        }))
+        .filter(|other| other.0 != block + 1 && generator.rng.bool());
+        // A block may return early if the one before it can skip it.
+        let returns =
+            block + 1 == block_count || block > 0 && graph.of(block as usize - 1).contains(&MBlock(block + 1));
+        graph.push([MBlock(block + 1)].into_iter().chain(other).filter(|_| !returns));
     }
     let tree = DomTree::new(&Cfg::new(&graph));
     let phis: Vec<Vec<Reg>> = (0..block_count)

@@ -21,7 +21,10 @@ impl Selector<'_, '_, '_> {
         if left.is_constant() && op.opcode.is_commutative() {
             (left, right) = (right, left);
         }
-        if self.try_lea(inst, op, result, size) || self.try_single_operand(op, result, left, right, size) {
+        if self.try_carry(op, result, left, right, size)
+            || self.try_lea(inst, op, result, size)
+            || self.try_single_operand(op, result, left, right, size)
+        {
             return;
         }
         match op.opcode {
@@ -82,6 +85,41 @@ impl Selector<'_, '_, '_> {
         }
         self.move_into(result, left);
         self.emit(mnemonic, &operands);
+    }
+
+    /// `x ± (a < b)` takes the comparison's carry directly.
+    fn try_carry(&mut self, op: Op, result: Reg, left: Value, right: Value, size: u8) -> bool {
+        let function = self.function;
+        let carry_of = |value: Value| {
+            let extension = function
+                .defined_by(value, Opcode::ZExt)
+                .filter(|&inst| function.use_count(inst) == 1 && self.is_near(inst))?;
+            let test =
+                function.defined_by(function.operand(extension, 0), Opcode::ICmp).filter(|&test| self.is_near(test))?;
+            let [first, second] = function.operand_array(test);
+            match function.op(test).int_predicate() {
+                IntPredicate::Ult if self.size_of(first) != 2 => Some(([first, second], false)),
+                IntPredicate::Ugt if self.size_of(first) != 2 && !second.is_constant() => {
+                    Some(([second, first], false))
+                }
+                predicate if predicate.is_equality() && self.module.as_i64(second) == Some(0) => {
+                    Some(([first, self.module.int(self.type_of(first), 1)], predicate == IntPredicate::Ne))
+                }
+                _ => None,
+            }
+        };
+        let (other, ([first, second], is_inverted)) = match op.opcode {
+            Opcode::Add | Opcode::PtrAdd | Opcode::Sub if let Some(carry) = carry_of(right) => (left, carry),
+            Opcode::Add if let Some(carry) = carry_of(left) => (right, carry),
+            _ => return false,
+        };
+        let operands = [self.read(first, self.size_of(first)), self.reg_or_immediate(second, self.size_of(first))];
+        self.emit(M::CMP, &operands);
+        self.move_into(result, other);
+        // Adding the carry's complement is subtracting both the carry and -1.
+        let mnemonic = if (op.opcode == Opcode::Sub) == is_inverted { M::ADC } else { M::SBB };
+        self.emit(mnemonic, &[Operand::tied(result, size), Operand::Imm(-i32::from(is_inverted))]);
+        true
     }
 
     /// One `lea` for a sum of several operations, or of a stack object or symbol and an offset.
