@@ -44,13 +44,8 @@ pub(super) fn inline_memory_comparisons(module: &Module, function: &mut Function
 fn load_both(b: &mut Builder, pointers: [Value; 2], offset: u64, size: u64) -> [Value; 2] {
     pointers.map(|pointer| {
         let (pointer, ty) = (b.offset(pointer, offset), Type::int(8 * size as u32));
-        let (base, offset) = b.module.split_offset(pointer);
-        let global =
-            base.as_global().map(|global| b.module.global(global)).filter(|global| !global.linkage.is_interposable());
-        let variable = global
-            .and_then(Global::as_variable)
-            .filter(|variable| variable.constant && !variable.externally_initialized);
-        let known = variable.and_then(|variable| fold::load(b.module, variable.initializer?, offset as u64, ty));
+        let known = terrace_analysis::constant_memory(b.module, pointer);
+        let known = known.and_then(|(stored, offset)| fold::load(b.module, stored, offset, ty));
         known.unwrap_or_else(|| b.load(ty, pointer, Align::ONE))
     })
 }
