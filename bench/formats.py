@@ -4,6 +4,7 @@ import re
 import tempfile
 from argparse import Namespace
 from pathlib import Path
+from statistics import median
 
 from programs import manifest, unoptimized_bitcode
 from tools import Figures, Word, expect, llvm, on_one_core, run, tabulate, terrace
@@ -18,7 +19,7 @@ def measure(options: Namespace) -> Figures:
     def speed_up(source: Path, output: Path, reference: str) -> float:
         """The CPU time of `opt`, less its start-up, over Terrace's. Both read, verify and write."""
         words: list[Word] = [source, *(["-S"] if output.suffix == ".ll" else []), "-o"]
-        start_up = run(llvm("opt"), "/dev/null", "-o", "/dev/null").cpu
+        start_up = median(run(llvm("opt"), "/dev/null", "-o", "/dev/null").cpu for _ in range(5))
         with on_one_core() as pool:
             theirs = pool.submit(run, llvm("opt"), *words, output.with_stem("theirs"))
             ours = pool.submit(terrace, options, "opt", "-j1", *words, output)

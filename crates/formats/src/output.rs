@@ -101,9 +101,12 @@ pub(crate) struct WrittenCall<'a> {
     pub targets: &'a [Value],
 }
 
-/// The declaration and the type of each intrinsic, by its result and argument types.
+/// An intrinsic with its result and argument types.
+type Signature = (Intrinsic, SmallVec<[Type; 6]>);
+
+/// The declaration and the function type of each intrinsic.
 #[derive(Default)]
-pub(crate) struct Callees(HashMap<(Intrinsic, SmallVec<[Type; 6]>), (Value, Type)>);
+pub(crate) struct Callees(HashMap<Signature, (Value, Type)>);
 
 impl Callees {
     /// The operands of bundles are as stored, and may have been replaced.

@@ -120,7 +120,8 @@ impl<'a> Parser<'a> {
         let found = match kind {
             TokenKind::End => "the end of the file".into(),
             TokenKind::Unclosed => "a string or comment that is never closed".into(),
-            TokenKind::Punctuation(0x80..) => {
+            TokenKind::Punctuation(0x1B) => "an escape character, as in a terminal's colour codes".into(),
+            TokenKind::Punctuation(..0x20 | 0x7F..) => {
                 let rest = String::from_utf8_lossy(&self.lexer.text[offset..self.lexer.text.len().min(offset + 4)]);
                 format!("the character U+{:04X}", rest.chars().next().map_or(0, u32::from))
             }

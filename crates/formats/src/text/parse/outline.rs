@@ -100,12 +100,13 @@ impl<'a> Parser<'a> {
                 _ if self.at(b'=') => self.reserve_name(&token)?,
                 _ => None,
             };
+            let is_stray = matches!(token.kind, TokenKind::Punctuation(byte) if !byte.is_ascii_graphic());
             match kind {
                 Some(kind) => {
                     entities.last_mut().into_iter().for_each(|last| last.end = start);
                     entities.push(Entity { kind, start, end: self.lexer.text.len() });
                 }
-                None if entities.is_empty() && function_start.is_none() => {
+                None if is_stray || entities.is_empty() && function_start.is_none() => {
                     (self.token, self.lexer) = before;
                     return Err(self.expected("a top-level definition"));
                 }
