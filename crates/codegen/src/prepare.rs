@@ -2,6 +2,8 @@
 
 mod accesses;
 mod comparisons;
+mod increments;
+mod vectors;
 
 use terrace_ir::*;
 use terrace_support::BitSet;
@@ -13,13 +15,15 @@ const MAX_EARLY_RETURNS: usize = 6;
 pub fn optimize_shape(module: &Module, function: &mut Function, widest: u64) {
     comparisons::inline_memory_comparisons(module, function);
     accesses::combine(module, function, widest);
+    vectors::rebuild_chains(module, function);
     let mut block = Function::ENTRY;
     while (block.0 as usize) < function.block_capacity() {
         while function.has_block(block) && split_condition(module, function, block) {}
         block.0 += 1;
     }
     duplicate_returns(module, function);
-    sink_increments(function);
+    increments::reuse_for_comparisons(module, function);
+    increments::sink(function);
 }
 
 /// `br (a && b)` becomes two branches, each of which can fuse with its comparison. Returns whether the branch changed.
@@ -150,34 +154,6 @@ pub(crate) fn has_stack_objects(module: &Module, function: &Function) -> bool {
     };
     let params = &module.attr_list(module.global(function.id).attrs).params;
     params.iter().any(|&set| module.attr_set(set).has(Attr::ByVal)) || function.all_insts().any(exposes)
-}
-
-/// Moves a phi's `phi + constant` down to its first user, past the last uses of the phi, so that both fit one register.
-fn sink_increments(function: &mut Function) {
-    /// How far one moves at most, which keeps a huge block linear.
-    const REACH: usize = 200;
-    let mut steps = Vec::new();
-    for phi in function.blocks().flat_map(|block| function.phis(block)) {
-        steps.extend(function.pairs(phi).filter_map(|(value, _)| value.as_inst()).filter(|&step| {
-            matches!(function.opcode(step), Opcode::Add | Opcode::PtrAdd)
-                && function.operand(step, 1).is_constant()
-                && function.defined_by(function.operand(step, 0), Opcode::Phi).is_some()
-        }));
-    }
-    steps.sort_unstable();
-    steps.dedup();
-    for step in steps {
-        let uses = |inst: Inst, value: Value| function.operands(inst).any(|operand| operand == value);
-        let later = std::iter::successors(function.next_inst(step), |&inst| function.next_inst(inst)).take(REACH);
-        let before_users = later.take_while(|&inst| !function.opcode(inst).is_terminator() && !uses(inst, step.into()));
-        if let Some(last) = before_users.filter(|&inst| uses(inst, function.operand(step, 0))).last() {
-            // A one-use address of the phi is folded into its access, which must not be passed by either.
-            let rest = std::iter::successors(Some(last), |&inst| function.next_inst(inst)).take(REACH);
-            let place =
-                rest.take_while(|&inst| !function.opcode(inst).is_terminator() && !uses(inst, step.into())).last();
-            function.move_to(step, function.after(place.unwrap_or(last)));
-        }
-    }
 }
 
 /// Leaves at most one `indirectbr`, so that each of its edges can have a block of its own.
