@@ -193,6 +193,17 @@ impl<'a> Stream<'a> {
         self.property(self.context.symbol(name), Property::SourceFile);
     }
 
+    /// Adds the name of a tool to `.comment`.
+    pub fn ident(&mut self, text: &[u8]) {
+        if let Some(sink) = self.text() {
+            return sink.ident(text);
+        }
+        let section = self.section;
+        self.switch_section(self.context.section(Section::named(b".comment").strings(1)));
+        self.bytes(&[b"\0", text, b"\0"].concat());
+        self.switch_section(section);
+    }
+
     fn property(&mut self, symbol: Symbol, property: Property<Target>) {
         forward!(self.property(symbol, property));
     }

@@ -235,6 +235,12 @@ impl<'a> TextSink<'a> {
         }
     }
 
+    pub(crate) fn ident(&mut self, text: &[u8]) {
+        self.push("\t.ident\t");
+        self.string(text);
+        self.push("\n");
+    }
+
     pub(crate) fn align(&mut self, log2: u8, fill: Fill, max_skip: Option<u32>) {
         match (fill, max_skip) {
             // To GNU as, a limit of zero means no limit.

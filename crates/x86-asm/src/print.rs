@@ -5,6 +5,10 @@ use terrace_mc::{TextSink, Value};
 use terrace_x86_row::{Role, Row, Scheme, flag, suffix_text};
 
 pub(crate) fn print(out: &mut TextSink, inst: &Inst, row: &Row) {
+    if inst.mnemonic == Mnemonic::DATA16 && inst.prefix == Prefix::None {
+        // GNU as warns of this prefix when it stands alone.
+        return out.push("\t.byte\t0x66\n");
+    }
     out.push(match inst.prefix {
         Prefix::None => "\t",
         Prefix::Lock => "\tlock; ",

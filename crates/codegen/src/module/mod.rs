@@ -115,12 +115,11 @@ impl<'a> ModuleEmitter<'a> {
 
     fn emit_notes(&self, stream: &mut Stream) {
         let module = self.module;
-        stream.switch_section(self.context.section(Section::named(b".comment").strings(1)));
-        stream.bytes(concat!("\0Terrace ", env!("CARGO_PKG_VERSION"), "\0").as_bytes());
+        stream.ident(concat!("Terrace ", env!("CARGO_PKG_VERSION")).as_bytes());
         let idents = module.named_metadata.iter().filter(|(name, _)| module.str(*name) == b"llvm.ident");
         for &node in idents.flat_map(|(_, nodes)| nodes) {
             if let Some(text) = module.md_operands(node).first().and_then(|&text| module.md_string(text)) {
-                stream.bytes(&[text, b"\0"].concat());
+                stream.ident(text);
             }
         }
         // Without this section, linkers make the stack executable.

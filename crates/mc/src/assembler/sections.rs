@@ -32,9 +32,7 @@ impl Parser<'_, '_> {
                 return Ok(true);
             }
             ".ident" => {
-                self.stream.switch_section(context.section(Section::named(b".comment").strings(1)));
-                self.stream.bytes(&[&[0][..], &cursor.string()?, &[0]].concat());
-                self.stream.switch_section(current);
+                self.stream.ident(&cursor.string()?);
                 return Ok(true);
             }
             _ => return Ok(false),

@@ -15,7 +15,11 @@ fn as_llvm_prints_it(bytes: &[u8]) -> Outcome<Result<Vec<String>, String>> {
     let lines = text.lines().filter(|line| !line.starts_with("; ModuleID") && !line.starts_with("source_filename"));
     let lines = lines.map(|line| line.split("; preds = ").next().unwrap_or(line).trim_end().into());
     // Broken debug information gets only a warning.
-    Ok(if ended.status.success() && ended.stderr.is_empty() { Ok(lines.collect()) } else { Err(String::from_utf8_lossy(&ended.stderr).into()) })
+    Ok(if ended.status.success() && ended.stderr.is_empty() {
+        Ok(lines.collect())
+    } else {
+        Err(String::from_utf8_lossy(&ended.stderr).into())
+    })
 }
 
 /// What the reader calls invalid, LLVM must refuse too.

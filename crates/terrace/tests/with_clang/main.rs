@@ -63,7 +63,7 @@ impl Build {
         terrace.args(["compile", level]).arg(&bitcode).arg("-o");
         if let Compiler::TerraceText = compiler {
             self.run(terrace.arg(&text).arg("-S"));
-            self.run(Command::new("cc").arg("-c").arg(&text).arg("-o").arg(&object));
+            self.run(Command::new("cc").args(["-c", "-Wa,--fatal-warnings"]).arg(&text).arg("-o").arg(&object));
         } else {
             self.run(terrace.arg(&object));
         }

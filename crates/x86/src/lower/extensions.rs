@@ -128,6 +128,16 @@ impl Lowering {
     pub(super) fn lower_extension(&self, cx: &mut Legalizer, call: Inst, name: &str) -> Option<Action> {
         let (module, ty, stem) = (cx.module, cx.b.function.ty(call), stem_of(name));
         let mut args: Operands = cx.b.function.call_args(module, call).collect();
+        // Masks go to their registers as integers.
+        for arg in &mut args {
+            if let mask = cx.b.type_of(*arg)
+                && mask.is_vector()
+                && mask.scalar() == Type::I1
+            {
+                let bits = cx.b.bitcast(*arg, Type::int(mask.lanes()));
+                *arg = cx.b.resize(Opcode::ZExt, bits, Type::int(mask.lanes().max(8)));
+            }
+        }
         let results = if ty.is_struct() { &module.struct_type(ty).fields } else { &[ty][..] };
         let mut types = args.iter().map(|&arg| cx.b.type_of(arg)).chain(results.iter().copied());
         if cx.b.function.opcode(call) != Opcode::Call || !types.all(|ty| cx.is_legal(ty)) {
@@ -187,6 +197,13 @@ impl Lowering {
                 let text = if stem.starts_with("add") { "add $3, $1" } else { "sub $3, $1" };
                 Some(assembly(cx, text, "={@ccc},=r,1,re", ty, &[left, right]))
             }
+            // The table has only the EVEX forms of these.
+            ("vpdpbusd" | "vpdpbusds" | "vpdpwssd" | "vpdpwssds", [_, _, _]) if self.has(Features::AVX512F) => {
+                Some(Sse(Mnemonic::named(stem)?, Form::TIED).build(&mut cx.b, ty, args))
+            }
+            (_, [_, _, _]) if let Some(mnemonic) = stem.strip_prefix("mask").and_then(|stem| masked_move(stem, ty)) => {
+                Some(assembly(cx, &format!("{} $1, $0 {{$3}}", mnemonic.name()), "=x,x,0,k", ty, args))
+            }
             // The instruction clears its mask, so it gets a copy.
             (_, [_, _, _, _, _]) if let Some(kinds) = stem.strip_prefix("gather") => {
                 let integer = if ty.scalar().is_int() { "p" } else { "" };
@@ -198,6 +215,19 @@ impl Lowering {
             _ => None,
         }
     }
+}
+
+/// The instruction that narrows, compresses or expands the lanes that a mask picks.
+fn masked_move(stem: &str, ty: Type) -> Option<Mnemonic> {
+    if stem.starts_with("pmov") {
+        return Mnemonic::named(&format!("v{stem}"));
+    }
+    let operation = ["compress", "expand"].into_iter().find(|operation| stem.starts_with(operation))?;
+    Mnemonic::named(&match (ty.scalar(), ty.width()) {
+        (Type::F32, _) => format!("v{operation}ps"),
+        (Type::F64, _) => format!("v{operation}pd"),
+        (_, width) => format!("vp{operation}{}", "bwdq".chars().nth((width / 8).checked_ilog2()? as usize)?),
+    })
 }
 
 /// `llvm.read_register` and `llvm.write_register`, for the stack pointer and the frame pointer.

@@ -179,6 +179,8 @@ impl Selector<'_, '_, '_> {
                     Some(choice) if let Some(input) = tied_input => match choice {
                         Choice::Stacked(_) => matches!(self.type_of(input), Type::F32 | Type::F64 | Type::X86_FP80),
                         Choice::Flag(_) => false,
+                        Choice::AnyMask => is_general(self.type_of(input)),
+                        Choice::Fixed(reg) if reg >= mask(0) => is_general(self.type_of(input)),
                         _ => choice == Choice::Memory || self.type_of(input) != Type::X86_FP80,
                     },
                     choice => choice.is_some(),

@@ -171,6 +171,20 @@ static void cryptography(void) {
   WIDEST(_mm512_ternarylogic_epi64(a.zi, b.zi, c.zi, 0x96)); WIDEST(_mm_ternarylogic_epi32(a.i, b.i, c.i, 0xe8));
 }
 
+static void masked(void) {
+  WIDEST(_mm512_mask_compress_epi32(a.zi, c.word, b.zi)); WIDEST(_mm_maskz_expand_pd(c.word, da.pd));
+  WIDEST(_mm256_maskz_compress_epi64(c.word, a.yi)); WIDEST(_mm512_mask_expand_ps(fa.zps, c.word, fb.zps));
+  WIDEST(_mm512_cvtsepi32_epi8(a.zi)); WIDEST(_mm256_mask_cvtusepi64_epi16(b.i, c.word, a.yi)); WIDEST(_mm_cvtepi32_epi8(a.i));
+  WIDEST(_mm512_permutexvar_epi16(a.zi, b.zi)); WIDEST(_mm512_permutex2var_epi32(a.zi, b.zi, c.zi));
+  WIDEST(_mm512_srav_epi64(a.zi, b.zi)); WIDEST(_mm512_max_ps(fa.zps, fb.zps)); WIDEST(_mm512_conflict_epi32(b.zi));
+#ifdef __AVX512VNNI__
+  WIDEST(_mm512_dpbusd_epi32(a.zi, b.zi, c.zi)); WIDEST(_mm256_dpwssds_epi32(a.yi, b.yi, c.yi));
+#endif
+#ifdef __AVX512IFMA__
+  WIDEST(_mm512_madd52lo_epu64(a.zi, b.zi, c.zi));
+#endif
+}
+
 int main(void) {
-  integers(), shifts(), floats(), conversions(), memory(), scalars(), cryptography();
+  masked(), integers(), shifts(), floats(), conversions(), memory(), scalars(), cryptography();
 }
