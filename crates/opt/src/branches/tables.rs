@@ -58,6 +58,9 @@ fn analyze(module: &Module, function: &Function, block: Block) -> Option<Choice>
     let width = function.type_of(module, function.operand(switch, 0)).width();
     (width <= 64 && count <= low_mask(width)).then_some(())?;
     let default = function.operand(switch, 1).as_block()?;
+    let has_no_holes = count == numbers.len() as u64 || is_only(function, default, Opcode::Unreachable);
+    // The holes go through the look-up too, so the default must lead to the same place.
+    (has_no_holes || arrival(default).0 == join).then_some(())?;
     let column = |phi: Inst| {
         let values: HashMap<Block, Value> = function.pairs(phi).map(|(value, from)| (from, value)).collect();
         let is_storable = |value: &Value| {
@@ -68,7 +71,6 @@ fn analyze(module: &Module, function: &Function, block: Block) -> Option<Choice>
         let result = |target: Block| {
             values.get(&arrival(target).1).copied().filter(|_| arrival(target).0 == join).filter(is_storable)
         };
-        let has_no_holes = count == numbers.len() as u64 || is_only(function, default, Opcode::Unreachable);
         let filler = if has_no_holes { result(function.pairs(switch).next()?.1) } else { result(default) }?;
         let mut column = vec![filler; count as usize];
         for (&number, (_, target)) in numbers.iter().zip(function.pairs(switch)) {
