@@ -83,3 +83,39 @@ pub trait Visitor {
         function.all_insts().for_each(|inst| _ = self.visit(function, inst));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{GlobalId, Intrinsic, Op, Type, Value};
+
+    struct Classifier;
+
+    impl Visitor for Classifier {
+        type Output = &'static str;
+
+        fn visit_inst(&mut self, _: &Function, _: Inst) -> &'static str {
+            "other"
+        }
+
+        fn visit_call(&mut self, _: &Function, _: Inst) -> &'static str {
+            "call"
+        }
+
+        fn visit_memory_intrinsic(&mut self, _: &Function, _: Inst) -> &'static str {
+            "memory intrinsic"
+        }
+    }
+
+    #[test]
+    fn an_instruction_goes_to_the_narrowest_method_that_is_overridden() {
+        let mut function = Function::new(GlobalId::NONE, &[]);
+        let mut class_of = |op| {
+            let inst = function.append(Function::ENTRY, op, &[Value::TRUE; 2]);
+            Classifier.visit(&function, inst)
+        };
+        assert_eq!(class_of(Op::new_intrinsic(Intrinsic::Memcpy, Type::VOID)), "memory intrinsic");
+        assert_eq!(class_of(Op::new_intrinsic(Intrinsic::UMax, Type::I1)), "call");
+        assert_eq!(class_of(Op::new(Opcode::Add, Type::I1)), "other");
+    }
+}

@@ -130,7 +130,9 @@ pub(super) fn check_by_name(
         name.strip_prefix(stem.as_bytes()).is_some_and(|rest| matches!(rest, [] | [b'.', ..]))
     });
     // A generic intrinsic is called by name only in unusual ways, such as by `invoke`.
-    if let Some((callee, intrinsic)) = function.direct_callee(call).and_then(|id| Some((id, Intrinsic::from_name(module.global_name(id))?))) {
+    if let Some((callee, intrinsic)) =
+        function.direct_callee(call).and_then(|id| Some((id, Intrinsic::from_name(module.global_name(id))?)))
+    {
         require(!module.function_type(module.global(callee).value_type).variadic, "the intrinsic is not variadic")?;
         check_intrinsic(module, intrinsic, op.ty, types)?;
     }
