@@ -1,6 +1,6 @@
 //! Whether two accesses can touch the same bytes: by offsets, by distinct objects, by escape, and by metadata.
 
-use crate::{facts, object_size, pointer_step, split_pointer, type_tags};
+use crate::{PointsTo, facts, object_size, pointer_step, split_pointer, type_tags};
 use terrace_ir::*;
 use terrace_support::{BitSet, IdVec, SmallVec};
 
@@ -167,9 +167,14 @@ pub struct Aliases {
     objects: IdVec<Inst, Value>,
     /// The local objects that escape, and how many instructions there were when that was found.
     escapes: Option<(BitSet<Inst>, usize)>,
+    points_to: Option<PointsTo>,
 }
 
 impl Aliases {
+    pub fn with(points_to: Option<PointsTo>) -> Self {
+        Self { points_to, ..Self::default() }
+    }
+
     /// The pointer that `pointer` is based on, through offsets and through merges of one object.
     pub fn object(&mut self, module: &Module, function: &Function, pointer: Value) -> Value {
         let root = self.root(module, function, pointer);
@@ -326,6 +331,9 @@ impl Aliases {
         let objects = [self.object(module, function, first.base), self.object(module, function, second.base)];
         if objects[0] == objects[1] {
             return !bounded || spans_overlap(module, function, first, second);
+        }
+        if self.points_to.as_ref().is_some_and(|sets| !sets.may_alias(objects[0], objects[1])) {
+            return false;
         }
         let too_small = |object, access: &Region| {
             access.size != Region::UNBOUNDED

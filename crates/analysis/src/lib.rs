@@ -3,16 +3,23 @@
 mod alias;
 mod bits;
 mod facts;
+mod flow;
 mod frequency;
+mod induction;
 mod memory_ssa;
 mod objects;
+mod points_to;
 mod range;
+pub mod report;
 mod type_tags;
 
 pub use alias::{Aliases, Footprint, MemoryEffects, Region};
 pub use bits::KnownBits;
 pub use facts::{Facts, facts, known_bits, sign_bits};
+pub use flow::{Flow, Shape};
 pub use frequency::{BlockFrequencies, branch_weights};
+pub use induction::{Counter, ExitTest};
 pub use memory_ssa::{MemorySsa, Version};
 pub use objects::*;
+pub use points_to::{PointsTo, Solver};
 pub use range::Range;

@@ -30,7 +30,7 @@ pub struct MemorySsa {
 }
 
 impl MemorySsa {
-    pub fn new(module: &Module, function: &Function, cfg: &Cfg) -> Self {
+    pub fn new(module: &Module, function: &Function, cfg: &Cfg, aliases: Aliases) -> Self {
         let mut versions = IdVec::with_capacity(function.inst_capacity() / 4 + 1);
         let entry = versions.push(Definition::Entry);
         let mut before = IdVec::filled(Version::NONE, function.inst_capacity());
@@ -55,17 +55,7 @@ impl MemorySsa {
             at_end[block] = current;
         }
         let visited = IdVec::filled(0, versions.len());
-        Self {
-            versions,
-            before,
-            written,
-            at_start,
-            at_end,
-            visited,
-            search: 0,
-            pending: Vec::new(),
-            aliases: Aliases::default(),
-        }
+        Self { versions, before, written, at_start, at_end, visited, search: 0, pending: Vec::new(), aliases }
     }
 
     /// The version that `inst` finds; `NONE` for a newer instruction.
@@ -93,6 +83,43 @@ impl MemorySsa {
     /// The write that makes `version`.
     pub fn writer(&self, version: Version) -> Option<Inst> {
         if let Definition::Write { inst, .. } = self.versions[version] { Some(inst) } else { None }
+    }
+
+    /// Checks that each instruction that touches memory finds the last write before it, and that every write has a version.
+    pub fn verify(&self, module: &Module, function: &Function, cfg: &Cfg) -> Result<(), String> {
+        for &block in cfg.order() {
+            let mut current = self.surviving(function, self.at_start(block));
+            let is_merge = matches!(self.versions.get(current), Some(Definition::Merge(at)) if *at == block);
+            if !is_merge
+                && cfg.predecessors(block).iter().any(|&from| self.surviving(function, self.at_end(from)) != current)
+            {
+                return Err(format!("{block:?} joins different versions without a merge"));
+            }
+            for inst in function.insts(block) {
+                let writes = Footprint::written_by(module, function, inst) != Footprint::Nothing;
+                let touches = writes || Footprint::read_by(module, function, inst) != Footprint::Nothing;
+                if touches && self.surviving(function, self.before(inst)) != current
+                    || writes && self.writer(self.after(inst)) != Some(inst)
+                {
+                    return Err(format!("{inst:?} is not in its place after {current:?}"));
+                }
+                current = self.written.get_or_default(inst).some().unwrap_or(current);
+            }
+            if self.surviving(function, self.at_end(block)) != current {
+                return Err(format!("{block:?} does not end in {current:?}"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Skips the writes that have been deleted.
+    fn surviving(&self, function: &Function, mut version: Version) -> Version {
+        while let Some(&Definition::Write { inst, previous, .. }) = self.versions.get(version)
+            && !function.has_inst(inst)
+        {
+            version = previous;
+        }
+        version
     }
 
     /// Records that a new instruction, which writes nothing, finds `version`.

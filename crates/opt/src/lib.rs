@@ -4,6 +4,7 @@
 
 mod branches;
 mod bytes;
+mod congruence;
 mod constants;
 mod dead_code;
 mod driver;
@@ -12,10 +13,12 @@ mod edit;
 mod inline;
 mod loops;
 mod lower_hints;
+mod math_calls;
 mod memory;
 mod pipeline;
 mod program;
 mod range_tests;
+mod remarks;
 mod simplify;
 mod sink;
 mod sroa;
@@ -25,6 +28,8 @@ mod unit;
 mod workers;
 
 pub use pipeline::{REQUIRED_PASSES, pass_names};
+pub use remarks::Remarks;
+pub use terrace_analysis::Solver;
 
 use terrace_ir::{Function, GlobalId, Module};
 use terrace_support::{PassTimer, Result};
@@ -61,6 +66,10 @@ pub struct Options<'a> {
     /// Skips every optional pass after this many have run, on one thread, and names each on standard error.
     pub bisect_limit: Option<u64>,
     pub after_pass: Option<AfterPass<'a>>,
+    /// Collects what was inlined, hoisted or unrolled and why not, and the output of the `print<..>` passes.
+    pub remarks: Option<&'a Remarks>,
+    /// A points-to analysis for alias queries to fall back on. Neither has paid for its time on real programs.
+    pub points_to: Option<Solver>,
 }
 
 /// Optimizes `module`, and moves each body that is still needed to `sink`, compacted.

@@ -1,16 +1,17 @@
 //! The table of passes, their order at each level, and the loop that runs them on one function.
 
+use crate::remarks::Notes;
 use crate::unit::Unit;
 use crate::*;
 use std::sync::atomic::{AtomicU64, Ordering};
-use terrace_ir::Attr;
+use terrace_analysis::report;
 use terrace_support::Diagnostic;
 
 /// What must run before code generation at every level.
 pub const REQUIRED_PASSES: &[&str] = &["lower-expect", "lower-constant-intrinsics"];
 
 macro_rules! passes {
-    ($($pass:ident $name:literal $run:path;)*) => {
+    ($($pass:ident $name:literal $run:expr;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Pass { $($pass,)* }
 
@@ -23,7 +24,7 @@ macro_rules! passes {
 
             /// Returns whether the function has changed.
             fn run(self, unit: &mut Unit<'_>) -> bool {
-                match self { $(Pass::$pass => $run(unit),)* }
+                match self { $(Pass::$pass => ($run as fn(&mut Unit<'_>) -> bool)(unit),)* }
             }
         }
     };
@@ -37,6 +38,15 @@ passes! {
     UseCalleeFacts "use-callee-facts" program::use_callee_facts;
     DropScopes "drop-repeated-scopes" lower_hints::drop_repeated_scopes;
     DeadCode "dce" dead_code::run;
+    Congruence "merge-congruent" congruence::run;
+    HoistEqual "gvn-hoist" branches::hoist_equal;
+    Reduce "loop-reduce" loops::reduce::run;
+    GuardMath "libcalls-shrinkwrap" math_calls::run;
+    PrintFacts "print<known-bits>" |unit| remarks::print(unit, report::facts);
+    PrintLoops "print<loops>" |unit| remarks::print(unit, report::loops);
+    PrintFrequencies "print<block-freq>" |unit| remarks::print(unit, report::frequencies);
+    PrintMemory "print<memoryssa>" |unit| remarks::print(unit, report::memory);
+    PrintAliases "print<aliases>" |unit| remarks::print(unit, report::aliases);
     Rotate "loop-rotate" loops::rotate::run;
     Hoist "licm" loops::hoist::run;
     Unswitch "simple-loop-unswitch" loops::unswitch::run;
@@ -97,11 +107,13 @@ const AFTER_UNROLLING: &[Step] = &[Run(Branches), Run(Simplify), Run(Sroa), Run(
 
 const LATE: &[Step] = &[
     Run(LowerQueries),
+    AndThen(Sroa, &[Run(Simplify)]),
     AndThen(Rotate, &[Run(Branches)]),
     Run(Hoist),
     AndThen(Unroll, AFTER_UNROLLING),
     AndThen(Unroll, AFTER_UNROLLING),
     Run(Widen),
+    Run(Congruence),
     Run(Unswitch),
     Run(RedundantLoads),
     Run(Simplify),
@@ -111,6 +123,8 @@ const LATE: &[Step] = &[
     Run(Thread),
     Run(Branches),
     AndThen(Idioms, &[Run(Simplify), Run(DeadCode), Run(Branches)]),
+    Run(Reduce),
+    Run(GuardMath),
     Run(SinkDown),
     Run(SplitConditions),
     Run(TailCalls),
@@ -126,7 +140,7 @@ const ALIASES: &[(&str, &[Step])] = &[
     ("early-cse", &[Run(Simplify)]),
     ("correlated-propagation", &[Run(Simplify)]),
     ("gvn", &[Run(Simplify), Run(RedundantLoads)]),
-    ("newgvn", &[Run(Constants), Run(Simplify), Run(RedundantLoads)]),
+    ("newgvn", &[Run(Constants), Run(Simplify), Run(Congruence), Run(Simplify), Run(RedundantLoads)]),
 ];
 
 const FORCED_INLINING: Plan =
@@ -147,6 +161,7 @@ const MODULE_PASSES: &[(&str, Plan)] = &[
     ("globalopt", Plan { propagates_constants: true, removes_dead: true, ..Plan::WHOLE }),
     ("globaldce", Plan { removes_dead: true, ..Plan::WHOLE }),
     ("deadargelim", Plan { removes_arguments: true, ..Plan::WHOLE }),
+    ("argpromotion", Plan { removes_arguments: true, ..Plan::WHOLE }),
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -254,7 +269,12 @@ impl<'a> Runner<'a> {
     }
 
     /// Returns whether anything has changed.
-    pub fn run(&self, unit: &mut Unit<'_>, steps: &[Step], settled: &mut Settled) -> Result<bool> {
+    pub fn run<'u>(&self, unit: &mut Unit<'u>, steps: &[Step], settled: &mut Settled) -> Result<bool>
+    where
+        'a: 'u,
+    {
+        (unit.notes, unit.points_to) = (Notes(self.options.remarks), self.options.points_to);
+
         let (mut changed, version) = (false, unit.function.graph_version());
         for &step in steps {
             changed |= match step {
@@ -270,7 +290,7 @@ impl<'a> Runner<'a> {
         let pass = match wanted {
             _ if settled.0 & wanted.bit() != 0 => return Ok(false),
             LowerExpect | LowerQueries | AlwaysInline => wanted,
-            _ if !unit.has_attr(Attr::OptNone) && !unit.has_attr(Attr::Naked) && self.may_run(unit, wanted) => wanted,
+            _ if !unit.is_exempt && self.may_run(unit, wanted) => wanted,
             Inline => AlwaysInline,
             _ => return Ok(false),
         };

@@ -7,7 +7,7 @@
 //! let mut module = formats::read(text.into(), Default::default())?;
 //! let timer = terrace::PassTimer::default();
 //! let pipeline = opt::Pipeline::Level(opt::Level::O2);
-//! terrace::optimize(&mut module, &opt::Options { pipeline, threads: 1, timer: &timer, bisect_limit: None, after_pass: None })?;
+//! terrace::optimize(&mut module, &opt::Options { pipeline, threads: 1, timer: &timer, bisect_limit: None, remarks: None, points_to: None, after_pass: None })?;
 //! assert!(!String::from_utf8_lossy(&formats::print_module(&module)?).contains("add"));
 //! # Ok::<(), terrace::Diagnostic>(())
 //! ```

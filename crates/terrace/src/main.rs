@@ -20,7 +20,9 @@ fn main() -> ExitCode {
     let input = Input::new(&job.input);
     report_panics_as_bugs(input.name());
     let timer = PassTimer::new(job.time_passes);
-    let outcome = run(command, &job, input, &timer);
+    let remarks = opt::Remarks::default();
+    let outcome = run(command, &job, input, &timer, &remarks);
+    eprint!("{}", remarks.report());
     eprint!("{}", timer.report().unwrap_or_default());
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -39,10 +41,10 @@ fn report_panics_as_bugs(input: String) {
     }));
 }
 
-fn run(command: Command, job: &Job, input: Input, timer: &PassTimer) -> Result<()> {
+fn run(command: Command, job: &Job, input: Input, timer: &PassTimer, remarks: &opt::Remarks) -> Result<()> {
     let compiles = command == Command::Compile;
     let reading = ReadOptions {
-        discard_names: compiles && job.print_after.is_empty(),
+        discard_names: compiles && job.print_after.is_empty() && !job.remarks,
         default_triple: compiles.then_some(terrace::DEFAULT_TRIPLE),
     };
     // The process ends soon, and freeing a module piece by piece would only delay that.
@@ -55,6 +57,8 @@ fn run(command: Command, job: &Job, input: Input, timer: &PassTimer) -> Result<(
         threads: job.threads(),
         timer,
         bisect_limit: job.bisect_limit,
+        remarks: (job.remarks || passes.iter().flatten().any(|name| name.starts_with("print<"))).then_some(remarks),
+        points_to: job.points_to,
         after_pass: (job.verify_each || !job.print_after.is_empty()).then_some(&observe),
     };
     if compiles {

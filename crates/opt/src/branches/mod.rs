@@ -6,12 +6,14 @@
 //! terminator and the exact edge counts, so no list of predecessors is kept up.
 //! Leaves alone: the blocks that give a loop its one entry and its one back edge.
 
+mod common;
 mod conditions;
 mod selects;
 mod switches;
 mod tables;
 pub mod threading;
 
+pub use common::hoist_equal;
 pub use conditions::split_conditions;
 pub use selects::speculate;
 pub use switches::retain_cases;
@@ -50,7 +52,8 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
         while shaper.function.has_block(block) && shaper.step(block) {}
         changed = true;
         if let sources @ ([_] | [_, _]) = flow.cfg.predecessors(block) {
-            pending.extend(sources);
+            // Looking at a large switch again for each of its cases would be quadratic.
+            pending.extend(sources.iter().filter(|&&source| flow.cfg.successors(source).len() <= 8));
         }
     }
     if changed {
@@ -99,7 +102,7 @@ impl Shaper<'_> {
             Opcode::CondBr => {
                 self.drop_needless_branch(block)
                     || self.skip_empty_successors(block)
-                    || self.hoist_common_start(block)
+                    || common::hoist_from_successors(self.module, self.function, block, common::NEAR)
                     || self.merge_tests(block)
                     || self.convert_to_selects(block)
                     || self.gather_switch(block)

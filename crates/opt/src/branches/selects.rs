@@ -2,7 +2,7 @@
 
 use super::{MAX_PHI_EDGES, Shaper, has_phis, jump_target};
 use crate::edit::{self, filter_attachments};
-use crate::simplify::intersect_promises;
+
 use terrace_analysis::{branch_weights, is_speculatable};
 use terrace_ir::*;
 use terrace_support::SmallVec;
@@ -44,46 +44,7 @@ pub fn speculate(module: &Module, function: &mut Function, inst: Inst, position:
 }
 
 impl Shaper<'_> {
-    /// Moves up the instructions with which both successors start.
-    pub(super) fn hoist_common_start(&mut self, block: Block) -> bool {
-        let (module, branch) = (self.module, self.function.terminator(block));
-        let [_, Some(then), Some(otherwise)] = self.function.operand_array(branch).map(Value::as_block) else {
-            return false;
-        };
-        let mut changed = false;
-        while self.is_entered_once(then) && self.is_entered_once(otherwise) && then != block && otherwise != block {
-            let function = &mut *self.function;
-            let Some((first, second)) = function.first_inst(then).zip(function.first_inst(otherwise)) else { break };
-            let (op, other) = (function.op(first), function.op(second));
-            let is_same = op.with_flags(other.flags) == other
-                && !(op.flags ^ other.flags).contains(Flags::VOLATILE)
-                && function.operands(first).eq(function.operands(second));
-            let is_fixed = || {
-                [Attr::Convergent, Attr::NoMerge, Attr::NoReturn]
-                    .iter()
-                    .any(|&attr| function.call_has_attr(module, first, AttrPlace::Function, attr))
-            };
-            if !is_same
-                || op.opcode.is_terminator()
-                || op.opcode == Opcode::Phi
-                || op.tail_kind() == TailKind::MustTail
-                || op.opcode == Opcode::Call && is_fixed()
-            {
-                break;
-            }
-            let shared = filter_attachments(module, function.attachments(first), |kind, node| {
-                function.attachment(module, second, kind) == Some(node)
-            });
-            function.set_attachments(first, shared);
-            intersect_promises(module, function, first, second);
-            function.move_to(first, Position::Before(branch));
-            function.replace(second, first.into());
-            changed = true;
-        }
-        changed
-    }
-
-    /// Where a side of the branch leads, and the cost of running it regardless, if it can be.
+    /// The cost of running a side of a branch regardless, if it can be.
     pub(super) fn side(&self, side: Block, budget: u32) -> Option<u32> {
         let function = &*self.function;
         let mut body = function.insts(side).take_while(|&inst| inst != function.terminator(side)).enumerate();

@@ -1,6 +1,7 @@
 //! Whether a call is worth inlining: the size of the callee as the call's arguments would leave it, against a
 //! threshold. Sizes are in fifths of an instruction and the thresholds are LLVM's, to which programs are tuned.
 
+use super::Refusal;
 use crate::Level;
 use crate::edit::decided_successor;
 use crate::program::Finished;
@@ -134,7 +135,7 @@ impl Judge {
         Self { room, frequencies: None, is_recursive: None, known: Vec::new(), blocks: Vec::new() }
     }
 
-    pub fn is_worthwhile(&mut self, unit: &mut Unit<'_>, call: Inst, callee: &Finished) -> bool {
+    pub fn weigh(&mut self, unit: &mut Unit<'_>, call: Inst, callee: &Finished) -> Result<(), Refusal> {
         let (module, profile) = (unit.module, &callee.profile);
         let saved = call_size(module, unit.function, call);
         let attrs = callee.function.attrs(module, AttrPlace::Function);
@@ -150,19 +151,22 @@ impl Judge {
         if is_only_call && profile.instructions <= self.room {
             threshold += ONLY_CALL_BONUS;
         }
-        let Some(size) = self.size_at(module, unit.function, call, callee, threshold + threshold / 2 + saved) else {
-            return false;
-        };
+        let size = self
+            .size_at(module, unit.function, call, callee, threshold + threshold / 2 + saved)
+            .ok_or(Refusal::TooLarge(threshold))?;
         let is_straight = self.blocks.iter().all(|&(runs, next)| !runs || next != Block::NONE);
-        let cost = size - saved;
-        let is_worthwhile = cost < threshold + if is_straight { threshold / 2 } else { 0 }
-            && (cost <= 0 || self.has_room_for_frame(unit.function, profile.frame))
-            && (cost < COLD_THRESHOLD || is_only_call || self.frequency(unit, call) >= COLD_FREQUENCY)
-            && (cost <= 0 || is_only_call || !leads_nowhere(unit.function, call));
-        if is_worthwhile {
-            self.room = self.room.saturating_sub(profile.instructions);
+        match size - saved {
+            cost if cost >= threshold + if is_straight { threshold / 2 } else { 0 } => {
+                return Err(Refusal::TooLarge(threshold));
+            }
+            1.. if !self.has_room_for_frame(unit.function, profile.frame) => return Err(Refusal::Frame),
+            1.. if !is_only_call && leads_nowhere(unit.function, call) => return Err(Refusal::Cold),
+            COLD_THRESHOLD.. if !is_only_call && self.frequency(unit, call) < COLD_FREQUENCY => {
+                return Err(Refusal::Cold);
+            }
+            _ => self.room = self.room.saturating_sub(profile.instructions),
         }
-        is_worthwhile
+        Ok(())
     }
 
     fn has_room_for_frame(&mut self, caller: &Function, frame: u64) -> bool {

@@ -18,17 +18,40 @@ use terrace_ir::*;
 /// Calls that inlining exposes are themselves inlined only this deep, which also ends any recursion.
 const MAX_DEPTH: u32 = 8;
 
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("it is not `alwaysinline`")]
+    NotForced,
+    #[error("it is recursive, or has something that cannot be copied")]
+    Uncopyable,
+    #[error("an attribute forbids it")]
+    Barred,
+    #[error("its target features or protections differ from the caller's")]
+    Incompatible,
+    #[error("the linker may choose another definition")]
+    Interposable,
+    #[error("it needs a stack frame of its own")]
+    Frame,
+    #[error("it costs more than the threshold of {0}")]
+    TooLarge(i32),
+    #[error("the call seldom runs")]
+    Cold,
+}
+
 pub fn run(unit: &mut Unit<'_>) -> bool {
     let mut judge = cost::Judge::new(unit);
-    inline_calls(unit, |unit, call, callee| judge.is_worthwhile(unit, call, callee))
+    inline_calls(unit, |unit, call, callee| judge.weigh(unit, call, callee))
 }
 
 /// Inlines only what is `alwaysinline`.
 pub fn inline_forced(unit: &mut Unit<'_>) -> bool {
-    inline_calls(unit, |_, _, _| false)
+    inline_calls(unit, |_, _, _| Err(Refusal::NotForced))
 }
 
-fn inline_calls(unit: &mut Unit<'_>, mut is_worthwhile: impl FnMut(&mut Unit<'_>, Inst, &Finished) -> bool) -> bool {
+fn inline_calls(
+    unit: &mut Unit<'_>,
+    mut weigh: impl FnMut(&mut Unit<'_>, Inst, &Finished) -> Result<(), Refusal>,
+) -> bool {
     let module = unit.module;
     let unweighed = (unit.callees.weighed..unit.function.inst_capacity() as u32).map(Inst);
     let mut calls: Vec<_> = std::mem::take(&mut unit.callees.now_direct).into_iter().chain(unweighed).collect();
@@ -38,10 +61,17 @@ fn inline_calls(unit: &mut Unit<'_>, mut is_worthwhile: impl FnMut(&mut Unit<'_>
             if matches!(unit.function.opcode(call), Opcode::Call | Opcode::Invoke)
                 && unit.function.has_inst(call)
                 && let Some(callee) = unit.callees.of_call(module, unit.function, call)
-                && let Some(forced) = may_inline(module, unit.function, call, callee)
-                && (forced || is_worthwhile(unit, call, callee))
             {
-                chosen.push((call, callee));
+                let verdict = may_inline(module, unit.function, call, callee)
+                    .and_then(|forced| if forced { Ok(()) } else { weigh(unit, call, callee) });
+                unit.notes.add(module, unit.function, call, || {
+                    let name = String::from_utf8_lossy(module.global_name(callee.function.id));
+                    verdict.map_or_else(
+                        |refusal| format!("@{name} is not inlined: {refusal}"),
+                        |()| format!("inlined @{name}"),
+                    )
+                });
+                chosen.extend(verdict.map(|()| (call, callee)));
             }
         }
         // From the back, so that splitting a block at a call never moves the same instructions twice.
@@ -57,20 +87,21 @@ fn inline_calls(unit: &mut Unit<'_>, mut is_worthwhile: impl FnMut(&mut Unit<'_>
     changed
 }
 
-/// `None` if the call must stay; otherwise whether it must go.
-fn may_inline(module: &Module, caller: &Function, call: Inst, callee: &Finished) -> Option<bool> {
+/// Whether the call must go, unless it must stay.
+fn may_inline(module: &Module, caller: &Function, call: Inst, callee: &Finished) -> Result<bool, Refusal> {
     let [at_site, theirs] = caller.call_attr_sets(module, call, AttrPlace::Function);
     let ours = caller.attrs(module, AttrPlace::Function);
     let forced = at_site.has(Attr::AlwaysInline) || theirs.has(Attr::AlwaysInline) && !at_site.has(Attr::NoInline);
     let (global, profile) = (module.global(callee.function.id), &callee.profile);
-    let (our_info, their_info) = (module.global(caller.id).as_function()?, global.as_function()?);
+    let (our_info, their_info) =
+        module.global(caller.id).as_function().zip(global.as_function()).ok_or(Refusal::Uncopyable)?;
     let is_possible = profile.is_copyable
         && callee.function.id != caller.id
         && caller.op(call).tail_kind() != TailKind::MustTail
         && (!profile.has_pads || our_info.personality == their_info.personality)
         && our_info.gc == their_info.gc;
     if forced || !is_possible {
-        return is_possible.then_some(true);
+        return is_possible.then_some(true).ok_or(Refusal::Uncopyable);
     }
     let is_barred = at_site.has(Attr::NoInline)
         || [Attr::NoInline, Attr::OptNone, Attr::ReturnsTwice].iter().any(|&attr| theirs.has(attr));
@@ -81,7 +112,13 @@ fn may_inline(module: &Module, caller: &Function, call: Inst, callee: &Finished)
     let is_compatible = must_match.iter().all(|&attr| ours.has(attr) == theirs.has(attr))
         && protects_stack(theirs) <= protects_stack(ours)
         && runs_on_same_target(module, ours, theirs);
-    (!is_barred && is_compatible && !global.linkage.is_interposable() && !profile.needs_own_frame).then_some(false)
+    match () {
+        () if is_barred => Err(Refusal::Barred),
+        () if !is_compatible => Err(Refusal::Incompatible),
+        () if global.linkage.is_interposable() => Err(Refusal::Interposable),
+        () if profile.needs_own_frame => Err(Refusal::Frame),
+        () => Ok(false),
+    }
 }
 
 /// Whether the caller may use every instruction that the callee may.

@@ -6,6 +6,7 @@
 
 use super::{Shape, gather_edges, with_preheaders};
 use crate::branches::speculate;
+use crate::remarks::Notes;
 use crate::unit::{Flow, Unit};
 use terrace_analysis::{Aliases, BlockFrequencies, Footprint, Region, is_dereferenceable, is_speculatable};
 use terrace_ir::*;
@@ -25,6 +26,7 @@ struct Hoister<'a> {
     function: &'a mut Function,
     flow: &'a Flow,
     aliases: Aliases,
+    notes: Notes<'a>,
     /// The instructions in loops that read or write, in loop order, with what they write.
     accesses: Vec<(Inst, Footprint)>,
     /// For each block in a loop: where its accesses start and end.
@@ -36,7 +38,8 @@ struct Hoister<'a> {
 pub fn run(unit: &mut Unit<'_>) -> bool {
     let Some(flow) = with_preheaders(unit) else { return false };
     let frequencies = BlockFrequencies::new(unit.module, unit.function, &flow.cfg, flow.loops());
-    let mut hoister = Hoister::new(unit.module, unit.function, &flow);
+    let (aliases, notes) = (unit.aliases(), unit.notes);
+    let mut hoister = Hoister { aliases, notes, ..Hoister::new(unit.module, unit.function, &flow) };
     let mut changed = false;
     for &block in flow.loops().order() {
         let Some(inner) = flow.loops().loop_of(block) else { continue };
@@ -81,7 +84,16 @@ impl<'a> Hoister<'a> {
             }
             spans[block] = (start, accesses.len() as u32);
         }
-        Self { module, function, flow, aliases: Aliases::default(), accesses, spans, first_stop }
+        Self {
+            module,
+            function,
+            flow,
+            aliases: Aliases::default(),
+            notes: Notes::default(),
+            accesses,
+            spans,
+            first_stop,
+        }
     }
 
     fn accesses_in(&self, shape: &Shape<'_>) -> Option<std::ops::Range<usize>> {
@@ -137,17 +149,31 @@ impl<'a> Hoister<'a> {
             .map_while(|id| Shape::of(flow, id))
         {
             let is_constant = || self.function.attachment(module, inst, MdKind::INVARIANT_LOAD).is_some();
-            if !is_invariant(self.function, &shape)
-                || !is_harmless && !self.is_sure_to_run(&shape, inst)
-                || is_load
+            let obstacle = match () {
+                () if !is_invariant(self.function, &shape) => break,
+                () if !is_harmless && !self.is_sure_to_run(&shape, inst) => {
+                    Some("it could fail, and the loop may not reach it")
+                }
+                () if is_load
                     && !is_constant()
-                    && !self.is_unwritten(&shape, &Region::of_access(module, self.function, inst))
-            {
+                    && !self.is_unwritten(&shape, &Region::of_access(module, self.function, inst)) =>
+                {
+                    Some("the loop may write there")
+                }
+                () => None,
+            };
+            if let Some(obstacle) = obstacle {
+                self.notes.add(module, self.function, inst, || {
+                    format!("`{}` is not hoisted: {obstacle}", op.opcode.keyword())
+                });
                 break;
             }
             if frequencies.frequency(shape.preheader) <= frequency {
                 best = Some(shape.preheader);
             }
+        }
+        if best.is_some() {
+            self.notes.add(module, self.function, inst, || format!("hoisted `{}`", op.opcode.keyword()));
         }
         best.map(|preheader| {
             speculate(module, self.function, inst, Position::Before(self.function.terminator(preheader)))
@@ -230,6 +256,7 @@ impl<'a> Hoister<'a> {
             if may_defer { exits.get_or_insert_with(|| dedicated_exits(self.function, shape)).as_ref() } else { None };
         (has_loads || exits.is_some()).then_some(())?;
 
+        self.notes.add(module, self.function, store, || "kept this location in a register during its loop".into());
         let mut builder = shape.builder(module, self.function);
         let slot = builder.stack_slot(ty, align);
         let tagged = |builder: &mut Builder<'_>, access: Value| {

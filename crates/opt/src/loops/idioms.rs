@@ -4,11 +4,10 @@
 //! Sound: the loop surely ends, its only write is the one replaced, and a copy's two sides cannot overlap.
 //! Cost: a few visits to each instruction of such a loop.
 
-use super::induction::ExitTest;
 use super::{Shape, with_preheaders};
 use crate::unit::Unit;
 use crate::{bytes, edit};
-use terrace_analysis::{Aliases, Region};
+use terrace_analysis::{Aliases, ExitTest, Region};
 use terrace_ir::*;
 use terrace_support::{HashMap, SmallVec};
 

@@ -4,7 +4,7 @@
 //! Sound: every copy keeps its exits, and a test shows that the last one's back edge is never taken.
 //! Cost: the copies, which a threshold bounds for each loop and a budget for each function.
 
-use super::{Shape, with_preheaders};
+use super::{Shape, loop_size, with_preheaders};
 use crate::Level;
 use crate::duplicate::{Duplicator, is_duplicable, redirect};
 use crate::inline::size_of;
@@ -23,31 +23,50 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
         Level::O3 => 2 * THRESHOLD,
         _ => THRESHOLD,
     };
-    let (module, function) = (unit.module, &mut *unit.function);
+    let (module, function, notes) = (unit.module, &mut *unit.function, unit.notes);
     let mut budget = 8 * threshold as usize + 20 * function.inst_capacity();
     let mut chosen = Vec::new();
     for shape in Shape::innermost(&flow) {
-        let Some(count) = shape.constant_trip_count(module, function, MAX_COPIES) else { continue };
-        let limit =
-            if shape.has_property(module, function, "llvm.loop.unroll.full") { 8 * threshold } else { threshold };
-        let Some(size) = shape.size(module, function, 4 * limit) else { continue };
-        let is_small = count == 1
-            || (remaining_size(module, function, &shape) * count as i32 <= limit && size * count as i32 <= 4 * limit);
-        let is_allowed = count == 1 || !shape.has_property(module, function, "llvm.loop.unroll.disable");
-        if is_small
-            && is_allowed
-            && !function.is_pad(shape.header)
-            && shape.blocks().iter().all(|&block| is_duplicable(module, function, block))
-            && let Some(left) = budget.checked_sub(size as usize * count as usize)
-        {
-            budget = left;
-            chosen.push((shape, count));
-        }
+        let verdict = weigh(module, function, &shape, threshold).and_then(|(count, size)| {
+            budget = budget.checked_sub(size).ok_or("the function has grown enough")?;
+            Ok(count)
+        });
+        notes.add(module, function, function.terminator(shape.header), || match verdict {
+            Ok(count) => format!("unrolled all {count} iterations"),
+            Err(reason) => format!("the loop is not fully unrolled: {reason}"),
+        });
+        chosen.extend(verdict.map(|count| (shape, count)));
     }
     let mut duplicator = Duplicator::default();
     chosen.iter().for_each(|(shape, count)| unroll(module, function, &mut duplicator, shape, *count));
     duplicator.repair(unit);
     !chosen.is_empty()
+}
+
+/// The number of copies and their size, or why the loop stays.
+fn weigh(
+    module: &Module,
+    function: &Function,
+    shape: &Shape<'_>,
+    threshold: i32,
+) -> Result<(u32, usize), &'static str> {
+    let count = shape.constant_trip_count(module, function, MAX_COPIES).ok_or("it has no small constant trip count")?;
+    let limit = if shape.has_property(module, function, "llvm.loop.unroll.full") { 8 * threshold } else { threshold };
+    let size = loop_size(module, function, shape, 4 * limit).map(|size| size * count as i32);
+    let is_small = |&size: &i32| {
+        count == 1 || size <= 4 * limit && remaining_size(module, function, shape) * count as i32 <= limit
+    };
+    match size.filter(is_small).ok_or("the copies would be too large")? {
+        _ if count > 1 && shape.has_property(module, function, "llvm.loop.unroll.disable") => {
+            Err("a pragma forbids it")
+        }
+        _ if function.is_pad(shape.header)
+            || !shape.blocks().iter().all(|&block| is_duplicable(module, function, block)) =>
+        {
+            Err("it cannot be copied")
+        }
+        size => Ok((count, size as usize)),
+    }
 }
 
 /// The size of one copy without what its constant counters decide.

@@ -3,7 +3,7 @@
 //! Sound: the condition is frozen, since the loop might never have branched on it.
 //! Cost: one copy of each such loop, which a threshold and a budget bound.
 
-use super::{Shape, with_preheaders};
+use super::{Shape, loop_size, with_preheaders};
 use crate::duplicate::{Duplicator, is_duplicable};
 use crate::edit;
 use crate::unit::Unit;
@@ -26,7 +26,7 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
             let block = shape.blocks().iter().copied().find(|&block| is_fixed(function, &shape, block))?;
             let is_cheap = |inst| !function.opcode(inst).has_callee();
             let is_worthwhile =
-                shape.size(module, function, THRESHOLD).is_some() && shape.insts(function).all(is_cheap);
+                loop_size(module, function, &shape, THRESHOLD).is_some() && shape.insts(function).all(is_cheap);
             (is_worthwhile && shape.blocks().iter().all(|&block| is_duplicable(module, function, block)))
                 .then_some((shape, block))
         })

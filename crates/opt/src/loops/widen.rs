@@ -5,7 +5,7 @@
 
 use super::{Shape, with_preheaders};
 use crate::unit::{Flow, Unit};
-use terrace_analysis::facts;
+use terrace_analysis::{Counter, ExitTest, facts};
 use terrace_ir::*;
 use terrace_support::IdVec;
 
@@ -79,7 +79,7 @@ impl<'a> Widener<'a> {
     }
 
     /// The counter that `value` is, with its loop, and in which senses it never wraps.
-    fn counter(&self, value: Value) -> Option<(Shape<'a>, super::induction::Counter, bool, bool)> {
+    fn counter(&self, value: Value) -> Option<(Shape<'a>, Counter, bool, bool)> {
         let (module, function) = (self.module, &*self.function);
         let shape = Shape::of(self.flow, self.flow.loops().headed_by(function.block_of(value.as_inst()?))?)?;
         let counter =
@@ -89,7 +89,7 @@ impl<'a> Widener<'a> {
             && counter.step >= 0
             && facts(module, function, counter.start).range.is_non_negative();
         // `i = start; do .. while (++i < n)` cannot wrap if it starts below the largest number.
-        let is_bounded = |test: super::induction::ExitTest| {
+        let is_bounded = |test: ExitTest| {
             let starts_low =
                 facts(module, function, counter.start).range.unsigned().1 < low_mask(function.ty(counter.phi).width());
             test.predicate == IntPredicate::Ult && test.moving == counter.next.into() && counter.step == 1 && starts_low

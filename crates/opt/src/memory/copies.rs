@@ -37,7 +37,7 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
         .flat_map(|&block| unit.function.insts(block))
         .filter(|&inst| is_copy(unit.function, inst))
         .collect();
-    let memory = MemorySsa::new(unit.module, unit.function, &flow.cfg);
+    let memory = MemorySsa::new(unit.module, unit.function, &flow.cfg, unit.aliases());
     let mut state = Copies { module: unit.module, function: unit.function, flow: &flow, memory, users: None };
     copies.into_iter().filter(|&copy| state.improve(copy).is_some()).count() > 0
 }

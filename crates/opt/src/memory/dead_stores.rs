@@ -39,7 +39,7 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
     let slots = unit.function.insts(Function::ENTRY).filter(|&inst| is_static_alloca(unit.function, inst));
     let at_exit: Dead = slots.take(MAX_REGIONS / 2).map(|slot| whole(slot.into())).collect();
     let mut at_start: IdVec<Block, Dead> = IdVec::filled(Dead::new(), unit.function.block_capacity());
-    let mut sweep = Sweep { module: unit.module, function: unit.function, aliases: Aliases::default(), changed: false };
+    let mut sweep = Sweep { module: unit.module, aliases: unit.aliases(), function: unit.function, changed: false };
     for &block in flow.cfg.order().iter().rev() {
         let mut dead = match flow.cfg.successors(block) {
             [] => at_exit.clone(),

@@ -72,8 +72,9 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
     if loads.is_empty() {
         return false;
     }
-    let memory = MemorySsa::new(module, function, &flow.cfg);
-    let mut finder = Finder { module, function, flow: &flow, memory, accesses, sums, load: Inst::NONE, budget: 0 };
+    let memory = MemorySsa::new(module, unit.function, &flow.cfg, unit.aliases());
+    let mut finder =
+        Finder { module, function: unit.function, flow: &flow, memory, accesses, sums, load: Inst::NONE, budget: 0 };
     loads.into_iter().filter(|&(load, _)| finder.eliminate(load).is_some()).count() > 0
 }
 

@@ -1,5 +1,6 @@
 //! Which globals a definition names, and what it does with each.
 
+use super::arguments::Parameter;
 use terrace_ir::*;
 use terrace_support::{HashSet, IdVec, SmallVec};
 
@@ -28,7 +29,7 @@ pub struct Summary {
     pub arguments: Vec<(GlobalId, Operands)>,
     /// The local functions whose result some call here uses.
     pub used_results: Vec<GlobalId>,
-    pub used_parameters: SmallVec<[bool; 16]>,
+    pub parameters: Vec<Parameter>,
     /// A `musttail` call ties this function's signature to another's.
     pub has_fixed_signature: bool,
 }
@@ -64,7 +65,11 @@ impl Summary {
     /// `function` is compact, so that an address is seen before its uses.
     pub fn of(module: &Module, function: &Function) -> Self {
         let mut summary = Self {
-            used_parameters: function.args().map(|arg| function.use_count(arg) > 0).collect(),
+            parameters: if module.global(function.id).linkage.is_local() {
+                Parameter::all(module, function)
+            } else {
+                Vec::new()
+            },
             ..Self::default()
         };
         let mut points_into: IdVec<Inst, GlobalId> = IdVec::new();

@@ -54,6 +54,7 @@ pub struct Knowledge {
     entries: IdVec<Inst, (u32, u32)>,
     facts: Vec<Facts>,
     relations: HashMap<(Value, Value), Orderings>,
+    cases: HashMap<Block, Range>,
     log: Vec<Undo>,
     /// The blocks on the way down from the entry, each with the length of the log before it.
     scopes: Vec<(Block, usize)>,
@@ -73,6 +74,7 @@ impl Knowledge {
             entries,
             facts,
             relations: HashMap::default(),
+            cases: HashMap::default(),
             log: Vec::new(),
             scopes: Vec::new(),
             has_lost_blocks: false,
@@ -197,23 +199,26 @@ impl Rewriter<'_> {
                 }
             }
             Opcode::Switch if self.function.operand(branch, 1) != block.into() => {
-                let cases = self.knowledge_of_cases(branch, block);
-                cases.into_iter().for_each(|range| self.narrow_to(self.function.operand(branch, 0), range.into(), 0));
+                if let Some(&range) = self.knowledge.cases.get(&block) {
+                    self.narrow_to(self.function.operand(branch, 0), range.into(), 0);
+                }
             }
             _ => {}
         }
     }
 
-    /// The range of the cases that lead to `block`. A large switch is searched only for its first blocks.
-    fn knowledge_of_cases(&mut self, switch: Inst, block: Block) -> Option<Range> {
-        let cases = self.function.pairs(switch);
-        self.fuel = self
-            .fuel
-            .checked_sub(cases.len() / 256)
-            .filter(|&left| cases.len() < 256 || left > self.function.inst_capacity())?;
-        let leading_here =
-            cases.filter(|&(_, target)| target == block).map(|(case, _)| Facts::of_constant(self.module, case).range);
-        leading_here.reduce(Range::union)
+    /// Records for each target of a switch the range of the cases that lead there.
+    pub(super) fn note_cases(&mut self, switch: Inst) {
+        for (case, target) in self.function.pairs(switch) {
+            let range = Facts::of_constant(self.module, case).range;
+            self.knowledge
+                .cases
+                .entry(target)
+                .and_modify(|all| {
+                    *all = if all.width == range.width { all.union(range) } else { Range::full(range.width) }
+                })
+                .or_insert(range);
+        }
     }
 
     pub(super) fn assume(&mut self, condition: Value, truth: bool, depth: u32) {

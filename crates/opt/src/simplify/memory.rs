@@ -5,7 +5,7 @@
 use super::Rewriter;
 use crate::bytes;
 use crate::unit::Flow;
-use terrace_analysis::{MemorySsa, Region, Version, constant_memory, split_pointer};
+use terrace_analysis::{Aliases, MemorySsa, Region, Version, constant_memory, split_pointer};
 use terrace_ir::*;
 use terrace_support::HashMap;
 
@@ -23,7 +23,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(module: &Module, function: &Function, flow: &Flow) -> Option<Self> {
+    pub fn new(module: &Module, function: &Function, flow: &Flow, aliases: Aliases) -> Option<Self> {
         let is_access = |inst| matches!(function.opcode(inst), Opcode::Load | Opcode::Store | Opcode::Call);
         let count = (0..function.inst_capacity() as u32)
             .map(Inst)
@@ -31,7 +31,7 @@ impl Memory {
             .count();
         (count > 1).then(|| {
             let mut memory = Self {
-                ssa: MemorySsa::new(module, function, &flow.cfg),
+                ssa: MemorySsa::new(module, function, &flow.cfg, aliases),
                 latest: HashMap::default(),
                 accesses: Vec::with_capacity(count),
             };

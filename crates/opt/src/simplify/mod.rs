@@ -15,13 +15,12 @@ mod phis;
 mod rules;
 
 pub use knowledge::Orderings;
-pub use numbering::intersect_promises;
+pub use numbering::{Key, intersect_promises};
 
 use crate::edit::{self, Orphans};
 use crate::unit::{Flow, Unit};
 use knowledge::Knowledge;
 use memory::Memory;
-use numbering::Key;
 use terrace_analysis::Facts;
 use terrace_ir::*;
 use terrace_support::HashMap;
@@ -49,7 +48,8 @@ pub struct Rewriter<'a> {
 
 pub fn run(unit: &mut Unit<'_>) -> bool {
     let flow = unit.flow();
-    let mut rewriter = Rewriter::new(unit.module, unit.function, &flow);
+    let memory = Memory::new(unit.module, unit.function, &flow, unit.aliases());
+    let mut rewriter = Rewriter { memory, ..Rewriter::new(unit.module, unit.function, &flow) };
     for &block in flow.dominators().preorder() {
         rewriter.visit_block(block);
     }
@@ -58,9 +58,10 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
             rewriter.function.for_each_phi(block, phis::drop_lost_edges);
         }
     }
-    let (changed, now_direct) = (rewriter.changed, rewriter.now_direct);
+    let Rewriter { changed, now_direct, memory, .. } = rewriter;
     unit.callees.now_direct.extend(now_direct);
-    unit.flow();
+    let flow = unit.flow();
+    debug_assert_eq!(memory.map_or(Ok(()), |memory| memory.ssa.verify(unit.module, unit.function, &flow.cfg)), Ok(()));
     changed
 }
 
@@ -69,7 +70,7 @@ impl<'a> Rewriter<'a> {
         let mut rewriter = Self {
             knowledge: Knowledge::new(module, function),
             numbers: HashMap::default(),
-            memory: Memory::new(module, function, flow),
+            memory: None,
             fuel: FUEL * function.inst_capacity(),
             module,
             function,
@@ -95,7 +96,10 @@ impl<'a> Rewriter<'a> {
             let (function, tree) = (&*self.function, self.flow.dominators());
             let has_all_edges = function.edge_count(block) as usize == self.flow.cfg.predecessors(block).len();
             let has_edge = |from: Block| {
-                has_all_edges || function.has_block(from) && function.successors(from).any(|target| target == block)
+                has_all_edges
+                    || function.has_block(from)
+                        && (function.opcode(function.terminator(from)) == Opcode::Switch
+                            || function.successors(from).any(|target| target == block))
             };
             let mut entries = self
                 .flow
@@ -270,6 +274,7 @@ impl<'a> Rewriter<'a> {
     /// Drops the cases that the value's facts rule out.
     fn simplify_switch(&mut self, switch: Inst) -> Option<Value> {
         let (module, block) = (self.module, self.function.block_of(switch));
+        self.note_cases(switch);
         let known = self.facts(self.function.operand(switch, 0));
         let is_possible = |case: Value| known.decide(IntPredicate::Eq, Facts::of_constant(module, case)) != Some(false);
         if known.is_unknown() || self.function.pairs(switch).all(|(case, _)| is_possible(case)) {

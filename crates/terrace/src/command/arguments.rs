@@ -55,6 +55,12 @@ pub struct Job {
     /// Run only the first N optional passes, and name them
     #[arg(long, value_name = "N")]
     pub bisect_limit: Option<u64>,
+    /// Say what was inlined, hoisted or unrolled, and why not
+    #[arg(long)]
+    pub remarks: bool,
+    /// Also use a points-to analysis to tell pointers apart: steensgaard or andersen
+    #[arg(long, value_name = "KIND")]
+    pub points_to: Option<terrace::opt::Solver>,
 }
 
 fn level(text: &str) -> Result<Level, &'static str> {

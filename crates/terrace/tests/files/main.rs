@@ -69,6 +69,8 @@ fn with_options<T>(pipeline: Pipeline, work: impl FnOnce(&opt::Options) -> T) ->
         threads: 1,
         timer: &PassTimer::default(),
         bisect_limit: None,
+        remarks: None,
+        points_to: None,
         after_pass: Some(&verify),
     })
 }

@@ -1,7 +1,6 @@
 //! Values that change by a fixed amount in each iteration, and how many iterations a loop runs.
 
-use super::Shape;
-use terrace_analysis::split_pointer;
+use crate::{Shape, split_pointer};
 use terrace_ir::*;
 
 /// How many instructions deep an expression of a counter is followed.
@@ -26,7 +25,7 @@ pub struct ExitTest {
 }
 
 impl Shape<'_> {
-    pub(super) fn counter(&self, module: &Module, function: &Function, value: Value) -> Option<Counter> {
+    pub fn counter(&self, module: &Module, function: &Function, value: Value) -> Option<Counter> {
         let phi = function.defined_by(value, Opcode::Phi).filter(|&phi| function.block_of(phi) == self.header)?;
         let next = function
             .incoming(phi, self.latch?)?
@@ -51,7 +50,7 @@ impl Shape<'_> {
     }
 
     /// What `value` gains in each iteration, wrapping in its own width.
-    pub(super) fn stride(&self, module: &Module, function: &Function, value: Value) -> Option<i64> {
+    pub fn stride(&self, module: &Module, function: &Function, value: Value) -> Option<i64> {
         self.stride_within(module, function, value, MAX_DEPTH)
     }
 
@@ -72,7 +71,7 @@ impl Shape<'_> {
     }
 
     /// Computes at the builder what a value with a stride is in the first iteration.
-    pub(super) fn first_value(&self, builder: &mut Builder<'_>, value: Value) -> Value {
+    pub fn first_value(&self, builder: &mut Builder<'_>, value: Value) -> Value {
         let Some(inst) = value.as_inst().filter(|_| !self.is_invariant(builder.function, value)) else { return value };
         let op = builder.function.op(inst);
         if op.opcode == Opcode::Phi {
@@ -83,7 +82,7 @@ impl Shape<'_> {
     }
 
     /// The test with which `block` may leave the loop.
-    pub(super) fn exit_test(&self, function: &Function, block: Block) -> Option<ExitTest> {
+    pub fn exit_test(&self, function: &Function, block: Block) -> Option<ExitTest> {
         let branch = Some(function.terminator(block)).filter(|&branch| function.opcode(branch) == Opcode::CondBr)?;
         let [condition, then, otherwise] = function.operand_array(branch);
         let (then, otherwise, compare) =
@@ -102,7 +101,7 @@ impl Shape<'_> {
     }
 
     /// The most iterations that the loop can start, if a test that each one passes shows that to be at most `limit`.
-    pub(super) fn constant_trip_count(&self, module: &Module, function: &Function, limit: u32) -> Option<u32> {
+    pub fn constant_trip_count(&self, module: &Module, function: &Function, limit: u32) -> Option<u32> {
         let latch = self.latch?;
         let passed = std::iter::successors(Some(latch), |&block| self.flow.dominators().parent(block))
             .take_while(|&block| self.contains(block));
@@ -142,7 +141,7 @@ impl Shape<'_> {
     }
 
     /// The latch's test, if the number of iterations until it fails can be computed beforehand.
-    pub(super) fn countable_test(&self, module: &Module, function: &Function) -> Option<ExitTest> {
+    pub fn countable_test(&self, module: &Module, function: &Function) -> Option<ExitTest> {
         let test = self.exit_test(function, self.latch?)?;
         let (counter, offset) =
             self.offset_counter(module, function, test.moving).filter(|(counter, _)| counter.step != 0)?;
@@ -170,7 +169,7 @@ impl Shape<'_> {
     }
 
     /// Computes at the builder how often the back edge is taken, in the width of the counter, for a countable test.
-    pub(super) fn build_repeat_count(&self, builder: &mut Builder<'_>, test: ExitTest) -> Value {
+    pub fn build_repeat_count(&self, builder: &mut Builder<'_>, test: ExitTest) -> Value {
         let module = builder.module;
         let step = self.stride(module, builder.function, test.moving).unwrap_or(1);
         let first = self.first_value(builder, test.moving);
