@@ -5,6 +5,8 @@ mod comparisons;
 mod increments;
 mod vectors;
 
+pub use accesses::delete_unused;
+
 use terrace_ir::*;
 use terrace_support::BitSet;
 

@@ -177,6 +177,15 @@ impl<'a> Selection<'a> {
         self.function.block_of(inst) == self.block
     }
 
+    /// Whether `inst` is in the root's block, or in the only one that branches to it.
+    #[inline]
+    pub fn is_near_or_just_before(&self, inst: Inst) -> bool {
+        let block = self.function.block_of(inst);
+        block == self.block
+            || self.function.edge_count(self.block) == 1
+                && self.function.successors(block).take(2).any(|next| next == self.block)
+    }
+
     /// Whether `inst` is in the same innermost loop as the root, so that repeating its work there costs no more.
     #[inline]
     pub fn is_in_same_loop(&self, inst: Inst) -> bool {

@@ -25,6 +25,7 @@ mod sroa;
 mod ssa;
 mod tail_calls;
 mod unit;
+mod vectorize;
 mod workers;
 
 pub use pipeline::{REQUIRED_PASSES, pass_names};
@@ -70,6 +71,24 @@ pub struct Options<'a> {
     pub remarks: Option<&'a Remarks>,
     /// A points-to analysis for alias queries to fall back on. Neither has paid for its time on real programs.
     pub points_to: Option<Solver>,
+    /// What the code is for. Without it, nothing is vectorized.
+    pub target: Option<&'a dyn terrace_target::Target>,
+}
+
+impl<'a> Options<'a> {
+    /// On one thread, for no target in particular, and reporting nothing.
+    pub fn new(pipeline: Pipeline<'a>, timer: &'a PassTimer) -> Self {
+        Self {
+            pipeline,
+            threads: 1,
+            timer,
+            bisect_limit: None,
+            after_pass: None,
+            remarks: None,
+            points_to: None,
+            target: None,
+        }
+    }
 }
 
 /// Optimizes `module`, and moves each body that is still needed to `sink`, compacted.

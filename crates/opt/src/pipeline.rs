@@ -53,6 +53,10 @@ passes! {
     Unroll "loop-unroll" loops::unroll::run;
     Widen "indvars" loops::widen::run;
     Idioms "loop-idiom" loops::idioms::run;
+    VectorizeLoops "loop-vectorize" vectorize::loops::run;
+    VectorizeBundles "slp-vectorizer" vectorize::bundles::run;
+    Scalarize "scalarizer" vectorize::scalarize::run;
+    CombineLoads "interleaved-load-combine" vectorize::strided_loads::run;
     SinkDown "sink" sink::run;
     TailRecursion "tailcallelim" tail_calls::eliminate_recursion;
     TailCalls "mark-tail-calls" tail_calls::mark;
@@ -123,6 +127,8 @@ const LATE: &[Step] = &[
     Run(Thread),
     Run(Branches),
     AndThen(Idioms, &[Run(Simplify), Run(DeadCode), Run(Branches)]),
+    AndThen(VectorizeLoops, &[Run(Simplify), Run(Hoist), Run(DeadCode), Run(Branches)]),
+    Run(VectorizeBundles),
     Run(Reduce),
     Run(GuardMath),
     Run(SinkDown),
@@ -273,7 +279,8 @@ impl<'a> Runner<'a> {
     where
         'a: 'u,
     {
-        (unit.notes, unit.points_to) = (Notes(self.options.remarks), self.options.points_to);
+        (unit.notes, unit.points_to, unit.target) =
+            (Notes(self.options.remarks), self.options.points_to, self.options.target);
 
         let (mut changed, version) = (false, unit.function.graph_version());
         for &step in steps {

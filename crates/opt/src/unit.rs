@@ -7,6 +7,7 @@ use std::rc::Rc;
 pub use terrace_analysis::Flow;
 use terrace_analysis::{Aliases, PointsTo, Solver};
 use terrace_ir::{Attr, AttrPlace, Function, Module};
+use terrace_target::{Costs, Target};
 
 pub struct Unit<'a> {
     pub module: &'a Module,
@@ -17,6 +18,7 @@ pub struct Unit<'a> {
     pub is_exempt: bool,
     pub notes: Notes<'a>,
     pub points_to: Option<Solver>,
+    pub target: Option<&'a dyn Target>,
     flow: Option<(u32, Rc<Flow>)>,
 }
 
@@ -31,6 +33,7 @@ impl<'a> Unit<'a> {
             callees,
             notes: Notes::default(),
             points_to: None,
+            target: None,
             flow: None,
         }
     }
@@ -51,6 +54,11 @@ impl<'a> Unit<'a> {
     /// Fresh alias analysis for the function as it is now.
     pub fn aliases(&self) -> Aliases {
         Aliases::with(self.points_to.map(|solver| PointsTo::new(self.module, self.function, solver)))
+    }
+
+    /// `None` if vectors are not to be made.
+    pub fn costs(&self) -> Option<Box<dyn Costs>> {
+        self.target.filter(|_| self.level != Level::O1)?.costs(self.module, self.function)
     }
 
     pub fn has_attr(&self, attr: Attr) -> bool {

@@ -7,7 +7,7 @@
 //! let mut module = formats::read(text.into(), Default::default())?;
 //! let timer = terrace::PassTimer::default();
 //! let pipeline = opt::Pipeline::Level(opt::Level::O2);
-//! terrace::optimize(&mut module, &opt::Options { pipeline, threads: 1, timer: &timer, bisect_limit: None, remarks: None, points_to: None, after_pass: None })?;
+//! terrace::optimize(&mut module, &opt::Options::new(pipeline, &timer))?;
 //! assert!(!String::from_utf8_lossy(&formats::print_module(&module)?).contains("add"));
 //! # Ok::<(), terrace::Diagnostic>(())
 //! ```
@@ -33,7 +33,18 @@ pub enum Artifact {
 
 /// Optimizes a module in place.
 pub fn optimize(module: &mut Module, options: &opt::Options) -> Result<()> {
-    opt::optimize(module, options, &opt::store_body)
+    opt::optimize(module, &for_own_target(module, options), &opt::store_body)
+}
+
+/// The options with the costs of the module's target, unless they have others.
+fn for_own_target<'a>(module: &Module, options: &opt::Options<'a>) -> opt::Options<'a> {
+    let is_x86 = terrace_x86::is_target_of(module) && !module.str(module.layout_text).is_empty();
+    opt::Options { target: options.target.or(is_x86.then_some(&terrace_x86::X86)), ..*options }
+}
+
+/// Makes every function one for the processor `name`, or for this machine's if that is `native`.
+pub fn set_cpu(module: &mut Module, name: &str) -> Result<()> {
+    terrace_x86::set_cpu(module, name)
 }
 
 /// Optimizes a module and generates its code, with the effort of `level`. The module is left without its bodies.
@@ -48,6 +59,8 @@ pub fn compile(module: &mut Module, options: &opt::Options, level: opt::Level, a
         check_allocation: options.after_pass.is_some(),
     };
     let compiler = terrace_x86::Compiler::new(module, target_options, options.timer)?;
-    opt::optimize(module, options, &|module, _, function| compiler.compile_function(module, function))?;
+    opt::optimize(module, &for_own_target(module, options), &|module, _, function| {
+        compiler.compile_function(module, function)
+    })?;
     compiler.finish(module)
 }

@@ -50,6 +50,8 @@ fn run(command: Command, job: &Job, input: Input, timer: &PassTimer, remarks: &o
     // The process ends soon, and freeing a module piece by piece would only delay that.
     let module = Box::leak(Box::new(timer.time("read module", || formats::read(input.read()?, reading))?));
 
+    job.cpu.iter().try_for_each(|name| terrace::set_cpu(module, name))?;
+
     let observe = |module: &Module, function: &Function, pass: &str| observe(job, module, function, pass);
     let passes = job.pass_list(command);
     let options = opt::Options {
@@ -59,6 +61,7 @@ fn run(command: Command, job: &Job, input: Input, timer: &PassTimer, remarks: &o
         bisect_limit: job.bisect_limit,
         remarks: (job.remarks || passes.iter().flatten().any(|name| name.starts_with("print<"))).then_some(remarks),
         points_to: job.points_to,
+        target: None,
         after_pass: (job.verify_each || !job.print_after.is_empty()).then_some(&observe),
     };
     if compiles {

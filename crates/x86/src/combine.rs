@@ -2,7 +2,7 @@
 //! the extensions and truncations around them are still whole.
 
 use crate::features::Features;
-use crate::sse::{binary, commutative};
+use crate::sse::{Form, Sse, binary, by_format, commutative};
 use terrace_analysis::{facts, known_bits};
 use terrace_ir::*;
 use terrace_support::BitSet;
@@ -13,12 +13,14 @@ const MAX_TOTAL_STEPS: usize = 32;
 
 pub fn combine(module: &Module, function: &mut Function, features: Features) {
     // The legalizer splits these instructions by register, so they must exist at every legal width.
-    if features.contains(Features::AVX) && !features.contains(Features::AVX2) || features.contains(Features::WIDEST_VECTORS) {
-        return;
-    }
-    let is_root = |&inst: &Inst| {
-        let ty = function.ty(inst);
-        function.intrinsic(inst) == Some(Intrinsic::ReduceAdd) || is_plain_vector(ty) && matches!(function.opcode(inst), Opcode::Mul | Opcode::Trunc)
+    let has_all_widths = (!features.contains(Features::AVX) || features.contains(Features::AVX2))
+        && !features.contains(Features::WIDEST_VECTORS);
+    let is_root = |&inst: &Inst| match (function.opcode(inst), function.intrinsic(inst)) {
+        (_, Some(Intrinsic::FMulAdd)) => true,
+        (_, Some(Intrinsic::ReduceAdd)) => has_all_widths,
+        (Opcode::Mul | Opcode::Trunc, _) => has_all_widths && is_plain_vector(function.ty(inst)),
+        (Opcode::Add | Opcode::Select, _) => function.ty(inst).is_vector() && function.ty(inst).scalar().is_int(),
+        _ => false,
     };
     let roots: Vec<Inst> = function.all_insts().filter(is_root).collect();
     for &root in roots.iter().rev() {
@@ -28,14 +30,87 @@ pub fn combine(module: &Module, function: &mut Function, features: Features) {
         let mut b = Builder::before(module, function, root);
         let combined = match b.function.opcode(root) {
             Opcode::Mul => widening_product(&mut b, root),
-            Opcode::Trunc => average(&mut b, root).or_else(|| high_product(&mut b, root)).or_else(|| pack(&mut b, root)),
+            Opcode::Trunc => {
+                average(&mut b, root).or_else(|| high_product(&mut b, root)).or_else(|| pack(&mut b, root))
+            }
+            Opcode::Add => count_by_mask(&mut b, root),
+            Opcode::Select => select_by_mask(&mut b, root),
+            _ if b.function.intrinsic(root) == Some(Intrinsic::FMulAdd) => multiply_subtract(&mut b, root, features),
             _ => {
                 shorten_terms(&mut b, root);
                 None
             }
         };
-        combined.into_iter().for_each(|value| function.replace(root, value));
+        if let Some(value) = combined {
+            let operands = function.operands(root).collect();
+            function.replace(root, value);
+            terrace_codegen::prepare::delete_unused(module, function, operands);
+        }
     }
+}
+
+/// `fmuladd` with a negated operand.
+fn multiply_subtract(b: &mut Builder, root: Inst, features: Features) -> Option<Value> {
+    let (ty, mut operands) = (b.function.ty(root), b.function.operand_array::<3>(root));
+    let position = operands.iter().position(|&operand| b.function.defined_by(operand, Opcode::FNeg).is_some())?;
+    operands[position] = b.function.operand(operands[position].as_inst()?, 0);
+    let [left, right, addend] = operands;
+    if !features.contains(Features::FMA) {
+        let product = b.binary(Opcode::FMul, left, right);
+        return Some(if position == 2 {
+            b.binary(Opcode::FSub, product, addend)
+        } else {
+            b.binary(Opcode::FSub, addend, product)
+        });
+    }
+    let mnemonics = match position {
+        2 => [M::VFMSUB231SS, M::VFMSUB231SD, M::VFMSUB231PS, M::VFMSUB231PD],
+        _ => [M::VFNMADD231SS, M::VFNMADD231SD, M::VFNMADD231PS, M::VFNMADD231PD],
+    };
+    let fits = matches!(ty.scalar(), Type::F32 | Type::F64) && !ty.is_scalable() && ty.is_vector() == (ty.lanes() > 1);
+    fits.then(|| Sse(by_format(ty, mnemonics), Form::TIED).build(b, ty, &[addend, left, right]))
+}
+
+/// The vector of `i1` that `value` holds as zeros and ones.
+fn truth_of(b: &mut Builder, value: Value) -> Option<Value> {
+    let (module, inst) = (b.module, value.as_inst().filter(|_| b.function.has_one_use(value))?);
+    let first = b
+        .function
+        .operands(inst)
+        .next()
+        .filter(|&first| b.type_of(first).is_vector() && b.type_of(first).width() == 1)?;
+    match b.function.opcode(inst) {
+        Opcode::ZExt => Some(first),
+        Opcode::Select
+            if module.is_zero(b.function.operand(inst, 2))
+                && b.function.defined_by(b.function.operand(inst, 1), Opcode::ZExt).is_some() =>
+        {
+            let second = truth_of(b, b.function.operand(inst, 1))?;
+            Some(b.and(first, second))
+        }
+        _ => None,
+    }
+}
+
+/// A mask's true lanes are -1, so counting them is a subtraction.
+fn count_by_mask(b: &mut Builder, root: Inst) -> Option<Value> {
+    let [left, right] = b.function.operand_array(root);
+    let (total, truth) = truth_of(b, right).map(|truth| (left, truth)).or_else(|| Some((right, truth_of(b, left)?)))?;
+    let mask = b.cast(Opcode::SExt, truth, b.type_of(total));
+    Some(b.sub(total, mask))
+}
+
+/// A choice between something and zero is an `and`. No later pass minds that this lets poison through.
+fn select_by_mask(b: &mut Builder, root: Inst) -> Option<Value> {
+    let (module, [condition, then, otherwise]) = (b.module, b.function.operand_array(root));
+    let kept = [then, otherwise]
+        .into_iter()
+        .zip([otherwise, then])
+        .find(|pair| module.is_zero(pair.1) && b.type_of(condition).is_vector())?
+        .0;
+    let mask = b.cast(Opcode::SExt, condition, b.type_of(kept));
+    let mask = if kept == then { mask } else { b.not(mask) };
+    Some(b.and(mask, kept))
 }
 
 fn is_plain_vector(ty: Type) -> bool {
@@ -52,12 +127,14 @@ fn narrowed(b: &mut Builder, value: Value, bits: u32, extension: Opcode) -> Opti
     let cast = value.as_inst().filter(|&cast| matches!(b.function.opcode(cast), Opcode::ZExt | Opcode::SExt))?;
     let (opcode, source) = (b.function.opcode(cast), b.function.operand(cast, 0));
     let width = b.type_of(source).width();
-    (width > 1 && (opcode == extension && width <= bits || opcode == Opcode::ZExt && width < bits)).then(|| b.cast(opcode, source, ty))
+    (width > 1 && (opcode == extension && width <= bits || opcode == Opcode::ZExt && width < bits))
+        .then(|| b.cast(opcode, source, ty))
 }
 
 /// The operands of a product of 32-bit lanes as 16-bit ones, and the instruction for the upper half.
 fn word_factors(b: &mut Builder, product: Value) -> Option<([Value; 2], M)> {
-    let product = b.function.defined_by(product, Opcode::Mul).filter(|&product| b.function.ty(product).width() == 32)?;
+    let product =
+        b.function.defined_by(product, Opcode::Mul).filter(|&product| b.function.ty(product).width() == 32)?;
     let [left, right] = b.function.operand_array(product);
     let mut both = |extension| Some([narrowed(b, left, 16, extension)?, narrowed(b, right, 16, extension)?]);
     both(Opcode::SExt).map(|words| (words, M::PMULHW)).or_else(|| Some((both(Opcode::ZExt)?, M::PMULHUW)))
@@ -74,7 +151,8 @@ fn widening_product(b: &mut Builder, root: Inst) -> Option<Value> {
 /// The operand of a right shift by `amount`.
 fn shifted_by(b: &Builder, value: Value, amount: u64) -> Option<Value> {
     let shift = b.function.defined_by(value, Opcode::LShr).or(b.function.defined_by(value, Opcode::AShr))?;
-    (b.module.as_u64(b.module.splat_lane(b.function.operand(shift, 1))) == Some(amount)).then(|| b.function.operand(shift, 0))
+    (b.module.as_u64(b.module.splat_lane(b.function.operand(shift, 1))) == Some(amount))
+        .then(|| b.function.operand(shift, 0))
 }
 
 fn high_product(b: &mut Builder, root: Inst) -> Option<Value> {
@@ -97,7 +175,7 @@ fn average(b: &mut Builder, root: Inst) -> Option<Value> {
     Some(commutative(if ty.width() == 8 { M::PAVGB } else { M::PAVGW }).build(b, ty, &operands))
 }
 
-/// A truncation of lanes that already fit, or that a signed clamp has just made fit: packing saturates by itself.
+/// A truncation by packing, which saturates: so a clamp before it can go, and lanes that may not fit are cut first.
 fn pack(b: &mut Builder, root: Inst) -> Option<Value> {
     let (module, ty, mut value) = (b.module, b.function.ty(root), b.function.operand(root, 0));
     let source = b.type_of(value);
@@ -107,16 +185,27 @@ fn pack(b: &mut Builder, root: Inst) -> Option<Value> {
         _ => return None,
     };
     let is_unsigned_byte = known_bits(module, b.function, value).leading_zeros() >= source.width() - 8;
-    let (low, high) = facts(module, b.function, value).range.signed_bounds();
+    let (low, high) = facts(module, b.function, value).range.signed();
     let mut is_bounded = [is_unsigned_byte || low >= limits.0, is_unsigned_byte || high <= limits.1];
     while let Some(clamp) = value.as_inst()
-        && let Some(side) = [(Intrinsic::SMax, limits.0), (Intrinsic::SMin, limits.1)].iter().position(|&(intrinsic, limit)| {
-            b.function.intrinsic(clamp) == Some(intrinsic) && module.as_i64(module.splat_lane(b.function.operand(clamp, 1))) == Some(limit)
-        })
+        && let Some(side) =
+            [(Intrinsic::SMax, limits.0), (Intrinsic::SMin, limits.1)].iter().position(|&(intrinsic, limit)| {
+                b.function.intrinsic(clamp) == Some(intrinsic)
+                    && module.as_i64(module.splat_lane(b.function.operand(clamp, 1))) == Some(limit)
+            })
     {
         (is_bounded[side], value) = (true, b.function.operand(clamp, 0));
     }
-    (is_bounded == [true; 2] && module.size_in_bits(source) >= 128).then_some(())?;
+    (module.size_in_bits(source) >= 128).then_some(())?;
+    if is_bounded != [true; 2] {
+        value = b.function.operand(root, 0);
+        value = if ty.width() == 8 {
+            b.binary_int(Opcode::And, value, 0xFF)
+        } else {
+            let raised = b.binary_int(Opcode::Shl, value, 16);
+            b.binary_int(Opcode::AShr, raised, 16)
+        };
+    }
     if (source.width(), ty.width()) == (32, 8) {
         value = pack_halves(b, M::PACKSSDW, value);
     }
@@ -128,12 +217,17 @@ fn pack_halves(b: &mut Builder, mnemonic: M, vector: Value) -> Value {
     let ty = b.type_of(vector);
     let (each, poison, narrow) = (128 / ty.width(), b.module.poison(ty), Type::int(ty.width() / 2));
     let pair = |first: u32| {
-        let halves = [first, first + each].map(|start| b.shuffle(vector, poison, (start..start + each).map(|lane| (lane < ty.lanes()).then_some(lane))));
+        let halves = [first, first + each].map(|start| {
+            b.shuffle(vector, poison, (start..start + each).map(|lane| (lane < ty.lanes()).then_some(lane)))
+        });
         binary(mnemonic).build(b, Type::vector(narrow, 2 * each), &halves)
     };
     let mut parts: Vec<Value> = (0..ty.lanes()).step_by(2 * each as usize).map(pair).collect();
     while parts.len() > 1 {
-        parts = parts.chunks(2).map(|pair| b.shuffle(pair[0], pair[1], (0..2 * b.type_of(pair[0]).lanes()).map(Some))).collect();
+        parts = parts
+            .chunks(2)
+            .map(|pair| b.shuffle(pair[0], pair[1], (0..2 * b.type_of(pair[0]).lanes()).map(Some)))
+            .collect();
     }
     b.shuffle(parts[0], b.module.poison(b.type_of(parts[0])), (0..ty.lanes()).map(Some))
 }
@@ -150,10 +244,16 @@ fn shorten_terms(b: &mut Builder, total: Inst) {
     while let Some(&step) = steps.get(next).filter(|_| next < MAX_TOTAL_STEPS) {
         next += 1;
         for operand in function.operands(step).filter_map(Value::as_inst).filter(|&operand| seen.insert(operand)) {
-            if matches!(function.opcode(operand), Opcode::Add | Opcode::Phi) { steps.push(operand) } else { terms.push(operand) }
+            if matches!(function.opcode(operand), Opcode::Add | Opcode::Phi) {
+                steps.push(operand)
+            } else {
+                terms.push(operand)
+            }
         }
     }
-    let inner_uses = |inst: Inst| steps.iter().flat_map(|&step| function.operands(step)).filter(|&operand| operand == inst.into()).count();
+    let inner_uses = |inst: Inst| {
+        steps.iter().flat_map(|&step| function.operands(step)).filter(|&operand| operand == inst.into()).count()
+    };
     if next < steps.len() || steps[1..].iter().any(|&step| inner_uses(step) != function.use_count(step) as usize) {
         return;
     }
@@ -163,7 +263,11 @@ fn shorten_terms(b: &mut Builder, total: Inst) {
         let Some(short) = paired_products(b, term).or_else(|| byte_sums(b, term)) else { continue };
         let own = b.module.size_in_bits(b.type_of(short)) as u32 / ty.width();
         let short = b.bitcast(short, Type::vector(ty.scalar(), own));
-        let padded = b.shuffle(short, b.module.zero(b.type_of(short)), (0..ty.lanes()).map(|lane| Some(if lane < own { lane } else { own + lane % own })));
+        let padded = b.shuffle(
+            short,
+            b.module.zero(b.type_of(short)),
+            (0..ty.lanes()).map(|lane| Some(if lane < own { lane } else { own + lane % own })),
+        );
         b.function.replace(term, padded);
         steps.iter().for_each(|&step| b.function.set_flags(step, Flags::empty()));
     }
@@ -179,13 +283,18 @@ fn paired_products(b: &mut Builder, term: Inst) -> Option<Value> {
 /// Bytes, or the distances between two vectors of bytes, summed in eights.
 fn byte_sums(b: &mut Builder, term: Inst) -> Option<Value> {
     let lanes = Some(b.function.ty(term).lanes()).filter(|&lanes| lanes >= 16)?;
-    let inner = b.function.defined_by(term.into(), Opcode::ZExt).map_or(Some(term), |cast| b.function.operand(cast, 0).as_inst());
-    let difference = inner.filter(|&inner| b.function.intrinsic(inner) == Some(Intrinsic::Abs) && b.function.ty(inner).width() > 8);
+    let inner = b
+        .function
+        .defined_by(term.into(), Opcode::ZExt)
+        .map_or(Some(term), |cast| b.function.operand(cast, 0).as_inst());
+    let difference =
+        inner.filter(|&inner| b.function.intrinsic(inner) == Some(Intrinsic::Abs) && b.function.ty(inner).width() > 8);
     let operands = match difference.and_then(|abs| b.function.defined_by(b.function.operand(abs, 0), Opcode::Sub)) {
         Some(difference) => b.function.operand_array(difference),
         None => [term.into(), b.module.zero(b.function.ty(term))],
     };
     let sums = Type::vector(Type::I64, lanes / 8);
-    let bytes = [narrowed(b, operands[0], 8, Opcode::ZExt)?, narrowed(b, operands[1], 8, Opcode::ZExt)?].map(|bytes| b.bitcast(bytes, sums));
+    let bytes = [narrowed(b, operands[0], 8, Opcode::ZExt)?, narrowed(b, operands[1], 8, Opcode::ZExt)?]
+        .map(|bytes| b.bitcast(bytes, sums));
     Some(commutative(M::PSADBW).build(b, sums, &bytes))
 }

@@ -11,7 +11,8 @@ impl Target for X86 {
     fn costs(&self, module: &Module, function: &Function) -> Option<Box<dyn Costs>> {
         let attrs = function.attrs(module, AttrPlace::Function);
         let features = Features::of_function(module, attrs);
-        (!features.contains(Features::NO_VECTORS) && !attrs.has(Attr::NoImplicitFloat)).then(|| Box::new(features) as Box<dyn Costs>)
+        (!features.contains(Features::NO_VECTORS) && !attrs.has(Attr::NoImplicitFloat))
+            .then(|| Box::new(features) as Box<dyn Costs>)
     }
 }
 
@@ -57,9 +58,17 @@ impl Site<'_> {
         match self.op.opcode {
             // Address arithmetic nearly always ends up in an address mode, and an extension in its load.
             Phi | Br | Trunc | BitCast | PtrToInt | IntToPtr | Freeze | PtrAdd => 0,
-            Shl if self.op.ty == Type::I64 && self.module.as_u64(self.operand(1)).is_some_and(|amount| amount <= 3) => 0,
+            Shl if self.op.ty == Type::I64 && self.module.as_u64(self.operand(1)).is_some_and(|amount| amount <= 3) => {
+                0
+            }
             ZExt | SExt if self.function.defined_by(self.operand(0), Load).is_some() || self.source == Type::I32 => 0,
-            UDiv | SDiv | URem | SRem => if self.operand(1).is_constant() { 4 } else { 12 },
+            UDiv | SDiv | URem | SRem => {
+                if self.operand(1).is_constant() {
+                    4
+                } else {
+                    12
+                }
+            }
             FDiv => 4,
             FRem | Call => 30,
             SIToFP | UIToFP | FPToSI | FPToUI => 2,
@@ -122,7 +131,8 @@ impl Site<'_> {
         let (ty, lanes) = (self.op.ty, self.op.ty.lanes().max(self.source.lanes()));
         let (from, to) = (self.module.scalar_bits(self.source), self.module.scalar_bits(ty));
         let (inputs, outputs) = (self.registers(self.source), self.registers(ty));
-        let is_uniform = |value| self.module.splat_lane(value) != value || self.function.defined_by(value, ShuffleVector).is_some();
+        let is_uniform =
+            |value| self.module.splat_lane(value) != value || self.function.defined_by(value, ShuffleVector).is_some();
         let each = match self.op.opcode {
             Phi | BitCast | Freeze | PtrToInt | IntToPtr => 0,
             InsertElement => return 1 + u32::from(!ty.scalar().is_float()),
@@ -130,11 +140,19 @@ impl Site<'_> {
             ShuffleVector => self.shuffle(),
             Store => return inputs,
             And | Or | Xor if to == 1 => return self.mask_registers(self.inst.into()),
-            ICmp if from == 64 && !self.has(Features::SSE42) => return if self.op.int_predicate().is_equality() { 3 * inputs } else { 6 * lanes },
-            ICmp => return inputs * if self.op.int_predicate().is_signed() || self.op.int_predicate().is_equality() { 1 } else { 3 },
+            ICmp if from == 64 && !self.has(Features::SSE42) => {
+                return if self.op.int_predicate().is_equality() { 3 * inputs } else { 6 * lanes };
+            }
+            ICmp => {
+                return inputs
+                    * if self.op.int_predicate().is_signed() || self.op.int_predicate().is_equality() { 1 } else { 3 };
+            }
             FCmp => return inputs,
             ZExt | SExt if from == 1 => return outputs + self.mask_registers(self.operand(0)).abs_diff(outputs) * 2,
-            Select => return outputs * self.with(Features::AVX, 1, 3) + self.mask_registers(self.operand(0)).abs_diff(outputs) * 2,
+            Select => {
+                return outputs * self.with(Features::AVX, 1, 3)
+                    + self.mask_registers(self.operand(0)).abs_diff(outputs) * 2;
+            }
             ZExt | SExt if self.has(Features::SSE41) => return 2 * outputs - 1,
             ZExt | SExt => return (outputs * (to / from).ilog2().min(2)) * if self.op.opcode == SExt { 2 } else { 1 },
             Trunc => return inputs * if from == 64 && to == 32 { 1 } else { 2 },
@@ -148,17 +166,28 @@ impl Site<'_> {
             UDiv | SDiv | URem | SRem | FRem => return (self.scalar() + 4) * lanes,
             FDiv => 5,
             // The extensions then cost nothing, though they have been counted.
-            Mul if to == 32 && self.is_widened_from(self.operand(0), 16) && self.is_widened_from(self.operand(1), 16) => 0,
+            Mul if to == 32
+                && self.is_widened_from(self.operand(0), 16)
+                && self.is_widened_from(self.operand(1), 16) =>
+            {
+                0
+            }
             Mul => match to {
                 8 | 64 => 7,
                 32 => self.with(Features::SSE41, 2, 6),
                 _ => 1,
             },
-            Shl | LShr | AShr if !is_uniform(self.operand(1)) => return if to >= 32 && self.has(Features::AVX2) { outputs } else { 6 * lanes },
+            Shl | LShr | AShr if !is_uniform(self.operand(1)) => {
+                return if to >= 32 && self.has(Features::AVX2) { outputs } else { 6 * lanes };
+            }
             AShr if matches!(to, 8 | 64) => 4,
             Shl | LShr if to == 8 => 2,
-            Intrinsic if let Some(kind @ (terrace_ir::Intrinsic::MaskedLoad | terrace_ir::Intrinsic::MaskedStore)) = self.op.intrinsic() => {
-                let (is_load, value) = (kind == terrace_ir::Intrinsic::MaskedLoad, if ty.is_vector() { ty } else { self.source });
+            Intrinsic
+                if let Some(kind @ (terrace_ir::Intrinsic::MaskedLoad | terrace_ir::Intrinsic::MaskedStore)) =
+                    self.op.intrinsic() =>
+            {
+                let (is_load, value) =
+                    (kind == terrace_ir::Intrinsic::MaskedLoad, if ty.is_vector() { ty } else { self.source });
                 let is_native = self.has(Features::AVX2) && self.module.scalar_bits(value) >= 32;
                 return if is_native { self.registers(value) * if is_load { 2 } else { 6 } } else { 8 * lanes };
             }

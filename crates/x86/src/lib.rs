@@ -1,6 +1,9 @@
 //! The x86-64 target for Linux and other systems with the System V ABI and ELF.
 
 mod abi;
+mod combine;
+mod costs;
+mod cpu;
 mod emit;
 mod features;
 mod frame;
@@ -11,6 +14,8 @@ mod registers;
 mod select;
 mod sse;
 
+pub use costs::X86;
+pub use cpu::set_cpu;
 pub use features::Features;
 pub use terrace_codegen::module::SectionOptions;
 pub use terrace_mc::Format;
@@ -48,17 +53,24 @@ pub struct Compiler<'a> {
 /// The data layout that a module must have, or else leave unstated.
 pub const DATA_LAYOUT: &str = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128";
 
+/// Whether the module is for this target, or names none.
+pub fn is_target_of(module: &Module) -> bool {
+    let is_foreign = |part: &[u8]| {
+        ["windows", "darwin", "macos", "ios", "uefi"].iter().any(|name| part.starts_with(name.as_bytes()))
+            || part.ends_with(b"x32")
+    };
+    let mut parts = module.str(module.triple).split(|&byte| byte == b'-');
+    matches!(parts.next(), Some(b"" | b"x86_64" | b"amd64")) && !parts.any(is_foreign)
+}
+
 impl<'a> Compiler<'a> {
     /// Refuses a module for another target. One without a data layout gets this target's.
     pub fn new(module: &mut Module, options: Options, timer: &'a PassTimer) -> Result<Self> {
-        let triple = String::from_utf8_lossy(module.str(module.triple));
-        let is_foreign = |part: &str| {
-            ["windows", "darwin", "macos", "ios", "uefi"].iter().any(|name| part.starts_with(name))
-                || part.ends_with("x32")
-        };
-        let mut parts = triple.split('-');
-        if !matches!(parts.next(), Some("" | "x86_64" | "amd64")) || parts.any(is_foreign) {
-            return Err(Diagnostic::unsupported(format!("code for the target `{triple}`")));
+        if !is_target_of(module) {
+            return Err(Diagnostic::unsupported(format!(
+                "code for the target `{}`",
+                module.str(module.triple).escape_ascii()
+            )));
         }
         if module.str(module.layout_text).is_empty() {
             module.layout_text = module.intern(DATA_LAYOUT.as_bytes());
@@ -102,6 +114,7 @@ impl<'a> Compiler<'a> {
 
         timer.time("prepare", || {
             if optimize {
+                combine::combine(module, function, features);
                 prepare::optimize_shape(
                     module,
                     function,

@@ -62,8 +62,12 @@ impl Legalizer<'_> {
 
     fn collect_lanes(&mut self, ty: Type, lanes: &[Lane]) -> Value {
         let register = self.part_types(ty)[0];
-        let registers: Operands =
-            lanes.chunks(register.lanes() as usize).map(|lanes| self.gather(register, lanes)).collect();
+        // The registers of a splat are all alike.
+        let runs = lanes.chunks(register.lanes() as usize).collect::<Vec<_>>();
+        let registers: Operands = runs
+            .chunk_by(|a, b| a == b)
+            .flat_map(|run| std::iter::repeat_n(self.gather(register, run[0]), run.len()))
+            .collect();
         self.pack(ty, &registers)
     }
 

@@ -56,7 +56,8 @@ fn replace_tree(module: &Module, function: &mut Function, root: Inst, value: Val
     function.previous_inst(next)
 }
 
-fn delete_unused(module: &Module, function: &mut Function, mut work: Operands) {
+/// Deletes those of `work` that nothing uses, and then their operands likewise.
+pub fn delete_unused(module: &Module, function: &mut Function, mut work: Operands) {
     while let Some(value) = work.pop() {
         let is_unused = |&inst: &Inst| {
             function.use_count(inst) == 0 && function.has_inst(inst) && function.opcode(inst) != Opcode::Arg

@@ -17,7 +17,7 @@ use terrace_ir::*;
 use terrace_support::SmallVec;
 
 /// The graph after each loop that can have a preheader has been given one; `None` if there are no loops.
-fn with_preheaders(unit: &mut Unit<'_>) -> Option<Rc<Flow>> {
+pub fn with_preheaders(unit: &mut Unit<'_>) -> Option<Rc<Flow>> {
     let flow = Some(unit.flow()).filter(|flow| flow.has_cycle())?;
     for id in flow.loops().loops().filter(|&id| Shape::of(&flow, id).is_none()) {
         let header = flow.loops().header(id);

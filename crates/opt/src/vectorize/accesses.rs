@@ -18,7 +18,11 @@ pub enum Pattern {
     Forward,
     Backward,
     /// Field `slot` of records with `factor` fields, the first of which is `leader`'s.
-    Field { leader: usize, slot: u32, factor: u32 },
+    Field {
+        leader: usize,
+        slot: u32,
+        factor: u32,
+    },
     /// Each lane by itself.
     Scattered,
 }
@@ -48,27 +52,50 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn of(module: &Module, function: &Function, shape: &Shape<'_>, latch: Block, aliases: &mut Aliases) -> Result<Self, Refusal> {
-        let mut memory = Memory { accesses: Vec::new(), checks: Vec::new(), max_lanes: u32::MAX, reads_past_end: false };
+    pub fn of(
+        module: &Module,
+        function: &Function,
+        shape: &Shape<'_>,
+        latch: Block,
+        aliases: &mut Aliases,
+    ) -> Result<Self, Refusal> {
+        let mut memory =
+            Memory { accesses: Vec::new(), checks: Vec::new(), max_lanes: u32::MAX, reads_past_end: false };
         let mut addresses: Vec<Affine> = Vec::new();
-        for inst in shape.insts(function).filter(|&inst| matches!(function.opcode(inst), Opcode::Load | Opcode::Store)) {
+        for inst in shape.insts(function).filter(|&inst| matches!(function.opcode(inst), Opcode::Load | Opcode::Store))
+        {
             let is_store = function.opcode(inst) == Opcode::Store;
             let pointer = function.operand(inst, usize::from(is_store));
             let ty = if is_store { function.type_of(module, function.operand(inst, 0)) } else { function.ty(inst) };
             let (size, address) = (module.store_size(ty) as i64, Affine::of(module, function, pointer));
             let stride = shape.stride(module, function, pointer).filter(|stride| stride.unsigned_abs() < 1 << 20);
             let pattern = match stride {
-                _ if ty == Type::I1 || addresses.len() == MAX_ACCESSES => return Err("it has too many accesses, or some of single bits"),
+                _ if ty == Type::I1 || addresses.len() == MAX_ACCESSES => {
+                    return Err("it has too many accesses, or some of single bits");
+                }
                 Some(0) if is_store => return Err("it stores to the same address in every iteration"),
                 Some(0) => Pattern::Uniform,
                 Some(stride) if stride == size => Pattern::Forward,
                 Some(stride) if stride == -size => Pattern::Backward,
                 _ => Pattern::Scattered,
             };
-            let known = addresses.iter().enumerate().filter(|(index, _)| stride.is_some() && memory.accesses[*index].stride == stride);
+            let known = addresses
+                .iter()
+                .enumerate()
+                .filter(|(index, _)| stride.is_some() && memory.accesses[*index].stride == stride);
             let anchor = known.into_iter().find_map(|(index, other)| Some((index, other.distance_to(&address)?)));
             let is_masked = !shape.flow.dominators().dominates(function.block_of(inst), latch);
-            memory.accesses.push(Access { inst, pointer, ty, size, is_store, stride, pattern, is_masked, anchor: anchor.unwrap_or((addresses.len(), 0)) });
+            memory.accesses.push(Access {
+                inst,
+                pointer,
+                ty,
+                size,
+                is_store,
+                stride,
+                pattern,
+                is_masked,
+                anchor: anchor.unwrap_or((addresses.len(), 0)),
+            });
             addresses.push(address);
         }
         memory.unmask_safe_loads(module, function);
@@ -87,7 +114,10 @@ impl Memory {
         for index in 0..self.accesses.len() {
             let load = &self.accesses[index];
             let covers = |other: &Access| !other.is_masked && other.anchor == load.anchor && other.size >= load.size;
-            if load.is_masked && !load.is_store && (self.accesses.iter().any(covers) || is_speculatable(module, function, load.inst)) {
+            if load.is_masked
+                && !load.is_store
+                && (self.accesses.iter().any(covers) || is_speculatable(module, function, load.inst))
+            {
                 self.accesses[index].is_masked = false;
             }
         }
@@ -99,13 +129,19 @@ impl Memory {
         by_offset.sort_by_key(|&index| self.accesses[index].anchor);
         for &leader in &by_offset {
             let first = &self.accesses[leader];
-            let Some(stride) = first.stride.filter(|stride| first.pattern == Pattern::Scattered && stride % first.size == 0) else { continue };
+            let Some(stride) =
+                first.stride.filter(|stride| first.pattern == Pattern::Scattered && stride % first.size == 0)
+            else {
+                continue;
+            };
             let factor = stride / first.size;
             let slot_of = |index: usize| {
                 let other = &self.accesses[index];
                 let offset = other.anchor.1 - first.anchor.1;
-                let is_alike = (other.pattern, other.anchor.0, other.ty, other.is_store) == (first.pattern, first.anchor.0, first.ty, first.is_store);
-                (is_alike && (0..stride).contains(&offset) && offset % first.size == 0).then_some((index, (offset / first.size) as u32))
+                let is_alike = (other.pattern, other.anchor.0, other.ty, other.is_store)
+                    == (first.pattern, first.anchor.0, first.ty, first.is_store);
+                (is_alike && (0..stride).contains(&offset) && offset % first.size == 0)
+                    .then_some((index, (offset / first.size) as u32))
             };
             let members: Vec<_> = by_offset.iter().filter_map(|&index| slot_of(index)).collect();
             let is_full = members.iter().map(|member| member.1).eq(0..factor.max(0) as u32);
@@ -120,7 +156,14 @@ impl Memory {
     }
 
     /// Vector code does all lanes of the earlier access before any of the later. Finds what that takes.
-    fn order(&mut self, module: &Module, function: &Function, aliases: &mut Aliases, earlier: usize, later: usize) -> Result<(), Refusal> {
+    fn order(
+        &mut self,
+        module: &Module,
+        function: &Function,
+        aliases: &mut Aliases,
+        earlier: usize,
+        later: usize,
+    ) -> Result<(), Refusal> {
         const DEPENDS: Refusal = "an iteration may use or overwrite what a recent one stored";
         let (first, second) = (&self.accesses[earlier], &self.accesses[later]);
         if !first.is_store && !second.is_store {

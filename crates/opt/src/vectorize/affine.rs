@@ -21,12 +21,14 @@ impl Affine {
 
     /// How far `other` is past this address, if that is constant.
     pub fn distance_to(&self, other: &Self) -> Option<i64> {
-        let is_alike = self.terms.len() == other.terms.len() && self.terms.iter().all(|term| other.terms.contains(term));
+        let is_alike =
+            self.terms.len() == other.terms.len() && self.terms.iter().all(|term| other.terms.contains(term));
         other.constant.checked_sub(self.constant).filter(|distance| is_alike && distance.unsigned_abs() < 1 << 40)
     }
 
     fn add(&mut self, module: &Module, function: &Function, value: Value, factor: i64, depth: u32) {
-        let (value, offset) = module.as_i64(value).map_or_else(|| module.split_offset(value), |number| (Value::NONE, number));
+        let (value, offset) =
+            module.as_i64(value).map_or_else(|| module.split_offset(value), |number| (Value::NONE, number));
         self.constant = self.constant.wrapping_add(offset.wrapping_mul(factor));
         if let Some(inst) = value.as_inst().filter(|_| depth < MAX_DEPTH) {
             let (op, operands) = (function.op(inst), function.operands(inst).collect::<Operands>());

@@ -37,7 +37,8 @@ pub struct Body<'a, 'b> {
 pub fn advanced(b: &mut Builder<'_>, first: Value, stride: i64, count: Value) -> Value {
     let ty = b.type_of(first);
     let count = b.resize(Opcode::ZExt, count, if ty.is_ptr() { b.module.layout.index_int(ty) } else { ty });
-    let gained = match stride.checked_ilog2().filter(|&shift| stride == 1 << shift && shift < b.type_of(count).width()) {
+    let gained = match stride.checked_ilog2().filter(|&shift| stride == 1 << shift && shift < b.type_of(count).width())
+    {
         Some(shift) => b.binary_int(Opcode::Shl, count, shift.into()),
         None => b.binary_int(Opcode::Mul, count, stride),
     };
@@ -58,8 +59,22 @@ pub fn build(
     b.position = Position::End(block);
     let index = b.phi(Type::I64, &[(done, before)]);
     let (vectors, masks, addresses, records) = Default::default();
-    let mut body =
-        Body { b, candidate, narrow, lanes, before, block, done, index: index.into(), starts, vectors, masks, addresses, records, back_edges: Vec::new() };
+    let mut body = Body {
+        b,
+        candidate,
+        narrow,
+        lanes,
+        before,
+        block,
+        done,
+        index: index.into(),
+        starts,
+        vectors,
+        masks,
+        addresses,
+        records,
+        back_edges: Vec::new(),
+    };
     for (number, access) in candidate.memory.accesses.iter().enumerate() {
         body.b.loc = body.b.function.loc(access.inst);
         if access.is_store { body.store(number, access)? } else { body.load(access)? }
@@ -130,6 +145,11 @@ impl Body<'_, '_> {
         let operand_type = match op.opcode {
             Opcode::Phi if self.b.function.block_of(inst) == self.candidate.shape.header => return self.carried(inst),
             Opcode::Phi => return self.merge(inst),
+            Opcode::Select if self.candidate.partial.contains(inst) => {
+                let (mask, then, otherwise) =
+                    (self.vector(operands[0])?, self.vector(operands[1])?, self.vector(operands[2])?);
+                return Some(choose(self.b, mask, then, otherwise));
+            }
             // A load that has not had its turn is asked for by a value from the iteration before.
             Opcode::Load => return None,
             Opcode::Trunc if lane.width() <= 16 && is_narrow(operands[0]) => {
@@ -145,7 +165,9 @@ impl Body<'_, '_> {
             _ if lane != op.ty => Some(NARROW),
             opcode if is_narrow(inst.into()) && !opcode.is_cast() => {
                 let mut extensions = [Opcode::ZExt, Opcode::SExt].into_iter();
-                if let Some(extension) = extensions.find(|&extension| survives(module, self.b.function, inst.into(), extension)) {
+                if let Some(extension) =
+                    extensions.find(|&extension| survives(module, self.b.function, inst.into(), extension))
+                {
                     let low = self.vector_of(inst.into(), NARROW)?;
                     return Some(self.b.cast(extension, low, ty));
                 }
@@ -163,19 +185,25 @@ impl Body<'_, '_> {
             });
         }
         self.b.loc = self.b.function.loc(inst);
-        Some(self.b.build(retyped(if operand_type.is_some() { op.with_flags(Flags::empty()) } else { op }, ty), &vectors))
+        Some(
+            self.b
+                .build(retyped(if operand_type.is_some() { op.with_flags(Flags::empty()) } else { op }, ty), &vectors),
+        )
     }
 
     /// The lanes of a value that gains `stride` in each iteration, as a phi of their own.
     fn progression(&mut self, value: Value, stride: i64, lane: Type) -> Value {
         let (module, candidate, done, lanes) = (self.b.module, self.candidate, self.done, i64::from(self.lanes));
         let (ty, offsets) = (self.vector_type(lane), self.vector_type(if lane.is_ptr() { Type::I64 } else { lane }));
-        let plus = |b: &mut Builder<'_>, vector, offset| if lane.is_ptr() { b.ptr_add(Flags::empty(), vector, offset) } else { b.add(vector, offset) };
+        let plus = |b: &mut Builder<'_>, vector, offset| {
+            if lane.is_ptr() { b.ptr_add(Flags::empty(), vector, offset) } else { b.add(vector, offset) }
+        };
         let start = self.outside(|b| {
             let first = candidate.shape.first_value(b, value);
             let now = advanced(b, first, stride, done);
             let now = b.cast(Opcode::Trunc, now, lane);
-            let steps: Operands = (0..lanes).map(|index| module.int(offsets.scalar(), index.wrapping_mul(stride))).collect();
+            let steps: Operands =
+                (0..lanes).map(|index| module.int(offsets.scalar(), index.wrapping_mul(stride))).collect();
             let spread = b.splat(ty, now);
             plus(b, spread, module.aggregate(offsets, &steps))
         });
@@ -208,7 +236,7 @@ impl Body<'_, '_> {
         let mut merged = self.vector(pairs[0].0)?;
         for &(value, from) in &pairs[1..] {
             let (mask, vector) = (self.edge_mask(from, to)?, self.vector(value)?);
-            merged = self.b.select(mask, vector, merged);
+            merged = choose(self.b, mask, vector, merged);
         }
         Some(merged)
     }
@@ -260,11 +288,16 @@ impl Body<'_, '_> {
     /// An address without a stride is computed for each lane as a scalar, as far as it is plain arithmetic: taking an
     /// index out of a vector is cheaper than widening it to a pointer there.
     fn scalar(&mut self, value: Value, lane: u32) -> Option<Value> {
-        let Some(inst) = value.as_inst().filter(|_| !self.candidate.shape.is_invariant(self.b.function, value)) else { return Some(value) };
+        let Some(inst) = value.as_inst().filter(|_| !self.candidate.shape.is_invariant(self.b.function, value)) else {
+            return Some(value);
+        };
         let op = self.b.function.op(inst);
-        if self.b.module.scalar_bits(op.ty) == 64 && matches!(op.opcode, Opcode::PtrAdd | Opcode::Shl | Opcode::Mul | Opcode::ZExt | Opcode::SExt) {
+        if self.b.module.scalar_bits(op.ty) == 64
+            && matches!(op.opcode, Opcode::PtrAdd | Opcode::Shl | Opcode::Mul | Opcode::ZExt | Opcode::SExt)
+        {
             let operands: Operands = self.b.function.operands(inst).collect();
-            let operands = operands.into_iter().map(|operand| self.scalar(operand, lane)).collect::<Option<Operands>>()?;
+            let operands =
+                operands.into_iter().map(|operand| self.scalar(operand, lane)).collect::<Option<Operands>>()?;
             return Some(self.b.build(op, &operands));
         }
         let vector = self.vector(value)?;
@@ -293,7 +326,11 @@ impl Body<'_, '_> {
                 b.splat(ty, value)
             }),
             Pattern::Forward if access.is_masked => {
-                let args = [self.address(access, 0)?, self.block_mask(self.b.function.block_of(access.inst))?, self.b.module.zero(ty)];
+                let args = [
+                    self.address(access, 0)?,
+                    self.block_mask(self.b.function.block_of(access.inst))?,
+                    self.b.module.zero(ty),
+                ];
                 self.b.intrinsic(Intrinsic::MaskedLoad, ty, &args)
             }
             Pattern::Forward => {
@@ -333,15 +370,27 @@ impl Body<'_, '_> {
                 self.b.intrinsic(Intrinsic::MaskedStore, Type::VOID, &args);
             }
             Pattern::Forward | Pattern::Backward => {
-                let (vector, lane) = if access.pattern == Pattern::Forward { (vector, 0) } else { (self.reversed(vector), self.lanes - 1) };
+                let (vector, lane) = if access.pattern == Pattern::Forward {
+                    (vector, 0)
+                } else {
+                    (self.reversed(vector), self.lanes - 1)
+                };
                 let address = self.address(access, lane)?;
                 self.b.store(vector, address, align);
             }
             Pattern::Field { leader, factor, .. } => {
-                let slot_of = |other: &Access| if let Pattern::Field { leader: own, slot, .. } = other.pattern { (own == leader).then_some(slot) } else { None };
+                let slot_of = |other: &Access| {
+                    if let Pattern::Field { leader: own, slot, .. } = other.pattern {
+                        (own == leader).then_some(slot)
+                    } else {
+                        None
+                    }
+                };
                 if accesses[number + 1..].iter().all(|later| slot_of(later).is_none()) {
                     let field = |slot| accesses.iter().find(|other| slot_of(other) == Some(slot));
-                    let fields = (0..factor).map(|slot| self.vector(self.b.function.operand(field(slot)?.inst, 0))).collect::<Option<Operands>>()?;
+                    let fields = (0..factor)
+                        .map(|slot| self.vector(self.b.function.operand(field(slot)?.inst, 0)))
+                        .collect::<Option<Operands>>()?;
                     let (records, address) = (interleave(self.b, &fields), self.address(&accesses[leader], 0)?);
                     self.b.store(records, address, self.alignment(&accesses[leader]));
                 }
@@ -357,6 +406,25 @@ impl Body<'_, '_> {
     }
 }
 
+/// A select. Between a total and that total plus a term, it chooses the term, which keeps it off the total's chain.
+fn choose(b: &mut Builder<'_>, mask: Value, then: Value, otherwise: Value) -> Value {
+    for (longer, total) in [(then, otherwise), (otherwise, then)] {
+        let step = longer
+            .as_inst()
+            .filter(|&step| matches!(b.function.opcode(step), Opcode::Add | Opcode::Sub | Opcode::Or | Opcode::Xor));
+        let Some((opcode, [left, right])) = step.map(|step| (b.function.opcode(step), b.function.operand_array(step)))
+        else {
+            continue;
+        };
+        if left == total || right == total && opcode != Opcode::Sub {
+            let (term, zero) = (if left == total { right } else { left }, b.int_like(total, 0));
+            let chosen = if longer == then { b.select(mask, term, zero) } else { b.select(mask, zero, term) };
+            return b.binary(opcode, total, chosen);
+        }
+    }
+    b.select(mask, then, otherwise)
+}
+
 /// The first lane of each of `fields`, then the second of each, and so on. Pairs are what targets have instructions for.
 fn interleave(b: &mut Builder<'_>, fields: &[Value]) -> Value {
     let (lanes, count) = (b.type_of(fields[0]).lanes(), fields.len() as u32);
@@ -364,13 +432,20 @@ fn interleave(b: &mut Builder<'_>, fields: &[Value]) -> Value {
         return fields[0];
     }
     if count.is_multiple_of(2) {
-        let [even, odd] = [0, 1].map(|first| interleave(b, &fields[first..].iter().copied().step_by(2).collect::<Operands>()));
+        let [even, odd] =
+            [0, 1].map(|first| interleave(b, &fields[first..].iter().copied().step_by(2).collect::<Operands>()));
         return b.shuffle(even, odd, (0..lanes * count).map(|lane| Some(lane / 2 + lane % 2 * (lanes * count / 2))));
     }
     let wide = Type::vector(b.type_of(fields[0]).scalar(), lanes * count);
     fields.iter().zip(0..).fold(b.module.poison(wide), |records, (&field, slot)| {
-        let spread = b.shuffle(field, b.module.poison(b.type_of(field)), (0..lanes * count).map(|lane| (lane < lanes).then_some(lane)));
-        let pick = |lane: u32| (lane % count <= slot).then(|| if lane % count == slot { lanes * count + lane / count } else { lane });
+        let spread = b.shuffle(
+            field,
+            b.module.poison(b.type_of(field)),
+            (0..lanes * count).map(|lane| (lane < lanes).then_some(lane)),
+        );
+        let pick = |lane: u32| {
+            (lane % count <= slot).then(|| if lane % count == slot { lanes * count + lane / count } else { lane })
+        };
         b.shuffle(records, spread, (0..lanes * count).map(pick))
     })
 }
@@ -396,7 +471,10 @@ pub fn conclude(b: &mut Builder<'_>, carried: Carried, vector: Value) -> Value {
             let lane = b.type_of(vector).scalar();
             let start = neutral(b.module, kind, lane).filter(|_| lane.is_float());
             let flags = if start.is_some() { Flags::REASSOC } else { Flags::empty() };
-            b.build(Op::new_intrinsic(kind, lane).with_flags(flags), &start.into_iter().chain([vector]).collect::<Operands>())
+            b.build(
+                Op::new_intrinsic(kind, lane).with_flags(flags),
+                &start.into_iter().chain([vector]).collect::<Operands>(),
+            )
         }
     }
 }

@@ -45,11 +45,20 @@ impl<'a> Candidate<'a> {
         if shape.exits().any(|(from, _)| from != latch) {
             return Err("it can be left in the middle");
         }
-        let test = shape.countable_test(module, function).ok_or("its number of iterations cannot be computed beforehand")?;
+        let test =
+            shape.countable_test(module, function).ok_or("its number of iterations cannot be computed beforehand")?;
         let mut inner_uses = HashMap::<Inst, u32>::default();
         for inst in shape.insts(function) {
-            check_instruction(module, function, inst, !shape.flow.dominators().dominates(function.block_of(inst), latch))?;
-            function.operands(inst).filter_map(Value::as_inst).for_each(|operand| *inner_uses.entry(operand).or_default() += 1);
+            check_instruction(
+                module,
+                function,
+                inst,
+                !shape.flow.dominators().dominates(function.block_of(inst), latch),
+            )?;
+            function
+                .operands(inst)
+                .filter_map(Value::as_inst)
+                .for_each(|operand| *inner_uses.entry(operand).or_default() += 1);
         }
         let is_used_after = |&inst: &Inst| function.use_count(inst) > inner_uses.get(&inst).map_or(0, |&count| count);
         let results: Vec<Inst> = shape.insts(function).filter(is_used_after).collect();
@@ -66,7 +75,8 @@ impl<'a> Candidate<'a> {
             phis.push((phi, carried));
         }
         let memory = Memory::of(module, function, &shape, latch, aliases)?;
-        let is_known = |&inst: &Inst| totals.contains(&inst.into()) || shape.stride(module, function, inst.into()).is_some();
+        let is_known =
+            |&inst: &Inst| totals.contains(&inst.into()) || shape.stride(module, function, inst.into()).is_some();
         let needs_scalar_end = memory.reads_past_end || !results.iter().all(is_known);
         Ok(Self { shape, latch, test, phis, memory, results, partial, needs_scalar_end })
     }
@@ -80,7 +90,9 @@ impl<'a> Candidate<'a> {
 fn check_instruction(module: &Module, function: &Function, inst: Inst, is_conditional: bool) -> Result<(), Refusal> {
     let op = function.op(inst);
     let has_lane_types = || {
-        function.operands(inst).all(|operand| operand.as_block().is_some() || is_lane_type(function.type_of(module, operand)))
+        function
+            .operands(inst)
+            .all(|operand| operand.as_block().is_some() || is_lane_type(function.type_of(module, operand)))
             && (op.ty.is_void() || is_lane_type(op.ty))
     };
     match op.opcode {
@@ -92,21 +104,34 @@ fn check_instruction(module: &Module, function: &Function, inst: Inst, is_condit
             Err("it has an operation without a vector form")
         }
         _ if !has_lane_types() => Err("it has a type that vectors cannot hold"),
-        _ if is_conditional && is_lanewise(op) && !is_speculatable(module, function, inst) => Err("it has a division that may not always run"),
+        _ if is_conditional && is_lanewise(op) && !is_speculatable(module, function, inst) => {
+            Err("it has a division that may not always run")
+        }
         _ => Ok(()),
     }
 }
 
 /// Follows all that depends on `phi` through one iteration. In a reduction, each of those is a step of one kind on the
 /// running total, or a choice among totals.
-fn classify(function: &Function, shape: &Shape<'_>, latch: Block, phi: Inst, partial: &mut BitSet<Inst>) -> Result<Carried, Refusal> {
+fn classify(
+    function: &Function,
+    shape: &Shape<'_>,
+    latch: Block,
+    phi: Inst,
+    partial: &mut BitSet<Inst>,
+) -> Result<Carried, Refusal> {
     const UNSUITED: Refusal = "a value carries over from one iteration to the next, and is no counter or reduction";
     let mut dependent = BitSet::default();
     dependent.insert(phi);
     let (mut kind, mut verdict) = (None, Ok(()));
     for inst in shape.insts(function) {
         let depends = |value: Value| value.as_inst().is_some_and(|inst| dependent.contains(inst));
-        let positions: u32 = function.operands(inst).take(32).zip(0..).map(|(operand, index)| u32::from(depends(operand)) << index).sum();
+        let positions: u32 = function
+            .operands(inst)
+            .take(32)
+            .zip(0..)
+            .map(|(operand, index)| u32::from(depends(operand)) << index)
+            .sum();
         let is_header_phi = function.opcode(inst) == Opcode::Phi && function.block_of(inst) == shape.header;
         if positions == 0 || inst == phi {
             continue;
@@ -120,7 +145,9 @@ fn classify(function: &Function, shape: &Shape<'_>, latch: Block, phi: Inst, par
         let is_ordered = function.ty(inst).is_float() && !function.flags(inst).contains(Flags::REASSOC);
         verdict = verdict.and(step.and_then(|step| match step {
             Some(step) if *kind.get_or_insert(step) != step => Err(UNSUITED),
-            Some(Intrinsic::ReduceFAdd | Intrinsic::ReduceFMul) if is_ordered => Err("adding or multiplying floats in another order would change the result"),
+            Some(Intrinsic::ReduceFAdd | Intrinsic::ReduceFMul) if is_ordered => {
+                Err("adding or multiplying floats in another order would change the result")
+            }
             _ => Ok(()),
         }));
         if !is_header_phi {
@@ -142,8 +169,13 @@ fn reduction_step(op: Op, positions: u32) -> Option<Intrinsic> {
         (Opcode::Sub, _, 0b01) => Some(ReduceAdd),
         (Opcode::FSub, _, 0b01) | (_, Some(FMulAdd), 0b100) => Some(ReduceFAdd),
         (_, _, 0b01 | 0b10) => {
-            let all = [ReduceAdd, ReduceMul, ReduceAnd, ReduceOr, ReduceXor, ReduceFAdd, ReduceFMul, ReduceSMax, ReduceSMin, ReduceUMax, ReduceUMin, ReduceFMax, ReduceFMin];
-            all.into_iter().find(|each| each.reduction_step(op.ty).is_some_and(|step| (step.opcode, step.aux) == (op.opcode, op.aux)))
+            let all = [
+                ReduceAdd, ReduceMul, ReduceAnd, ReduceOr, ReduceXor, ReduceFAdd, ReduceFMul, ReduceSMax, ReduceSMin,
+                ReduceUMax, ReduceUMin, ReduceFMax, ReduceFMin,
+            ];
+            all.into_iter().find(|each| {
+                each.reduction_step(op.ty).is_some_and(|step| (step.opcode, step.aux) == (op.opcode, op.aux))
+            })
         }
         _ => None,
     }

@@ -27,9 +27,36 @@ fn is_lanewise(op: Op) -> bool {
     match op.intrinsic() {
         Some(intrinsic) => matches!(
             intrinsic,
-            Abs | SMax | SMin | UMax | UMin | Bswap | BitReverse | Ctpop | Ctlz | Cttz | Fshl | Fshr | SAddSat | UAddSat | SSubSat
-                | USubSat | FAbs | CopySign | Sqrt | Fma | FMulAdd | MinNum | MaxNum | Minimum | Maximum | Floor | Ceil | Trunc
-                | Rint | NearbyInt | RoundEven
+            Abs | SMax
+                | SMin
+                | UMax
+                | UMin
+                | Bswap
+                | BitReverse
+                | Ctpop
+                | Ctlz
+                | Cttz
+                | Fshl
+                | Fshr
+                | SAddSat
+                | UAddSat
+                | SSubSat
+                | USubSat
+                | FAbs
+                | CopySign
+                | Sqrt
+                | Fma
+                | FMulAdd
+                | MinNum
+                | MaxNum
+                | Minimum
+                | Maximum
+                | Floor
+                | Ceil
+                | Trunc
+                | Rint
+                | NearbyInt
+                | RoundEven
         ),
         None => {
             matches!(op.opcode.class(), Class::IntBinary | Class::FloatBinary | Class::Cast | Class::Compare)

@@ -16,15 +16,21 @@ pub fn narrow_instructions(module: &Module, function: &Function, shape: &Shape<'
             let operand = function.operand(inst, index);
             shape.is_invariant(function, operand) || operand.as_inst().is_some_and(|inst| narrow.contains(inst))
         };
-        let fits = |index, extension| is_narrow(index) && survives(module, function, function.operand(inst, index), extension);
+        let fits =
+            |index, extension| is_narrow(index) && survives(module, function, function.operand(inst, index), extension);
         let is_short_shift = || module.as_u64(function.operand(inst, 1)).is_some_and(|amount| amount < 16);
         let verdict = match (op.opcode, op.intrinsic()) {
             (Opcode::ICmp, _) if function.type_of(module, function.operand(inst, 0)).width() > 16 => {
-                fits(0, Opcode::SExt) && fits(1, Opcode::SExt) || !op.int_predicate().is_signed() && fits(0, Opcode::ZExt) && fits(1, Opcode::ZExt)
+                fits(0, Opcode::SExt) && fits(1, Opcode::SExt)
+                    || !op.int_predicate().is_signed() && fits(0, Opcode::ZExt) && fits(1, Opcode::ZExt)
             }
             _ if !op.ty.is_int() || op.ty.width() <= 16 => false,
-            (Opcode::ZExt | Opcode::SExt, _) => function.type_of(module, function.operand(inst, 0)).width() <= 16 || is_narrow(0),
-            (Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::And | Opcode::Or | Opcode::Xor, _) => is_narrow(0) && is_narrow(1),
+            (Opcode::ZExt | Opcode::SExt, _) => {
+                function.type_of(module, function.operand(inst, 0)).width() <= 16 || is_narrow(0)
+            }
+            (Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::And | Opcode::Or | Opcode::Xor, _) => {
+                is_narrow(0) && is_narrow(1)
+            }
             (Opcode::Select, _) => is_narrow(1) && is_narrow(2),
             (Opcode::Shl, _) => is_narrow(0) && is_short_shift(),
             (Opcode::LShr, _) => is_short_shift() && fits(0, Opcode::ZExt),

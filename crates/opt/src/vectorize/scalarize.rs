@@ -26,8 +26,16 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
     for &inst in &insts {
         let Splitter { b, lanes } = &mut splitter;
         let (ty, own) = (b.function.ty(inst), &lanes[&inst.into()]);
-        b.position = if b.function.opcode(inst) == Opcode::Phi { b.function.body_start(b.function.block_of(inst)) } else { Position::Before(inst) };
-        let whole = if ty.is_vector() { own.iter().zip(0..).fold(module.poison(ty), |vector, (&lane, index)| b.insert_element(vector, lane, index)) } else { own[0] };
+        b.position = if b.function.opcode(inst) == Opcode::Phi {
+            b.function.body_start(b.function.block_of(inst))
+        } else {
+            Position::Before(inst)
+        };
+        let whole = if ty.is_vector() {
+            own.iter().zip(0..).fold(module.poison(ty), |vector, (&lane, index)| b.insert_element(vector, lane, index))
+        } else {
+            own[0]
+        };
         b.function.replace(inst, whole);
         rebuilt.extend(whole.as_inst());
     }
@@ -39,7 +47,8 @@ fn can_split(module: &Module, function: &Function, inst: Inst) -> bool {
     let op = function.op(inst);
     let is_small = |ty: Type| ty.is_vector() && !ty.is_scalable() && ty.lanes() <= MAX_LANES;
     let source = || function.type_of(module, function.operand(inst, 0));
-    let has_known_lane = |index| module.as_u64(function.operand(inst, index)).is_some_and(|lane| lane < source().lanes().into());
+    let has_known_lane =
+        |index| module.as_u64(function.operand(inst, index)).is_some_and(|lane| lane < source().lanes().into());
     // An `invoke`'s result has no one place after its definition where its lanes could be taken.
     let ends_block = |value: Value| value.as_inst().is_some_and(|inst| function.opcode(inst).is_terminator());
     let is_shaped = match op.opcode {
@@ -66,7 +75,8 @@ impl Splitter<'_> {
             return value;
         }
         let Some(inst) = value.as_inst() else { return self.b.extract_element(value, index) };
-        let known = &mut self.lanes.entry(value).or_insert_with(|| (0..ty.lanes()).map(|_| Value::NONE).collect())[index as usize];
+        let known = &mut self.lanes.entry(value).or_insert_with(|| (0..ty.lanes()).map(|_| Value::NONE).collect())
+            [index as usize];
         if *known == Value::NONE {
             let function = &*self.b.function;
             let is_early = matches!(function.opcode(inst), Opcode::Phi | Opcode::Arg);
@@ -78,7 +88,8 @@ impl Splitter<'_> {
     }
 
     fn split(&mut self, inst: Inst) {
-        let (module, op, operands) = (self.b.module, self.b.function.op(inst), self.b.function.operands(inst).collect::<Operands>());
+        let (module, op, operands) =
+            (self.b.module, self.b.function.op(inst), self.b.function.operands(inst).collect::<Operands>());
         let number = |value| module.as_u64(value).map(|number| number as u32);
         self.b.move_before(inst);
         let lane = |index: u32| match op.opcode {
@@ -87,8 +98,11 @@ impl Splitter<'_> {
             Opcode::InsertElement if number(operands[2]) == Some(index) => operands[1],
             Opcode::InsertElement => self.lane(operands[0], index),
             Opcode::ShuffleVector => {
-                let (picked, count) = (module.element(operands[2], index.into()).and_then(number), self.b.type_of(operands[0]).lanes());
-                picked.map_or(module.poison(op.ty.scalar()), |picked| self.lane(operands[(picked / count) as usize], picked % count))
+                let (picked, count) =
+                    (module.element(operands[2], index.into()).and_then(number), self.b.type_of(operands[0]).lanes());
+                picked.map_or(module.poison(op.ty.scalar()), |picked| {
+                    self.lane(operands[(picked / count) as usize], picked % count)
+                })
             }
             _ => {
                 let scalars: Operands = operands.iter().map(|&operand| self.lane(operand, index)).collect();

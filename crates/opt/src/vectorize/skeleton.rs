@@ -12,7 +12,14 @@ use terrace_ir::*;
 use terrace_support::BitSet;
 
 /// `steps` are the numbers of lanes of the vector loops, widest first. A body must have been built for each before.
-pub fn vectorize(module: &Module, function: &mut Function, candidate: &Candidate<'_>, narrow: &BitSet<Inst>, steps: &[u32], users: &Users) {
+pub fn vectorize(
+    module: &Module,
+    function: &mut Function,
+    candidate: &Candidate<'_>,
+    narrow: &BitSet<Inst>,
+    steps: &[u32],
+    users: &Users,
+) {
     let Candidate { shape, latch, test, phis, .. } = candidate;
     let exit = function.split_edge(*latch, test.exit);
     let scalar_entry = function.split_edge(shape.preheader, shape.header);
@@ -49,7 +56,8 @@ pub fn vectorize(module: &Module, function: &mut Function, candidate: &Candidate
         let end = b.binary_int(Opcode::And, usable, -i64::from(lanes));
         let has_work = if steps.len() == 1 { Value::TRUE } else { b.icmp(IntPredicate::Ne, end, done) };
         b.cond_br(has_work, before, join);
-        let (index, finals) = body::build(&mut b, candidate, narrow, lanes, [before, block], (done, &state)).expect("it was built before");
+        let (index, finals) = body::build(&mut b, candidate, narrow, lanes, [before, block], (done, &state))
+            .expect("it was built before");
         b.loc = loc;
         let next = b.binary_with(Opcode::Add, Flags::NUW, index.into(), module.int(Type::I64, lanes.into()));
         b.function.push_pair(index, next, block);
@@ -58,7 +66,8 @@ pub fn vectorize(module: &Module, function: &mut Function, candidate: &Candidate
         b.position = Position::End(before);
         b.br(block);
         b.position = Position::End(after);
-        let concluded: Vec<Value> = phis.iter().zip(finals).map(|(&(_, carried), vector)| conclude(&mut b, carried, vector)).collect();
+        let concluded: Vec<Value> =
+            phis.iter().zip(finals).map(|(&(_, carried), vector)| conclude(&mut b, carried, vector)).collect();
         b.br(join);
         b.position = Position::End(join);
         for (old, new) in state.iter_mut().zip(concluded).filter(|(_, new)| *new != Value::NONE) {
@@ -76,7 +85,8 @@ pub fn vectorize(module: &Module, function: &mut Function, candidate: &Candidate
     if candidate.needs_scalar_end {
         b.br(scalar_entry);
     } else {
-        let results: Vec<Value> = candidate.results.iter().map(|&result| final_value(&mut b, candidate, result, &state, repeats)).collect();
+        let results: Vec<Value> =
+            candidate.results.iter().map(|&result| final_value(&mut b, candidate, result, &state, repeats)).collect();
         let is_finished = b.icmp(IntPredicate::Eq, done, count);
         b.cond_br(is_finished, exit, scalar_entry);
         for (&result, value) in candidate.results.iter().zip(results) {
@@ -84,7 +94,8 @@ pub fn vectorize(module: &Module, function: &mut Function, candidate: &Candidate
             let merged = b.phi(b.function.ty(result), &[(result.into(), *latch), (value, last)]);
             for &user in users.of(result) {
                 if b.function.has_inst(user) && !shape.contains(b.function.block_of(user)) {
-                    b.function.map_operands(user, |operand| if operand == result.into() { merged.into() } else { operand });
+                    b.function
+                        .map_operands(user, |operand| if operand == result.into() { merged.into() } else { operand });
                 }
             }
         }
@@ -92,7 +103,8 @@ pub fn vectorize(module: &Module, function: &mut Function, candidate: &Candidate
     entries.push((last, state));
     b.position = b.function.start_of(scalar_entry);
     for (number, &(phi, _)) in phis.iter().enumerate() {
-        let resumed = b.phi(b.function.ty(phi), &entries.iter().map(|(from, values)| (values[number], *from)).collect::<Vec<_>>());
+        let resumed = b
+            .phi(b.function.ty(phi), &entries.iter().map(|(from, values)| (values[number], *from)).collect::<Vec<_>>());
         b.function.retain_pairs(phi, |_, from| from != shape.preheader);
         b.function.push_pair(phi, resumed.into(), scalar_entry);
     }
@@ -140,8 +152,10 @@ fn build_checks(b: &mut Builder<'_>, candidate: &Candidate<'_>, repeats: Value, 
                 let (lowest, highest) = if stride < Some(0) { (end, start) } else { (start, end) };
                 [b.binary_int(Opcode::Add, lowest, low), b.binary_int(Opcode::Add, highest, high)]
             };
-            let ([from, to], [other_from, other_to]) = (bounds(start, one.stride, low, high), bounds(other_start, other.stride, other_low, other_high));
-            let (is_below, is_above) = (b.icmp(IntPredicate::Ule, to, other_from), b.icmp(IntPredicate::Ule, other_to, from));
+            let ([from, to], [other_from, other_to]) =
+                (bounds(start, one.stride, low, high), bounds(other_start, other.stride, other_low, other_high));
+            let (is_below, is_above) =
+                (b.icmp(IntPredicate::Ule, to, other_from), b.icmp(IntPredicate::Ule, other_to, from));
             b.or(is_below, is_above)
         };
         is_apart = b.and(is_clear, is_apart);

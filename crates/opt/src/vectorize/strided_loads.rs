@@ -8,7 +8,7 @@ use super::affine::Affine;
 use super::strided_lanes;
 use crate::edit;
 use crate::unit::Unit;
-use terrace_analysis::{MemorySsa, Region};
+use terrace_analysis::{Aliases, MemorySsa, Region};
 use terrace_ir::*;
 
 const MAX_FACTOR: i64 = 8;
@@ -33,22 +33,42 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
     let (module, function) = (unit.module, &mut *unit.function);
     let (mut memory, mut changed) = (None, false);
     for &block in flow.cfg.order() {
-        let is_assembled = |&inst: &Inst| matches!(function.opcode(inst), Opcode::ShuffleVector | Opcode::InsertElement);
-        let mut vectors: Vec<_> = function.insts(block).filter(is_assembled).filter_map(|inst| trace(module, function, inst)).take(MAX_VECTORS).collect();
+        let is_assembled =
+            |&inst: &Inst| matches!(function.opcode(inst), Opcode::ShuffleVector | Opcode::InsertElement);
+        let mut vectors: Vec<_> = function
+            .insts(block)
+            .filter(is_assembled)
+            .filter_map(|inst| trace(module, function, inst))
+            .take(MAX_VECTORS)
+            .collect();
         while let Some(fields) = take_record(module, function, &mut vectors) {
-            let memory = memory.get_or_insert_with(|| MemorySsa::new(module, function, &flow.cfg));
+            let memory = memory.get_or_insert_with(|| MemorySsa::new(module, function, &flow.cfg, Aliases::default()));
             let loads: Vec<Inst> = fields.iter().flat_map(|field| field.loads.iter().copied()).collect();
             let in_order = |a: Inst, b: Inst| if function.comes_before(a, b) { a } else { b };
             let place = fields.iter().map(|field| field.inst).fold(fields[0].inst, in_order);
             let ((load, offset), ty) = (fields[0].first, function.ty(fields[0].inst));
             let (pointer, align) = (function.operand(load, 0), function.op(load).align().at_offset(offset as u64));
             // The wide load stands at the first vector, so a later load must be sure to run, and to find the same bytes.
-            let mut between = std::iter::successors(Some(place), |&inst| function.next_inst(inst)).take_while(|&inst| loads.iter().any(|&load| !function.comes_before(load, inst)));
-            let is_reached = between.all(|inst| !function.effects(module, inst).intersects(Effects::UNWIND | Effects::DIVERGE));
+            let mut between = std::iter::successors(Some(place), |&inst| function.next_inst(inst))
+                .take_while(|&inst| loads.iter().any(|&load| !function.comes_before(load, inst)));
+            let is_reached =
+                between.all(|inst| !function.effects(module, inst).intersects(Effects::UNWIND | Effects::DIVERGE));
             let here = version_at(function, memory, place);
             let is_safe = loads.iter().all(|&load| {
-                let versions = if function.comes_before(load, place) { [memory.before(load), here] } else { [here, memory.before(load)] };
-                versions[0] == versions[1] || memory.is_unchanged(module, function, &flow.cfg, versions, &Region::of_access(module, function, load), 100)
+                let versions = if function.comes_before(load, place) {
+                    [memory.before(load), here]
+                } else {
+                    [here, memory.before(load)]
+                };
+                versions[0] == versions[1]
+                    || memory.is_unchanged(
+                        module,
+                        function,
+                        &flow.cfg,
+                        versions,
+                        &Region::of_access(module, function, load),
+                        100,
+                    )
             });
             let is_new_work = loads.iter().any(|&other| other != load);
             if !(is_new_work && is_reached && is_safe && flow.is_available(function, pointer, place)) {
@@ -58,8 +78,13 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
             let (start, factor) = (b.offset(pointer, offset as u64), fields.len() as u32);
             let wide = b.load(Type::vector(ty.scalar(), ty.lanes() * factor), start, align);
             let shuffles: Vec<Value> = (0..factor).map(|slot| strided_lanes(&mut b, wide, slot, factor)).collect();
-            fields.iter().zip(shuffles).for_each(|(field, shuffle)| edit::replace(module, function, field.inst, shuffle));
-            vectors.retain(|vector| function.has_inst(vector.inst) && vector.loads.iter().all(|&load| function.has_inst(load)));
+            fields
+                .iter()
+                .zip(shuffles)
+                .for_each(|(field, shuffle)| edit::replace(module, function, field.inst, shuffle));
+            vectors.retain(|vector| {
+                function.has_inst(vector.inst) && vector.loads.iter().all(|&load| function.has_inst(load))
+            });
             changed = true;
         }
     }
@@ -80,15 +105,25 @@ fn take_record(module: &Module, function: &Function, vectors: &mut Vec<Strided>)
             (function.ty(other.inst), other.factor) == (ty, first.factor)
                 && first.address.distance_to(&other.address) == Some(slot * module.store_size(ty.scalar()) as i64)
         };
-        (0..first.factor).map(|slot| Some(vectors.iter().find(|other| is_field(other, slot))?.inst)).collect::<Option<Vec<Inst>>>()
+        (0..first.factor)
+            .map(|slot| Some(vectors.iter().find(|other| is_field(other, slot))?.inst))
+            .collect::<Option<Vec<Inst>>>()
     })?;
-    positions.into_iter().map(|inst| Some(vectors.remove(vectors.iter().position(|vector| vector.inst == inst)?))).collect()
+    positions
+        .into_iter()
+        .map(|inst| Some(vectors.remove(vectors.iter().position(|vector| vector.inst == inst)?)))
+        .collect()
 }
 
 fn trace(module: &Module, function: &Function, inst: Inst) -> Option<Strided> {
-    let ty = Some(function.ty(inst)).filter(|ty| !ty.is_scalable() && (2..=MAX_LANES).contains(&ty.lanes()) && matches!(module.scalar_bits(*ty), 8 | 16 | 32 | 64))?;
+    let ty = Some(function.ty(inst)).filter(|ty| {
+        !ty.is_scalable()
+            && (2..=MAX_LANES).contains(&ty.lanes())
+            && matches!(module.scalar_bits(*ty), 8 | 16 | 32 | 64)
+    })?;
     let size = module.store_size(ty.scalar()) as i64;
-    let sources = (0..ty.lanes()).rev().map(|lane| source_of(module, function, inst.into(), lane)).collect::<Option<Vec<_>>>()?;
+    let sources =
+        (0..ty.lanes()).rev().map(|lane| source_of(module, function, inst.into(), lane)).collect::<Option<Vec<_>>>()?;
     let address_of = |&(load, lane): &(Inst, u32)| {
         let mut address = Affine::of(module, function, function.operand(load, 0));
         address.constant = address.constant.wrapping_add(i64::from(lane) * size);
@@ -98,9 +133,17 @@ fn trace(module: &Module, function: &Function, inst: Inst) -> Option<Strided> {
     let address = addresses.next()?;
     let distances = addresses.map(|other| address.distance_to(&other)).collect::<Option<Vec<i64>>>()?;
     let (stride, (first, lane)) = (distances[0], *sources.last()?);
-    let is_even = stride % size == 0 && (2..=MAX_FACTOR).contains(&(stride / size)) && distances.iter().zip(1..).all(|(&distance, lane)| distance == lane * stride);
+    let is_even = stride % size == 0
+        && (2..=MAX_FACTOR).contains(&(stride / size))
+        && distances.iter().zip(1..).all(|(&distance, lane)| distance == lane * stride);
     let is_near = sources.iter().all(|source| function.block_of(source.0) == function.block_of(inst));
-    (is_even && is_near).then(|| Strided { inst, address, first: (first, i64::from(lane) * size), factor: stride / size, loads: sources.iter().map(|source| source.0).collect() })
+    (is_even && is_near).then(|| Strided {
+        inst,
+        address,
+        first: (first, i64::from(lane) * size),
+        factor: stride / size,
+        loads: sources.iter().map(|source| source.0).collect(),
+    })
 }
 
 /// The load that a lane comes from, and its lane there.
@@ -109,7 +152,9 @@ fn source_of(module: &Module, function: &Function, mut value: Value, mut lane: u
         let inst = value.as_inst()?;
         (value, lane) = match function.opcode(inst) {
             Opcode::Load => return function.op(inst).is_simple_access().then_some((inst, lane)),
-            Opcode::InsertElement if module.as_u64(function.operand(inst, 2))? == u64::from(lane) => (function.operand(inst, 1), 0),
+            Opcode::InsertElement if module.as_u64(function.operand(inst, 2))? == u64::from(lane) => {
+                (function.operand(inst, 1), 0)
+            }
             Opcode::InsertElement => (function.operand(inst, 0), lane),
             Opcode::ShuffleVector => {
                 let picked = module.as_u64(module.element(function.operand(inst, 2), lane.into())?)? as u32;

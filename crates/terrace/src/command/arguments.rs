@@ -43,6 +43,9 @@ pub struct Job {
     /// Run these passes instead of those of the level
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = pass_or(""), hide_possible_values = true)]
     passes: Option<Vec<String>>,
+    /// Make code for this processor, such as x86-64-v3 or znver4; native is this machine's
+    #[arg(long, value_name = "NAME")]
+    pub cpu: Option<String>,
     /// Show how long each pass takes
     #[arg(long)]
     pub time_passes: bool,

@@ -71,6 +71,7 @@ fn with_options<T>(pipeline: Pipeline, work: impl FnOnce(&opt::Options) -> T) ->
         bisect_limit: None,
         remarks: None,
         points_to: None,
+        target: None,
         after_pass: Some(&verify),
     })
 }

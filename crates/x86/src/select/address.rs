@@ -65,13 +65,10 @@ impl Selector<'_, '_, '_> {
         // Folding keeps the operands alive in place of the result. That is free for one register, unless the result is
         // a loop's next value, which would then need a register beside the old one.
         let is_worthwhile = is_root
-            || match number {
-                Some(_) if op.opcode != Opcode::Shl && op.opcode != Opcode::Mul => !self.feeds_phi(inst),
-                _ => {
-                    !self.feeds_phi(inst)
-                        && (self.is_near(inst) || function.use_count(inst) == 1 && self.is_in_same_loop(inst))
-                }
-            };
+            || !self.feeds_phi(inst)
+                && (number.is_some()
+                    || self.is_near_or_just_before(inst)
+                    || function.use_count(inst) == 1 && self.is_in_same_loop(inst));
         if !is_worthwhile {
             return None;
         }

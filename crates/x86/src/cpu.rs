@@ -1,0 +1,45 @@
+//! Retargets a module's functions to one processor.
+
+use crate::features::Features;
+use terrace_ir::{AttrPlace, Attribute, Module};
+use terrace_support::{Diagnostic, HashMap, Result};
+
+/// Processors with nothing past SSE2 that the code generator uses.
+const BASELINE: [&str; 6] = ["x86-64", "generic", "k8", "opteron", "nocona", "core2"];
+
+/// Sets each function's `target-cpu`. The features that a function asks for itself stay.
+pub fn set_cpu(module: &mut Module, name: &str) -> Result<()> {
+    let name = if name == "native" { host_level() } else { name };
+    if Features::of_cpu(name.as_bytes()).is_empty() && !BASELINE.contains(&name) {
+        let levels = "x86-64, x86-64-v2, x86-64-v3 and x86-64-v4";
+        return Err(Diagnostic::invalid(format!("there is no processor `{name}`; the levels are {levels}")));
+    }
+    let (cpu, mut lists) =
+        (Attribute::Text(module.intern(b"target-cpu"), module.intern(name.as_bytes())), HashMap::default());
+    for id in module.defined_functions() {
+        let old = module.global(id).attrs;
+        let new = *lists
+            .entry(old)
+            .or_insert_with(|| module.edit_attrs(old, AttrPlace::Function, |attrs| attrs.push(cpu.clone())));
+        module.global_mut(id).attrs = new;
+    }
+    Ok(())
+}
+
+/// The highest level of the psABI that this machine has.
+fn host_level() -> &'static str {
+    #[cfg(target_arch = "x86_64")]
+    {
+        macro_rules! has {
+            ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
+        }
+        let levels = [
+            ("x86-64-v2", has!("sse4.2", "popcnt", "cmpxchg16b")),
+            ("x86-64-v3", has!("avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt", "movbe")),
+            ("x86-64-v4", has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl")),
+        ];
+        levels.into_iter().take_while(|level| level.1).last().map_or("x86-64", |level| level.0)
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    "x86-64"
+}
