@@ -9,12 +9,14 @@ from pathlib import Path
 
 import conformance
 import formats
+import loops
 import programs
 import scaling
 from tools import Figures
 
 COMMANDS: dict[str, Callable[[argparse.Namespace], Figures]] = {
     "programs": programs.measure,
+    "loops": loops.measure,
     "torture": conformance.torture,
     "csmith": conformance.csmith,
     "cases": conformance.cases,
@@ -32,6 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", default="", help="a regular expression over names")
     parser.add_argument("--seeds", default="1:300", help="csmith: FIRST:LAST")
     parser.add_argument("--debug", action="store_true", help="programs, formats: with -g")
+    parser.add_argument("--cpu", default="native", help="loops: the value of -march")
     parser.add_argument("--quick", action="store_true", help="programs: reuse LLVM's last timing")
     parser.add_argument("--require", nargs="+", default=[], metavar="FIGURE>=N")
     options = parser.parse_args()
