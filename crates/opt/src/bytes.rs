@@ -129,3 +129,13 @@ pub fn transfer(builder: &mut Builder<'_>, intrinsic: Intrinsic, arguments: [Val
     let op = transfer_op(builder.module, intrinsic, arguments.map(|argument| builder.type_of(argument)), aligns);
     builder.emit(op, &[arguments[0], arguments[1], arguments[2], Value::FALSE])
 }
+
+/// The byte of which `value` is made.
+pub fn repeated_byte(module: &Module, function: &Function, value: Value) -> Option<Value> {
+    if function.type_of(module, value) == Type::I8 {
+        return Some(value);
+    }
+    let bytes: terrace_support::SmallVec<[u8; 16]> =
+        if module.is_zero(value) { [0].into_iter().collect() } else { module.as_wide(value)?.le_bytes().collect() };
+    bytes.iter().all(|&byte| byte == bytes[0]).then(|| module.int(Type::I8, bytes[0].into()))
+}

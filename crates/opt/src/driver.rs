@@ -79,6 +79,13 @@ impl Driver<'_> {
         self.time("read", || module.take_body(id))
     }
 
+    fn compact(&self, module: &Module, function: &mut Function) {
+        self.time("compact", || {
+            crate::debug_values::salvage(module, function);
+            function.compact(module);
+        });
+    }
+
     /// Stage 1 for one function.
     fn prepare(&self, module: &Module, plan: &Plan, id: GlobalId, waiting: &Waiting) -> Result<Summary> {
         let (mut function, mut settled) = (self.read(module, id)?, Settled::default());
@@ -87,7 +94,7 @@ impl Driver<'_> {
             plan.early,
             &mut settled,
         )?;
-        self.time("compact", || function.compact(module));
+        self.compact(module, &mut function);
         let summary = self.time("summarize", || Summary::of(module, &function));
         *waiting[id].lock().unwrap_or_else(PoisonError::into_inner) = Some((function, settled));
         Ok(summary)
@@ -112,7 +119,7 @@ impl Driver<'_> {
             let changed = self.runner.run(&mut unit, plan.middle, &mut settled)?;
             let (callees, mut function) = (unit.callees, std::mem::take(unit.function));
             if changed {
-                self.time("compact", || function.compact(module));
+                self.compact(module, &mut function);
             }
             let finished =
                 self.time("summarize", || Finished::new(module, function, settled, callees, plan.infers_attributes));
@@ -132,7 +139,7 @@ impl Driver<'_> {
         callees: Callees<'_>,
     ) -> Result<()> {
         if self.runner.run(&mut Unit::new(module, function, self.level, callees), plan.late, &mut settled)? {
-            self.time("compact", || function.compact(module));
+            self.compact(module, function);
         }
         Ok(())
     }

@@ -2,11 +2,13 @@
 //!
 //! It opens no file and generates no code: each finished function goes to the caller's sink.
 
+mod allocations;
 mod branches;
 mod bytes;
 mod congruence;
 mod constants;
 mod dead_code;
+mod debug_values;
 mod driver;
 mod duplicate;
 mod edit;

@@ -63,11 +63,13 @@ passes! {
     Sroa "sroa" sroa::run;
     Simplify "simplify" simplify::run;
     Branches "simplifycfg" branches::run;
-    Thread "jump-threading" branches::threading::run;
+    Thread "thread-jumps" branches::threading::run;
     Tables "switch-to-table" branches::switches_to_tables;
     SplitConditions "split-conditions" branches::split_conditions;
     Constants "sccp" constants::run;
-    Copies "memcpyopt" memory::copies::run;
+    Fills "join-fills" memory::fills::run;
+    Allocations "remove-allocations" allocations::run;
+    Copies "forward-copies" memory::copies::run;
     DeadStores "dse" memory::dead_stores::run;
     RedundantLoads "load-pre" memory::redundant_loads::run;
 }
@@ -121,6 +123,7 @@ const LATE: &[Step] = &[
     Run(Unswitch),
     Run(RedundantLoads),
     Run(Simplify),
+    Run(Allocations),
     Run(DeadStores),
     Run(DeadCode),
     Run(Tables),
@@ -130,6 +133,7 @@ const LATE: &[Step] = &[
     AndThen(VectorizeLoops, &[Run(Simplify), Run(Hoist), Run(DeadCode), Run(Branches)]),
     Run(VectorizeBundles),
     Run(Reduce),
+    Run(Fills),
     Run(GuardMath),
     Run(SinkDown),
     Run(SplitConditions),
@@ -139,6 +143,8 @@ const LATE: &[Step] = &[
 /// Other names, most of them LLVM's, for passes that do that work among other things.
 const ALIASES: &[(&str, &[Step])] = &[
     ("adce", &[Run(DeadCode)]),
+    ("jump-threading", &[Run(Thread), Run(Branches)]),
+    ("memcpyopt", &[Run(Copies), Run(Fills)]),
     ("loop-deletion", &[Run(Idioms)]),
     ("mem2reg", &[Run(Sroa)]),
     ("instcombine", &[Run(Simplify), Run(DeadCode)]),

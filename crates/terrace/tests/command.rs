@@ -134,3 +134,79 @@ fn links_and_devices_stay_what_they_are() {
     }
     assert_eq!(fs::read_to_string(folder.path("real")).unwrap().trim_start(), MODULE);
 }
+
+const LOOP: &str = "
+define internal i32 @one() {\n  ret i32 1\n}
+define i32 @fixed() noinline {\n  ret i32 2\n}
+define i32 @f(ptr %p, ptr %q, i8 %x) {
+entry:
+  %low = and i8 %x, 7
+  %a = call i32 @one()
+  %b = call i32 @fixed()
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %v = load i32, ptr %p
+  %sum = add i32 %v, %a
+  store i32 %sum, ptr %q
+  %next = add i32 %i, 1
+  %go = icmp slt i32 %next, 4
+  br i1 %go, label %loop, label %done
+done:
+  ret i32 %b
+}";
+
+#[test]
+fn remarks_give_reasons() {
+    let remarks = Folder::with(LOOP).run("opt in.ll -O2 --remarks -o out.bc").stderr;
+    for expected in [
+        "in @f: inlined @one",
+        "@fixed is not inlined: an attribute",
+        "`load` is not hoisted: the loop may write",
+        "unrolled all 4",
+    ] {
+        assert!(remarks.contains(expected), "{remarks}");
+    }
+}
+
+#[test]
+fn analyses_can_be_printed() {
+    let folder = Folder::with(LOOP);
+    for (analysis, expected) in [
+        ("known-bits", "%low: bits 00000???, unsigned (0, 7)"),
+        ("loops", "at most 4 iterations\n    %i: from 0 by 1"),
+        ("block-freq", "%loop: 32.000, 96.9% to %loop"),
+        ("memoryssa", "%v: reads m3\n  store %q: makes m4 from m3"),
+        ("aliases", "%v, store %q: may alias"),
+    ] {
+        let printed = folder.run(&format!("opt in.ll --passes=print<{analysis}> -o out.bc")).stderr;
+        assert!(printed.contains(expected), "{printed}");
+    }
+}
+
+#[test]
+fn points_to_analyses_follow_pointers_through_memory() {
+    let folder = Folder::with(
+        "define void @f(i1 %c, ptr %outside) {
+           %a = alloca i32\n %b = alloca i32\n %cell = alloca ptr
+           store ptr %a, ptr %cell
+           %p = load ptr, ptr %cell
+           %either = select i1 %c, ptr %p, ptr %b
+           %x = load i32, ptr %p
+           store i32 0, ptr %a\n store i32 0, ptr %b\n store i32 0, ptr %outside
+           ret void
+         }",
+    );
+    for (option, apart) in [
+        ("-j1", [false; 3]),
+        ("--points-to=steensgaard", [false, false, true]),
+        ("--points-to=andersen", [false, true, true]),
+    ] {
+        let printed = folder.run(&format!("opt in.ll --passes=print<aliases> {option} -o out.bc")).stderr;
+        assert_eq!(
+            ["a", "b", "outside"].map(|other| printed.contains(&format!("%x, store %{other}: no alias"))),
+            apart,
+            "{printed}"
+        );
+    }
+}

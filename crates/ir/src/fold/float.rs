@@ -60,15 +60,18 @@ fn to_integer<F: Float>(value: F, width: u32, signed: bool, round: Rounding, sat
     if width > 128 {
         return Outcome::Unknown;
     }
-    let result = if signed {
-        value.to_i128_r(width as usize, round, &mut false).map(|integer| integer as u128)
+    // The library saturates at 128 bits, and cannot do one signed bit, so narrower limits are applied here.
+    let (exact, clamped) = if signed {
+        let (wide, max) = (value.to_i128_r(128, round, &mut false), i128::MAX >> (128 - width));
+        (wide.map(|integer| integer as u128), wide.value.clamp(!max, max) as u128)
     } else {
-        value.to_u128_r(width as usize, round, &mut false)
+        let wide = value.to_u128_r(128, round, &mut false);
+        (wide, wide.value.min(u128::MAX >> (128 - width)))
     };
-    if result.status.contains(Status::INVALID_OP) && !saturate {
+    if !saturate && (exact.status.contains(Status::INVALID_OP) || exact.value != clamped) {
         return Outcome::Poison;
     }
-    Outcome::Value(WideInt::from_u128(width, if value.is_nan() { 0 } else { result.value }))
+    Outcome::Value(WideInt::from_u128(width, if value.is_nan() { 0 } else { clamped }))
 }
 
 fn in_format<F: Float>(op: Op, operands: &[WideInt]) -> Outcome {

@@ -14,9 +14,7 @@ use terrace_support::{HashMap, SmallVec};
 pub fn run(unit: &mut Unit<'_>) -> bool {
     let Some(flow) = with_preheaders(unit) else { return false };
     let (module, function) = (unit.module, &mut *unit.function);
-    // Inside these functions themselves, a call would never end.
-    let may_call = !matches!(module.global_name(function.id), b"memset" | b"memcpy" | b"memmove")
-        && !crate::program::disables_builtins(module, function.attrs(module, AttrPlace::Function));
+    let may_call = !crate::program::may_be_library_fill(module, function);
     let mut aliases = Aliases::default();
     let mut changed = false;
     for shape in Shape::innermost(&flow).filter(|shape| shape.blocks().len() == 1) {
@@ -36,16 +34,6 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
         changed |= effects.len() < 2 && delete(module, function, &shape, test).is_some();
     }
     changed
-}
-
-/// The byte of which `value` is made.
-fn repeated_byte(module: &Module, function: &Function, value: Value) -> Option<Value> {
-    if function.type_of(module, value) == Type::I8 {
-        return Some(value);
-    }
-    let bytes: SmallVec<[u8; 16]> =
-        if module.is_zero(value) { [0].into_iter().collect() } else { module.as_wide(value)?.le_bytes().collect() };
-    bytes.iter().all(|&byte| byte == bytes[0]).then(|| module.int(Type::I8, bytes[0].into()))
 }
 
 fn replace_store(
@@ -80,7 +68,7 @@ fn replace_store(
         }
         None => (
             Intrinsic::Memset,
-            repeated_byte(module, function, value).filter(|_| shape.is_invariant(function, value))?,
+            bytes::repeated_byte(module, function, value).filter(|_| shape.is_invariant(function, value))?,
             Align::ONE,
         ),
     };

@@ -3,10 +3,11 @@
 //! Sound: a region counts as dead at a point only if it is so on every path from there, unwinding included.
 //! Cost: one backward sweep that carries a bounded list of dead regions. Nothing is carried round a back edge.
 
-use crate::bytes::is_plain_transfer;
+use crate::allocations::{Role, role};
+use crate::bytes::{self, is_plain_transfer};
 use crate::edit;
 use crate::unit::Unit;
-use terrace_analysis::{Aliases, Footprint, MemoryEffects, Region, is_static_alloca};
+use terrace_analysis::{Aliases, Footprint, Region, is_static_alloca};
 use terrace_ir::*;
 use terrace_support::{IdVec, SmallVec};
 
@@ -86,6 +87,10 @@ impl Sweep<'_> {
                 self.changed = true;
                 return;
             }
+            if op.intrinsic() == Some(Intrinsic::Memset) && trim(module, function, inst, &written, dead).is_some() {
+                self.changed = true;
+                return;
+            }
         }
         // A copy reads before it writes. A read of another type could still see an earlier write, so no tags are kept.
         if let Some(written) = written.filter(|written| written.size != Region::UNBOUNDED) {
@@ -100,17 +105,39 @@ impl Sweep<'_> {
         });
         let ended = match op.opcode {
             _ if edit::is_lifetime_marker(function, inst) => Some(function.operand(inst, 0)),
-            Opcode::Call => freed_pointer(module, function, inst),
+            Opcode::Call if op.ty.is_void() && role(module, function, inst) == Some(Role::Free) => {
+                Some(function.operand(inst, 1))
+            }
             _ => None,
         };
         ended.into_iter().for_each(|object| add(dead, whole(object)));
     }
 }
 
-fn freed_pointer(module: &Module, function: &Function, call: Inst) -> Option<Value> {
-    let is_described = MemoryEffects::of_call(module, function, call).0 & MemoryEffects::OTHER == 0;
-    (is_described && module.global_name(function.direct_callee(call)?) == b"free")
-        .then(|| function.call_args(module, call).next())?
+/// Shortens a fill whose start or end is dead, by whole words so that the rest takes no more stores.
+fn trim(module: &Module, function: &mut Function, fill: Inst, written: &Region, dead: &Dead) -> Option<()> {
+    let align = bytes::transfer_align(module, function, fill, 0);
+    let word = align.bytes().clamp(4, 16);
+    let (skipped, length) = dead
+        .iter()
+        .filter(|region| region.base == written.base && region.size.max(written.size) != Region::UNBOUNDED)
+        .find_map(|region| {
+            let start = i128::from(region.offset) - i128::from(written.offset);
+            let (end, size) = (start + i128::from(region.size), i128::from(written.size));
+            let skipped = if start <= 0 && end > 0 { end as u64 / word * word } else { 0 };
+            let kept = if (1..size).contains(&start) && end >= size {
+                (start as u64).next_multiple_of(word).min(written.size)
+            } else {
+                written.size
+            };
+            Some((skipped, kept.checked_sub(skipped)?)).filter(|&(_, length)| length < written.size)
+        })?;
+    let [target, byte, old_length] = function.operand_array(fill);
+    let mut builder = Builder::before(module, function, fill);
+    let arguments = [builder.offset(target, skipped), byte, builder.int_like(old_length, length as i64)];
+    bytes::transfer(&mut builder, Intrinsic::Memset, arguments, [align.at_offset(skipped); 2]);
+    function.delete(fill);
+    Some(())
 }
 
 /// Joins neighbours, so that several small writes can cover a large one. The oldest region makes room.

@@ -101,3 +101,9 @@ pub fn describe_library_functions(module: &mut Module) {
         module.global_mut(id).attrs = attrs;
     }
 }
+
+/// Whether `function` could be the library's own `memset` or `memcpy`, in which a call of those would never end.
+pub fn may_be_library_fill(module: &Module, function: &Function) -> bool {
+    matches!(module.global_name(function.id), b"memset" | b"memcpy" | b"memmove")
+        || disables_builtins(module, function.attrs(module, AttrPlace::Function))
+}

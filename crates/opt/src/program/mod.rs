@@ -9,7 +9,7 @@ mod summary;
 
 pub use arguments::Signatures;
 pub use attributes::use_callee_facts;
-pub use library::{describe_library_functions, disables_builtins};
+pub use library::{describe_library_functions, disables_builtins, may_be_library_fill};
 pub use reach::{Reach, drop_external_copies, remove_dead_globals, remove_unreferenced};
 pub use schedule::Schedule;
 pub use summary::Summary;

@@ -142,16 +142,14 @@ impl Rewriter<'_> {
 
     /// The call keeps its id, and so its place in memory SSA, which is why this needs its result to be unused.
     fn become_transfer(&mut self, call: Inst, intrinsic: Intrinsic, arguments: [Value; 3]) -> Option<Value> {
-        (self.function.use_count(call) == 0 && self.ty(arguments[2]).is_int() && !self.function.has_records()).then(
-            || {
-                self.change(
-                    call,
-                    Op::new_intrinsic(intrinsic, Type::VOID),
-                    &[arguments[0], arguments[1], arguments[2], Value::FALSE],
-                );
-                call.into()
-            },
-        )
+        (self.function.use_count(call) == 0 && self.ty(arguments[2]).is_int()).then(|| {
+            self.change(
+                call,
+                Op::new_intrinsic(intrinsic, Type::VOID),
+                &[arguments[0], arguments[1], arguments[2], Value::FALSE],
+            );
+            call.into()
+        })
     }
 
     /// A `memcmp` of one word. If its only use asks whether it is zero, the order of the bytes does not matter.

@@ -42,5 +42,8 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
         survey.delete_slot(function, slot);
         changed = true;
     }
+    if changed && function.has_records() {
+        survey.drop_stale_declarations(function);
+    }
     changed
 }

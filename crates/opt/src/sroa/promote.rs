@@ -3,6 +3,7 @@
 use super::pieces::{Piece, Pieces};
 use super::survey::{Access, Kind, Slot};
 use crate::bytes;
+use crate::debug_values::part_of_variable;
 use crate::ssa::SsaBuilder;
 use crate::unit::Flow;
 use terrace_ir::*;
@@ -186,10 +187,20 @@ fn overlap(piece: &Piece, access: &Access) -> (u32, Type) {
 /// Tells the debugger that the slot's variables have `value` from here on.
 #[inline]
 fn describe(module: &Module, function: &mut Function, slot: &Slot, piece: &Piece, value: Value, position: Position) {
-    for declaration in
-        slot.declarations.iter().filter(|_| piece.offset == 0 && module.alloc_size(piece.ty) == u64::from(slot.size))
-    {
-        let values = [value].into_iter().collect();
-        function.add_record(position, DebugRecord { kind: RecordKind::Value, values, ..declaration.clone() });
+    for declaration in &slot.declarations {
+        let is_whole = piece.offset == 0 && module.alloc_size(piece.ty) == u64::from(slot.size);
+        let is_plain = module.debug_node(declaration.expression).is_some_and(|node| node.expression().is_empty());
+        let expression = if is_whole && is_plain {
+            Some(declaration.expression)
+        } else {
+            part_of_variable(module, declaration, piece.offset, piece.size)
+        };
+        if let Some(expression) = expression {
+            let values = [value].into_iter().collect();
+            function.add_record(
+                position,
+                DebugRecord { kind: RecordKind::Value, values, expression, ..declaration.clone() },
+            );
+        }
     }
 }

@@ -169,6 +169,24 @@ impl<'a> Survey<'a> {
         }
     }
 
+    /// Removes the records that still place a variable in a slot that is gone.
+    pub fn drop_stale_declarations(&self, function: &mut Function) {
+        let is_stale = |function: &Function, record: &DebugRecord| {
+            record.kind == RecordKind::Declare
+                && record
+                    .values
+                    .iter()
+                    .any(|&address| function.resolve(address).as_inst().is_some_and(|slot| !function.has_inst(slot)))
+        };
+        edit::for_each_inst(function, |function, inst| {
+            if function.records(inst).any(|record| is_stale(function, record)) {
+                let mut records = function.take_records(inst);
+                records.retain(|record| !is_stale(function, record));
+                records.into_iter().for_each(|record| function.add_record(Position::Before(inst), record));
+            }
+        });
+    }
+
     pub fn delete_slot(&self, function: &mut Function, slot: u32) {
         let addresses = self.chain(slot).filter(|access| access.kind == Kind::Address).map(|access| access.inst);
         for inst in addresses.chain([self.slots[slot as usize].alloca]) {

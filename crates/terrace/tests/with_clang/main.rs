@@ -1,5 +1,6 @@
 //! Tests that need clang 22, as a front end and as the judge: `cargo test -p terrace --features llvm-oracle`.
 
+mod folder;
 mod programs;
 mod signatures;
 
