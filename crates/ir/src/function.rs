@@ -5,6 +5,7 @@ mod cfg;
 mod compact;
 mod debug;
 mod edit;
+mod phis;
 mod users;
 
 pub use cfg::*;
@@ -31,6 +32,7 @@ pub struct Function {
     pub own_attachments: Attachments,
     arg_count: u32,
     graph_version: u32,
+    last_edited_edge: usize,
     insts: IdVec<Inst, InstData>,
     links: IdVec<Inst, Link>,
     use_counts: IdVec<Inst, u32>,
@@ -197,13 +199,6 @@ impl Function {
         let skipped = if self.opcode(inst) == Opcode::Switch { 2 } else { 0 };
         let (pairs, _) = self.raw_operands(inst)[skipped..].as_chunks();
         pairs.iter().map(|&[value, block]| (self.resolve(value), block.as_block().expect("a block in each pair")))
-    }
-
-    /// The value that `phi` takes on an edge from `predecessor`.
-    #[inline]
-    pub fn incoming(&self, phi: Inst, predecessor: Block) -> Option<Value> {
-        let (pairs, _) = self.raw_operands(phi).as_chunks();
-        pairs.iter().find(|[_, block]| *block == predecessor.into()).map(|&[value, _]| self.resolve(value))
     }
 
     /// How many operands refer to `inst`. Debug records do not count.

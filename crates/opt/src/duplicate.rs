@@ -218,7 +218,12 @@ impl Duplicator {
                     .filter(|&inst| function.has_inst(inst))
                     .map(|inst| (function.block_of(inst), inst.into())),
             );
-            ssa.begin(function.ty(origin), definitions.iter().copied());
+            // The original dominated its uses, so no value comes in from above all the copies.
+            let scope = definitions
+                .iter()
+                .map(|definition| definition.0)
+                .reduce(|a, b| flow.dominators().common_dominator(a, b));
+            ssa.begin(function.ty(origin), scope.unwrap_or(Function::ENTRY), definitions.iter().copied());
             for &(_, user, index, block) in uses {
                 let value = if function.opcode(user) == Opcode::Phi {
                     ssa.at_end(function, block)

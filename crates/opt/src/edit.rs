@@ -68,20 +68,12 @@ pub fn jump_only_to(module: &Module, function: &mut Function, block: Block, targ
 }
 
 /// Takes the edges out of `block` from its successors' phis, all but one to `kept`.
-pub fn drop_edges(function: &mut Function, block: Block, kept: Option<Block>) {
-    for successor in distinct_successors(function, block) {
-        function.for_each_phi(successor, |function, phi| {
-            let mut keep_one = Some(successor) == kept;
-            function.retain_pairs(phi, |_, from| from != block || std::mem::take(&mut keep_one));
-        });
+pub fn drop_edges(function: &mut Function, block: Block, mut kept: Option<Block>) {
+    for successor in function.successors(block).collect::<SmallVec<[Block; 4]>>() {
+        if kept.take_if(|kept| *kept == successor).is_none() {
+            function.remove_phi_edge(successor, block);
+        }
     }
-}
-
-pub fn distinct_successors(function: &Function, block: Block) -> SmallVec<[Block; 4]> {
-    let mut successors: SmallVec<[Block; 4]> = function.successors(block).collect();
-    successors.sort_unstable();
-    successors.dedup();
-    successors
 }
 
 /// Replaces `first` and the rest of its block with `unreachable`.

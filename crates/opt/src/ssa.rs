@@ -45,8 +45,9 @@ impl<'a> SsaBuilder<'a> {
         }
     }
 
-    /// Starts on a variable. `assignments` has at most one entry for each block.
-    pub fn begin(&mut self, ty: Type, assignments: impl Iterator<Item = (Block, Value)> + Clone) {
+    /// Starts on a variable. `assignments` has at most one entry for each block. `scope` dominates all reads, and
+    /// the variable is not live at its start, so phis are needed only below it.
+    pub fn begin(&mut self, ty: Type, scope: Block, assignments: impl Iterator<Item = (Block, Value)> + Clone) {
         let tree = self.flow.dominators();
         let site = |block, assigned, merges| Site { block, assigned, merges, phi: Inst::NONE, above: None };
         self.ty = ty;
@@ -61,11 +62,9 @@ impl<'a> SsaBuilder<'a> {
         let frontiers = self.frontiers.get_or_insert_with(|| Frontiers::new(&self.flow.cfg, tree));
         frontiers.iterated(
             tree,
-            assignments.map(|(block, _)| block).filter(|&block| block != Function::ENTRY),
-            |block| {
-                self.sites.push(site(block, Value::NONE, true));
-                true
-            },
+            assignments.map(|(block, _)| block).filter(|&block| tree.strictly_dominates(scope, block)),
+            tree.depth(scope) + 1,
+            |block| self.sites.push(site(block, Value::NONE, true)),
         );
         self.sites.sort_unstable_by_key(|site| (tree.interval(site.block).start, site.merges));
         self.sites.dedup_by(|next, kept| {

@@ -51,13 +51,8 @@ impl Function {
         self.map_operands(terminator, |operand| if operand == to.into() { middle.into() } else { operand });
         let jump = self.add(Position::End(middle), Op::new(Opcode::Br, Type::VOID), &[to.into()]);
         self.set_loc(jump, self.loc(terminator));
-        if self.edge_count(middle) > 1 {
-            self.for_each_phi(to, |function, phi| {
-                let mut found = false;
-                function.retain_pairs(phi, |_, block| block != from || !std::mem::replace(&mut found, true));
-            });
-        }
-        self.rename_phi_edges(to, from, middle);
+        (1..self.edge_count(middle)).for_each(|_| self.remove_phi_edge(to, from));
+        self.rename_phi_edge(to, from, middle);
         middle
     }
 }

@@ -104,7 +104,7 @@ impl Function {
     }
 
     #[inline]
-    fn release(&mut self, user: Opcode, operand: Value) {
+    pub(super) fn release(&mut self, user: Opcode, operand: Value) {
         if let Some(count) = self.counter(user, self.resolve(operand)) {
             *count -= 1;
         }
@@ -368,22 +368,6 @@ impl Function {
         }
     }
 
-    /// Removes one edge from `predecessor` from each phi of `block`.
-    pub fn remove_phi_edge(&mut self, block: Block, predecessor: Block) {
-        self.for_each_phi(block, |function, phi| {
-            let mut found = false;
-            function.retain_pairs(phi, |_, from| from != predecessor || std::mem::replace(&mut found, true));
-        });
-    }
-
-    /// Makes the phis of `block` name `new` wherever they named `old`.
-    pub fn rename_phi_edges(&mut self, block: Block, old: Block, new: Block) {
-        self.for_each_phi(block, |function, phi| {
-            let named = function.raw_operands_mut(phi).iter_mut().filter(|operand| **operand == old.into());
-            named.for_each(|operand| *operand = new.into());
-        });
-    }
-
     /// Moves `first` and all that follows it to the end of `target`, with their debug records. If that moves a
     /// terminator, the phis of its successors follow.
     pub fn move_tail(&mut self, first: Inst, target: Block) {
@@ -395,11 +379,8 @@ impl Function {
             self.detach(inst);
             self.insert(inst, Position::End(target));
         }
-        let mut successors: terrace_support::SmallVec<[Block; 4]> = self.successors(target).collect();
-        successors.sort_unstable();
-        successors.dedup();
-        for successor in successors {
-            self.rename_phi_edges(successor, source, target);
+        for successor in self.successors(target).collect::<terrace_support::SmallVec<[Block; 4]>>() {
+            self.rename_phi_edge(successor, source, target);
         }
     }
 

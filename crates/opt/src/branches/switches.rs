@@ -6,7 +6,7 @@ use crate::edit;
 use crate::range_tests::build_range_test;
 use terrace_analysis::{Range, branch_weights};
 use terrace_ir::*;
-use terrace_support::{HashMap, HashSet, SmallVec};
+use terrace_support::{HashSet, SmallVec};
 
 /// Keeps the cases of the switch in `block` that `keep` accepts, with their weights and their entries in phis.
 pub fn retain_cases(module: &Module, function: &mut Function, block: Block, keep: impl Fn(Value, Block) -> bool) {
@@ -17,19 +17,10 @@ pub fn retain_cases(module: &Module, function: &mut Function, block: Block, keep
             weights.into_iter().zip(kept).filter_map(|(weight, is_kept)| is_kept.then_some(weight)).collect();
         edit::set_branch_weights(module, function, switch, &weights);
     }
-    let mut lost: HashMap<Block, usize> = HashMap::default();
-    function.retain_pairs(switch, |case, target| {
-        let is_kept = keep(case, target);
-        *lost.entry(target).or_default() += usize::from(!is_kept);
-        is_kept
-    });
-    for (target, count) in lost.into_iter().filter(|&(_, count)| count > 0) {
-        function.for_each_phi(target, |function, phi| {
-            let mut left = count;
-            function
-                .retain_pairs(phi, |_, from| from != block || left.checked_sub(1).map(|rest| left = rest).is_none());
-        });
-    }
+    let lost: Vec<Block> =
+        function.pairs(switch).filter(|&(case, target)| !keep(case, target)).map(|(_, target)| target).collect();
+    function.retain_pairs(switch, keep);
+    lost.into_iter().for_each(|target| function.remove_phi_edge(target, block));
 }
 
 impl Shaper<'_> {

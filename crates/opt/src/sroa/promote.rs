@@ -85,7 +85,13 @@ impl<'a> Promoter<'a> {
                     reads.iter().for_each(|read| function.replace(read.2, value_of(value)))
                 }
                 _ => {
-                    self.ssa.begin(piece.ty, assignments.iter().map(|&(_, block, value)| (block, value_of(value))));
+                    let scope =
+                        assignments.iter().take(2).map(|assignment| assignment.1).rfind(|&block| reaches_all(block));
+                    self.ssa.begin(
+                        piece.ty,
+                        scope.unwrap_or(Function::ENTRY),
+                        assignments.iter().map(|&(_, block, value)| (block, value_of(value))),
+                    );
                     for &(_, block, stand_in) in reads {
                         let value = self.ssa.at_start(function, block);
                         function.replace(stand_in, value);

@@ -262,6 +262,8 @@ impl<N: Id> PostDomTree<N> {
     }
 }
 
+const FEW_DEPTHS: u32 = if cfg!(test) { 3 } else { 16 };
+
 /// Answers many iterated-frontier queries over one graph.
 ///
 /// Explicit frontiers can be quadratic in size, so each query searches instead: a join edge leaves a subtree
@@ -270,6 +272,8 @@ impl<N: Id> PostDomTree<N> {
 pub struct Frontiers<N> {
     /// The targets of the edges that are not tree edges, keyed by the source's preorder number.
     joins: Lists<N>,
+    /// The same edges by their target's depth, each with its source's preorder number.
+    by_depth: Lists<(u32, N)>,
     /// An implicit binary tree over `joins` that holds the smallest depth of a target.
     shallowest: Vec<u32>,
     /// The tree's leaves that the current query has taken out.
@@ -293,23 +297,44 @@ impl<N: Id> Frontiers<N> {
             shallowest[inner] = shallowest[2 * inner].min(shallowest[2 * inner + 1]);
         }
         let seen = vec![0; cfg.node_count()];
-        Self { joins, shallowest, taken: Vec::new(), seen, query: 0, pending: Vec::new(), spans: Vec::new() }
+        let sources = (0..).zip(joins.iter());
+        let edges: Vec<_> = sources
+            .flat_map(|(source, targets)| targets.iter().map(move |&target| (tree.depth(target), (source, target))))
+            .collect();
+        let by_depth = Lists::group(tree.preorder().len(), &edges);
+        Self { joins, by_depth, shallowest, taken: Vec::new(), seen, query: 0, pending: Vec::new(), spans: Vec::new() }
     }
 
-    /// Calls `found` once for each node in the iterated dominance frontier of `sources`. The search goes on
-    /// from a node only if `found` returns true, which prunes by liveness.
+    /// Calls `found` once for each node in the iterated dominance frontier of `sources` that is at least `min_depth`
+    /// deep in the tree. A frontier is never deeper than its source, so shallower nodes lead to no others.
     pub fn iterated(
         &mut self,
         tree: &DomTree<N>,
         sources: impl IntoIterator<Item = N>,
-        mut found: impl FnMut(N) -> bool,
+        min_depth: u32,
+        mut found: impl FnMut(N),
     ) {
         self.query += 1;
         let leaves = self.joins.items.len();
         self.pending.extend(sources);
         while let Some(source) = self.pending.pop() {
             let Place { first, size, depth, .. } = tree.place(source);
-            if size == 0 {
+            let mut reach = |target: N, pending: &mut Vec<N>| {
+                if std::mem::replace(&mut self.seen[target.index()], self.query) != self.query
+                    && tree.depth(target) >= min_depth
+                {
+                    found(target);
+                    pending.push(target);
+                }
+            };
+            // With few depths to look at, this skips the edges to shallower nodes, of which a deep nest has many.
+            if depth < min_depth + FEW_DEPTHS {
+                for edges in (min_depth..=depth).map(|depth| self.by_depth.of(depth as usize)) {
+                    let leaving = edges[edges.partition_point(|edge| edge.0 < first)..]
+                        .iter()
+                        .take_while(|edge| edge.0 - first < size);
+                    leaving.for_each(|&(_, target)| reach(target, &mut self.pending));
+                }
                 continue;
             }
             let mut low = leaves + self.joins.starts[first as usize] as usize;
@@ -328,22 +353,19 @@ impl<N: Id> Frontiers<N> {
                     continue;
                 }
                 self.taken.push(span);
-                self.set_leaf(span, u32::MAX);
-                let target = self.joins.items[span - leaves];
-                if std::mem::replace(&mut self.seen[target.index()], self.query) != self.query && found(target) {
-                    self.pending.push(target);
-                }
+                set_leaf(&mut self.shallowest, span, u32::MAX);
+                reach(self.joins.items[span - leaves], &mut self.pending);
             }
         }
         while let Some(leaf) = self.taken.pop() {
-            self.set_leaf(leaf, tree.depth(self.joins.items[leaf - leaves]));
+            set_leaf(&mut self.shallowest, leaf, tree.depth(self.joins.items[leaf - leaves]));
         }
     }
+}
 
-    fn set_leaf(&mut self, mut node: usize, mut depth: u32) {
-        while std::mem::replace(&mut self.shallowest[node], depth) != depth && node > 1 {
-            depth = depth.min(self.shallowest[node ^ 1]);
-            node /= 2;
-        }
+fn set_leaf(minima: &mut [u32], mut node: usize, mut depth: u32) {
+    while std::mem::replace(&mut minima[node], depth) != depth && node > 1 {
+        depth = depth.min(minima[node ^ 1]);
+        node /= 2;
     }
 }

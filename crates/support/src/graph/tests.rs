@@ -71,10 +71,9 @@ fn frontiers_match_their_definition() {
                 }
             }
             let mut found = Vec::new();
-            frontiers.iterated(&tree, sources.iter().copied(), |node| {
-                found.push(node);
-                true
-            });
+            let min_depth = sources[0] % 3;
+            frontiers.iterated(&tree, sources.iter().copied(), min_depth, |node| found.push(node));
+            expected.retain(|&node| tree.depth(node) >= min_depth);
             found.sort();
             expected.sort();
             assert_eq!(found, expected, "{graph:?}");

@@ -26,7 +26,7 @@ fn float(random: &mut Rng, name: &str, ty: &str) -> String {
 
 /// The type of `%r`, and instructions that compute it.
 fn case(random: &mut Rng) -> (String, String) {
-    let bits = random.choice([1, 7, 8, 32, 64, 65, 128]).unwrap();
+    let bits = random.choice([2, 7, 8, 32, 64, 65, 128]).unwrap();
     let (int, real) = (format!("i{bits}"), word(random, "half bfloat float double x86_fp80 fp128"));
     let [a, b, c] = [(); 3].map(|()| {
         let choices = [0, 1, -1, i128::MIN, i128::MAX, random.i128(..), random.i128(..) >> random.u32(..128)];
