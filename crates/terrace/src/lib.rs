@@ -38,7 +38,8 @@ pub fn optimize(module: &mut Module, options: &opt::Options) -> Result<()> {
 
 /// The options with the costs of the module's target, unless they have others.
 fn for_own_target<'a>(module: &Module, options: &opt::Options<'a>) -> opt::Options<'a> {
-    let is_x86 = terrace_x86::is_target_of(module) && !module.str(module.layout_text).is_empty();
+    let names_target = module.triple != ir::Str::EMPTY || module.layout_text != ir::Str::EMPTY;
+    let is_x86 = names_target && terrace_x86::is_target_of(module);
     opt::Options { target: options.target.or(is_x86.then_some(&terrace_x86::X86)), ..*options }
 }
 

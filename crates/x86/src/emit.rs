@@ -12,7 +12,7 @@ use terrace_codegen::module::{FunctionEmitter, ModuleEmitter, Pad};
 use terrace_ir::{Function, Loc};
 use terrace_machine::*;
 use terrace_mc::{Assembler, Fill, Label, LineFlags, Target};
-use terrace_support::{BitSet, IdVec, Result};
+use terrace_support::{BitSet, IdVec, Result, SmallVec};
 use terrace_x86_asm::{self as asm, Cond, Inst, Mem, Mnemonic as M};
 
 /// A loop is aligned if it runs at least this often for each call.
@@ -40,6 +40,8 @@ struct Emitter<'a, 'o, 'c> {
     /// The steps of the block that come after the current one.
     rest: &'a [Step],
     flags: flags::Known,
+    /// The moves since the last instruction whose two sides still hold the same.
+    recent_moves: SmallVec<[Move; 8]>,
     unwind: prologue::UnwindState,
     /// The first full epilogue, which rare returns jump to.
     shared_epilogue: Option<Label>,
@@ -58,6 +60,7 @@ pub fn emit(job: Job, module: ModuleEmitter, module_assembler: &Assembler, out: 
         block: MBlock(0),
         rest: &[],
         flags: flags::Known::Nothing,
+        recent_moves: SmallVec::new(),
         unwind: Default::default(),
         shared_epilogue: None,
     };
@@ -144,6 +147,7 @@ impl Emitter<'_, '_, '_> {
     fn emit_block(&mut self, block: MBlock, next: Option<MBlock>) -> Result<()> {
         let data = &self.job.code.blocks[block];
         (self.block, self.rest) = (block, self.job.code.steps_of(block));
+        self.recent_moves.clear();
         self.enter_block(data)?;
         while let Some((&step, rest)) = self.rest.split_first() {
             self.rest = rest;
@@ -181,6 +185,7 @@ impl Emitter<'_, '_, '_> {
     #[inline]
     fn emit_inst(&mut self, inst: MInst) -> Result<()> {
         let data = self.job.machine.insts[inst];
+        self.recent_moves.clear();
         self.locate(inst);
         if data.opcode >= pseudo::FIRST {
             self.emit_pseudo(inst, data)?;

@@ -77,7 +77,11 @@ pub fn build(
     };
     for (number, access) in candidate.memory.accesses.iter().enumerate() {
         body.b.loc = body.b.function.loc(access.inst);
-        if access.is_store { body.store(number, access)? } else { body.load(access)? }
+        match access.is_store {
+            true => body.store(number, access)?,
+            false if body.vectors.contains_key(&(access.inst.into(), access.ty)) => {}
+            false => _ = body.load(access)?,
+        }
     }
     let mut finals = Vec::new();
     for &(phi, carried) in &candidate.phis {
@@ -150,8 +154,8 @@ impl Body<'_, '_> {
                     (self.vector(operands[0])?, self.vector(operands[1])?, self.vector(operands[2])?);
                 return Some(choose(self.b, mask, then, otherwise));
             }
-            // A load that has not had its turn is asked for by a value from the iteration before.
-            Opcode::Load => return None,
+            Opcode::Load => return self.load_early(inst),
+            Opcode::Trunc if let Some(bits) = self.narrow_field(operands[0], lane) => return Some(bits),
             Opcode::Trunc if lane.width() <= 16 && is_narrow(operands[0]) => {
                 let low = self.vector_of(operands[0], NARROW)?;
                 return Some(self.b.cast(Opcode::Trunc, low, ty));
@@ -189,6 +193,29 @@ impl Body<'_, '_> {
             self.b
                 .build(retyped(if operand_type.is_some() { op.with_flags(Flags::empty()) } else { op }, ty), &vectors),
         )
+    }
+
+    /// A load that has not had its turn is asked for by a value from the iteration before. It may pass the stores before
+    /// it if they are to other arrays.
+    fn load_early(&mut self, load: Inst) -> Option<Value> {
+        let accesses = &self.candidate.memory.accesses;
+        let access = accesses.iter().find(|access| access.inst == load)?;
+        accesses.iter().all(|other| !other.is_store || other.anchor.0 != access.anchor.0).then(|| self.load(access))?
+    }
+
+    /// The truncation of a right shift that keeps only bits from among the low 16 of something narrow.
+    fn narrow_field(&mut self, shifted: Value, lane: Type) -> Option<Value> {
+        let function = &*self.b.function;
+        let [value, amount] = function
+            .operand_array(function.defined_by(shifted, Opcode::LShr).or(function.defined_by(shifted, Opcode::AShr))?);
+        let amount = self
+            .b
+            .module
+            .as_u64(amount)
+            .filter(|&amount| amount <= 16u64.saturating_sub(lane.width().into()) && lane.width() < 16)?;
+        let low = self.narrow.contains(value.as_inst()?).then(|| self.vector_of(value, NARROW))??;
+        let field = self.b.binary_int(Opcode::LShr, low, amount as i64);
+        Some(self.b.cast(Opcode::Trunc, field, self.vector_type(lane)))
     }
 
     /// The lanes of a value that gains `stride` in each iteration, as a phi of their own.
@@ -316,7 +343,7 @@ impl Body<'_, '_> {
         self.b.function.op(access.inst).align().min(Align::of(access.size as u64))
     }
 
-    fn load(&mut self, access: &Access) -> Option<()> {
+    fn load(&mut self, access: &Access) -> Option<Value> {
         let (candidate, ty, align) = (self.candidate, self.vector_type(access.ty), self.alignment(access));
         let vector = match access.pattern {
             // No store of the loop reaches it.
@@ -349,7 +376,15 @@ impl Body<'_, '_> {
                     let wide = self.b.load(Type::vector(access.ty, self.lanes * factor), address, align);
                     self.records.insert(leader, wide);
                 }
-                strided_lanes(self.b, self.records[&leader], slot, factor)
+                match (self.records[&leader], factor * access.ty.width()) {
+                    // A record that fits a lane is taken apart by shifts, which every target has.
+                    (records, bits @ (16 | 32)) if !self.b.module.layout.big_endian => {
+                        let records = self.b.bitcast(records, self.vector_type(Type::int(bits)));
+                        let field = self.b.binary_int(Opcode::LShr, records, (slot * access.ty.width()).into());
+                        self.b.cast(Opcode::Trunc, field, ty)
+                    }
+                    (records, _) => strided_lanes(self.b, records, slot, factor),
+                }
             }
             Pattern::Scattered => (0..self.lanes).try_fold(self.b.module.poison(ty), |vector, lane| {
                 let address = self.lane_address(access, lane)?;
@@ -358,7 +393,7 @@ impl Body<'_, '_> {
             })?,
         };
         self.vectors.insert((access.inst.into(), access.ty), vector);
-        Some(())
+        Some(vector)
     }
 
     fn store(&mut self, number: usize, access: &Access) -> Option<()> {

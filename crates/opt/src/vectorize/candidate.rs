@@ -124,7 +124,8 @@ fn classify(
     let mut dependent = BitSet::default();
     dependent.insert(phi);
     let (mut kind, mut verdict) = (None, Ok(()));
-    for inst in shape.insts(function) {
+    let is_header_phi = |inst| function.opcode(inst) == Opcode::Phi && function.block_of(inst) == shape.header;
+    for inst in shape.insts(function).filter(|&inst| !is_header_phi(inst)) {
         let depends = |value: Value| value.as_inst().is_some_and(|inst| dependent.contains(inst));
         let positions: u32 = function
             .operands(inst)
@@ -132,12 +133,10 @@ fn classify(
             .zip(0..)
             .map(|(operand, index)| u32::from(depends(operand)) << index)
             .sum();
-        let is_header_phi = function.opcode(inst) == Opcode::Phi && function.block_of(inst) == shape.header;
-        if positions == 0 || inst == phi {
+        if positions == 0 {
             continue;
         }
         let step = match (function.opcode(inst), positions) {
-            _ if is_header_phi => Err(UNSUITED),
             (Opcode::Select, 0b110) => Ok(None),
             (Opcode::Phi, _) if function.pairs(inst).all(|(value, _)| depends(value)) => Ok(None),
             _ => reduction_step(function.op(inst), positions).map(Some).ok_or(UNSUITED),
@@ -150,12 +149,16 @@ fn classify(
             }
             _ => Ok(()),
         }));
-        if !is_header_phi {
-            dependent.insert(inst);
-        }
+        dependent.insert(inst);
     }
-    if !function.incoming(phi, latch).and_then(Value::as_inst).is_some_and(|next| dependent.contains(next)) {
+    let takes_total =
+        |phi| function.incoming(phi, latch).and_then(Value::as_inst).is_some_and(|next| dependent.contains(next));
+    if !takes_total(phi) {
         return Ok(Carried::Previous);
+    }
+    // The lanes hold only parts of the total, which nothing else may go on with.
+    if function.phis(shape.header).any(|other| other != phi && takes_total(other)) {
+        return Err(UNSUITED);
     }
     verdict?;
     dependent.iter().for_each(|inst| _ = partial.insert(inst));

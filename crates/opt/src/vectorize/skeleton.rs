@@ -137,9 +137,10 @@ fn build_checks(b: &mut Builder<'_>, candidate: &Candidate<'_>, repeats: Value, 
             let (least, most) = (low - other_high - reach + 1, high - other_low + reach - 1);
             let offset = b.binary_int(Opcode::Add, distance, -least);
             let is_far = b.icmp_int(IntPredicate::Ugt, offset, most - least);
-            // Working in place is fine too, as long as each iteration keeps to one element.
+            // Working in place is fine too, as long as each iteration keeps to one element, and to its order.
             let mut own = memory.accesses.iter().filter(|access| [first, second].contains(&access.anchor.0));
-            match own.all(|access| access.pattern == Pattern::Forward && access.anchor.1 == 0) {
+            let loads_early = candidate.phis.iter().any(|phi| matches!(phi.1, Carried::Previous));
+            match !loads_early && own.all(|access| access.pattern == Pattern::Forward && access.anchor.1 == 0) {
                 true => {
                     let is_same = b.icmp_int(IntPredicate::Eq, distance, 0);
                     b.or(is_far, is_same)

@@ -7,7 +7,16 @@ use crate::registers::GENERAL;
 use crate::select::vector_move;
 
 impl Emitter<'_, '_, '_> {
-    pub(super) fn emit_move(&mut self, Move { from, to, size }: Move) -> Result<()> {
+    pub(super) fn emit_move(&mut self, action: Move) -> Result<()> {
+        let Move { from, to, size } = action;
+        // An argument that is saved and at once passed on is still where it came in.
+        if self.recent_moves.contains(&Move { from: to, to: from, size }) && to.reg().is_some() {
+            return Ok(());
+        }
+        self.recent_moves.retain(|earlier| earlier.from != to && earlier.to != to);
+        if self.recent_moves.len() < self.recent_moves.inline_size() {
+            self.recent_moves.push(action);
+        }
         let Job { tables, frame, .. } = self.job;
         let is_general = [from, to].iter().all(|place| place.reg().is_none_or(|reg| GENERAL.contains(reg)));
         let operand = |place| match place {
@@ -81,6 +90,7 @@ impl Emitter<'_, '_, '_> {
         };
         (self.flags_demanded(rest) == Demand::None).then(|| {
             self.rest = rest;
+            self.recent_moves.clear();
             self.locate(next);
             Inst::binary(M::LEA, view(to, size), address)
         })

@@ -32,6 +32,8 @@ rules! {
     select_extreme:      select(icmp[p](x, y), x, y) if cx.is_integer_typed(root) => { cx.extreme(p, x, y)? };
     select_extreme_near: select(icmp[p](x, Const(a)), x, Const(b)) if a.is_same_bound(p, b) => { let b = cx.value(b); cx.extreme(p, x, b)? };
     select_extreme_far:  select(icmp[p](x, Const(a)), Const(b), x) if a.is_same_bound(p.inverse(), b) => { let b = cx.value(b); cx.extreme(p.inverse(), x, b)? };
+    clamp_from_below:    select(icmp.slt(x, Const(a)), low @ Const(b), capped @ smin(x, Const(c))) if a == b && a.signed() <= c.signed() => smax(capped, low);
+    clamp_from_above:    select(icmp.sgt(x, Const(a)), high @ Const(b), raised @ smax(x, Const(c))) if a == b && a.signed() >= c.signed() => smin(raised, high);
     select_abs:          select(icmp.slt(x, 0), sub(0, x), x) => abs(x, { false });
     select_abs_positive: select(icmp.sgt(x, Const(c)), x, sub(0, x)) if matches!(c.signed(), -1 | 0) => abs(x, { false });
     select_increment:    select(c, one_use(add(x, 1)), x) if cx.same_shape(c, root) && cx.bits(x) > 1 => add(x, zext(c));
