@@ -29,7 +29,7 @@ pub enum Place {
 }
 
 /// What an instruction does with a register.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
     Use,
     Def,
@@ -55,7 +55,7 @@ impl Role {
 }
 
 /// Sizes are in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operand {
     /// Size 0 marks a register that the instruction implies, and that is not written out.
     Reg {
@@ -138,10 +138,11 @@ bitflags::bitflags! {
         const NEEDS_FRAME = 1;
         /// A terminator that goes on to its first successor, as a call that may unwind does.
         const FALLS_THROUGH = 1 << 1;
-        /// Must not be duplicated.
+        /// Must be neither duplicated nor merged with its like.
         const UNIQUE = 1 << 2;
         /// A terminator that leaves the function and takes the frame down first.
         const RETURNS = 1 << 3;
+        const READS_FLAGS = 1 << 4;
     }
 }
 

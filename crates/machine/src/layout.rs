@@ -1,5 +1,6 @@
 //! Orders the blocks so that the likeliest edges fall through, and replaces jumps to short blocks by copies of them.
 
+use crate::tail_merge::{has_code, merge_tails};
 use crate::*;
 use std::cmp::Reverse;
 use terrace_support::IdVec;
@@ -27,6 +28,8 @@ pub fn lay_out(function: &MachineFunction, code: &mut Code, framed: Option<impl 
         code.order = code.blocks.ids().collect();
         return;
     }
+    merge_tails(function, code, Cfg::new(&*code).order());
+    skip_empty_blocks(function, code);
     for block in code.blocks.ids() {
         let is_dispatch = |target: &CodeBlock| target.exit == Exit::Done && !target.successors.is_empty();
         copy_successor(function, code, block, MAX_DISPATCH_STEPS, is_dispatch);
@@ -43,17 +46,16 @@ pub fn lay_out(function: &MachineFunction, code: &mut Code, framed: Option<impl 
     }
 }
 
-fn has_code(function: &MachineFunction, step: &Step) -> bool {
-    !matches!(*step, Step::Inst(inst) if function.insts[inst].opcode >= opcodes::FIRST_SHARED)
-}
-
 /// Points each edge past the blocks that only jump.
 fn skip_empty_blocks(function: &MachineFunction, code: &mut Code) {
     let mut targets: IdVec<MBlock, MBlock> = code.blocks.ids().collect();
     // Later blocks go first, so a chain of forward jumps collapses in one sweep, and no cycle can form.
     for block in code.blocks.ids().rev() {
         let data = &code.blocks[block];
-        if data.exit == Exit::Jump && !code.steps_of(block).iter().any(|step| has_code(function, step)) {
+        if data.exit == Exit::Jump
+            && !data.has_prologue
+            && !code.steps_of(block).iter().any(|step| has_code(function, step))
+        {
             targets[block] = targets[data.successors[0].0];
         }
     }

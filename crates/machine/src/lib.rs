@@ -11,6 +11,7 @@ mod function;
 mod layout;
 mod registers;
 mod shrink_wrap;
+mod tail_merge;
 
 pub use allocate::{OutOfRegisters, Rules, allocate};
 pub use check::check;

@@ -101,6 +101,8 @@ pub struct Tables {
     pub constants: IdVec<Recipe, Constant>,
     /// The targets of [`Operand::Reference`].
     pub references: Vec<(Target, Modifier)>,
+    /// Equal references get one index, so that equal instructions look it.
+    pub reference_ids: HashMap<(Target, Modifier), u32>,
     pub jump_tables: Vec<JumpTable>,
     /// Each `blockaddress` tag, with the block and edge that lead to its block, if any do.
     pub addressed: Vec<(u32, Option<(MBlock, u32)>)>,
@@ -196,8 +198,12 @@ impl Tables {
     }
 
     pub fn reference(&mut self, target: impl Into<mc::Target>, modifier: Modifier) -> Operand {
-        self.references.push((target.into(), modifier));
-        Operand::Reference(self.references.len() as u32 - 1)
+        let reference = (target.into(), modifier);
+        let add = || {
+            self.references.push(reference);
+            self.references.len() as u32 - 1
+        };
+        Operand::Reference(*self.reference_ids.entry(reference).or_insert_with(add))
     }
 }
 

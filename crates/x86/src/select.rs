@@ -172,7 +172,12 @@ impl Selector<'_, '_, '_> {
 
     #[inline]
     fn emit(&mut self, mnemonic: M, operands: &[Operand]) {
-        self.emit_with(mnemonic.0, Traits::empty(), 0, operands);
+        self.emit_with(
+            mnemonic.0,
+            if mnemonic.reads_flags() { Traits::READS_FLAGS } else { Traits::empty() },
+            0,
+            operands,
+        );
     }
 
     #[inline]

@@ -217,15 +217,21 @@ impl Selector<'_, '_, '_> {
             operands.push(Operand::read(RAX, 0));
         }
         let passes_wide_vectors = u8::from(args.clone().any(|(_, (arg, _))| self.size_of(arg) > 16));
+        let is_unique = [Attr::NoMerge, Attr::NoDuplicate]
+            .into_iter()
+            .any(|attr| function.call_has_attr(module, call, AttrPlace::Function, attr));
+        let own_place = if is_unique { Traits::UNIQUE } else { Traits::empty() };
         if is_jump {
-            let traits = Traits::RETURNS | if arguments.stack_size > 0 { Traits::NEEDS_FRAME } else { Traits::empty() };
+            let traits = own_place
+                | Traits::RETURNS
+                | if arguments.stack_size > 0 { Traits::NEEDS_FRAME } else { Traits::empty() };
             self.emit_with(pseudo::TAIL_CALL, traits, passes_wide_vectors, &operands);
             return Ok(());
         }
         let results = result_registers(&self.result_types(call)).expect("a legal result fits its registers");
         operands.extend(results.into_iter().filter(|&reg| reg < st(0)).map(|reg| Operand::def(reg, 0)));
         operands.push(self.machine.clobber(CALL_CLOBBERED));
-        let mut traits = Traits::NEEDS_FRAME;
+        let mut traits = Traits::NEEDS_FRAME | own_place;
         if let Some(pad) =
             function.successors(function.block_of(call)).next_back().filter(|_| function.opcode(call) == Opcode::Invoke)
         {

@@ -283,7 +283,7 @@ impl Selector<'_, '_, '_> {
         for &cond in alternatives {
             match is_general(op.ty) {
                 true => self.emit(M::cmovcc(cond), &operands),
-                false => self.emit_with(pseudo::MOVE_IF, Traits::empty(), cond as u8, &operands),
+                false => self.emit_with(pseudo::MOVE_IF, Traits::READS_FLAGS, cond as u8, &operands),
             }
         }
     }

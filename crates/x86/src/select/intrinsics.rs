@@ -14,7 +14,8 @@ impl Selector<'_, '_, '_> {
         let arg = |index| function.operand(inst, index);
         let number = |selector: &Self, index| selector.module.as_u64(arg(index)).unwrap_or(0);
         match intrinsic {
-            Trap | UbsanTrap => self.emit(M::UD2, &[]),
+            // Each trap keeps its own address, which is all that a crash report has to go by.
+            Trap | UbsanTrap => self.emit_with(M::UD2.0, Traits::UNIQUE, 0, &[]),
             DebugTrap => self.emit(M::INT3, &[]),
             VaStart => self.select_va_start(arg(0)),
             StackRestore => {
