@@ -129,12 +129,21 @@ fn runs_on_same_target(module: &Module, caller: &AttrSet, callee: &AttrSet) -> b
         return true;
     }
     let features = |set: &AttrSet| set.text(module, "target-features").unwrap_or_default().split(|&byte| byte == b',');
+    // Every processor of the architecture has these, unless the caller switches them off.
+    let baseline: &[&[u8]] = match module.str(module.triple) {
+        triple if triple.starts_with(b"x86_64") => &[b"sse", b"sse2", b"x87", b"cx8", b"fxsr", b"mmx", b"cmov"],
+        triple if triple.starts_with(b"aarch64") => &[b"neon", b"fp-armv8"],
+        _ => &[],
+    };
+    let is_enabled = |name: &[u8]| {
+        features(caller)
+            .rfind(|other| other.get(1..) == Some(name))
+            .map_or(baseline.contains(&name), |other| other[0] == b'+')
+    };
     ["target-cpu", "no-builtins"]
         .iter()
         .all(|key| callee.text(module, key).is_none_or(|value| caller.text(module, key) == Some(value)))
-        && features(callee)
-            .filter(|feature| feature.starts_with(b"+"))
-            .all(|feature| features(caller).any(|other| other == feature))
+        && features(callee).filter_map(|feature| feature.strip_prefix(b"+")).all(is_enabled)
 }
 
 /// A caller needs its callee's personality, but cannot be given one while threads share the module. So every function

@@ -64,6 +64,10 @@ impl Rewriter<'_> {
             return Some(field);
         }
         let source = operands[0].as_inst()?;
+        if self.function.opcode(source) == Opcode::InsertValue && self.function.operand(source, 2) != operands[1] {
+            let (op, inner) = (self.function.op(extract), self.function.operand(source, 0));
+            return Some(self.builder().build(op, &[&[inner], &operands[1..]].concat()));
+        }
         if self.function.opcode(source) == Opcode::Select {
             let [condition, then, otherwise] = self.function.operand_array(source);
             let [then, otherwise] = [then, otherwise].map(|arm| self.inserted_field(arm, &operands[1..], ty));

@@ -127,6 +127,7 @@ impl<'a> Rewriter<'a> {
             self.root = inst;
             if let Some(value) = self.visit(inst) {
                 self.fuel = self.fuel.saturating_sub(1);
+                debug_assert!(self.fuel > 0, "rewrites undo each other at {:?}", self.function.op(inst));
                 self.changed = true;
                 match value {
                     Value::NONE => edit::erase(self.module, self.function, inst),

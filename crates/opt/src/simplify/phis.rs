@@ -7,6 +7,7 @@ use terrace_support::SmallVec;
 
 /// Work that is quadratic in a phi's edges, or that makes a new phi, is done only up to this many.
 const MAX_EDGES: usize = 32;
+const MAX_FIELDS: usize = 4;
 
 /// Removes the entries for blocks that have been deleted.
 pub fn drop_lost_edges(function: &mut Function, phi: Inst) {
@@ -44,7 +45,44 @@ impl Rewriter<'_> {
             }
             _ => {}
         }
-        self.learn(phi).or_else(|| self.repeated_phi(phi))
+        self.learn(phi).or_else(|| self.repeated_phi(phi)).or_else(|| self.split_fields(phi))
+    }
+
+    /// A phi of small structs that are put together on the way becomes a phi for each field.
+    fn split_fields(&mut self, phi: Inst) -> Option<Value> {
+        let (module, function, ty) =
+            (self.module, &*self.function, Some(self.function.ty(phi)).filter(|ty| ty.is_struct())?);
+        let (fields, block) = (&module.struct_type(ty).fields, function.block_of(phi));
+        let is_built = |value: Value| {
+            value.is_constant() && !module.is_undef_or_poison(value)
+                || function.defined_by(value, Opcode::InsertValue).is_some()
+        };
+        let has_room = |(value, from): (Value, Block)| {
+            value != function.terminator(from).into() && !function.opcode(function.terminator(from)).is_pad()
+        };
+        let is_worthwhile = fields.len() <= MAX_FIELDS
+            && function.pairs(phi).any(|(value, _)| is_built(value))
+            && function.pairs(phi).all(has_room);
+        (is_worthwhile && self.fuel > 0 && function.opcode(function.first_non_phi(block)?) != Opcode::CatchSwitch)
+            .then_some(())?;
+        let (sources, start): (SmallVec<[_; 4]>, _) = (function.pairs(phi).collect(), function.body_start(block));
+        let mut whole = module.poison(ty);
+        for (index, &field) in (0..).zip(fields) {
+            let mut incoming = sources.clone();
+            let mut taken = terrace_support::HashMap::default();
+            for (value, from) in &mut incoming {
+                let known = self.inserted_field(*value, &[module.int(Type::I32, index.into())], field);
+                let end = self.function.terminator(*from);
+                *value = *taken.entry(*from).or_insert_with(|| {
+                    known.unwrap_or_else(|| Builder::before(module, self.function, end).extract_value(*value, index))
+                });
+            }
+            let mut builder = self.builder();
+            let merged = builder.phi(field, &incoming);
+            builder.position = start;
+            whole = builder.insert_value(whole, merged.into(), index);
+        }
+        Some(whole)
     }
 
     fn repeated_phi(&mut self, phi: Inst) -> Option<Value> {
@@ -80,6 +118,7 @@ impl Rewriter<'_> {
         if function.use_count(choice) > 1 && !is_extraction
             || op.opcode == Opcode::Select
             || op.ty.is_vector()
+            || op.ty.is_aggregate()
             || function.ty(choice).is_vector()
         {
             return None;

@@ -100,10 +100,7 @@ impl Rewriter<'_> {
 
     #[inline]
     fn fired(&mut self, rule: &'static str) {
-        debug_assert!(
-            self.fuel > 1 || self.function.inst_capacity() > 1000,
-            "rules undo each other; the last was {rule}"
-        );
+        debug_assert!(self.fuel > 1, "rewrites undo each other; the last rule was {rule}");
         #[cfg(test)]
         tests::FIRED.with_borrow_mut(|fired| fired.push(rule));
     }
