@@ -1,0 +1,58 @@
+//! Turns a `select` into a branch where that is the faster of the two.
+//!
+//! A conditional move never mispredicts, but waits for its condition and needs both operands. So a branch wins if the
+//! weights say that it will be predicted, or if it spares a division.
+
+use terrace_ir::*;
+
+/// A side that is taken this many times as often as the other is as good as certain.
+const PREDICTABLE_RATIO: u64 = 99;
+/// Each new branch moves the rest of its block, so a block gets only so many.
+const MAX_PER_BLOCK: usize = 16;
+
+pub(super) fn make_branches(module: &Module, function: &mut Function) {
+    let mut selects = Vec::new();
+    for block in function.blocks() {
+        selects.extend(function.insts(block).filter(|&inst| prefers_branch(module, function, inst)).take(MAX_PER_BLOCK));
+    }
+    // Static `alloca`s must stay in the entry block.
+    let last_alloca = function.insts_backward(Function::ENTRY).find(|&inst| function.opcode(inst) == Opcode::Alloca);
+    selects.retain(|&select| function.block_of(select) != Function::ENTRY || last_alloca.is_none_or(|last| function.comes_before(last, select)));
+    for select in selects.into_iter().rev() {
+        let ([condition, then, otherwise], block) = (function.operand_array(select), function.block_of(select));
+        let slow = [then, otherwise].map(|value| slow_operand(function, select, value));
+        let join = function.split_block(select);
+        let mut b = Builder::before(module, function, select);
+        let sides = slow.map(|slow| {
+            let side = b.function.add_block();
+            slow.into_iter().for_each(|inst| b.function.move_to(inst, Position::End(side)));
+            b.position = Position::End(side);
+            b.br(join);
+            side
+        });
+        b.position = Position::End(block);
+        let branch = b.cond_br(condition, sides[0], sides[1]);
+        function.set_attachments(branch, function.attachments(select));
+        function.rewrite(select, Op::new(Opcode::Phi, function.ty(select)), &[then, sides[0].into(), otherwise, sides[1].into()]);
+    }
+}
+
+fn prefers_branch(module: &Module, function: &Function, inst: Inst) -> bool {
+    if function.opcode(inst) != Opcode::Select || function.ty(inst) == Type::I1 || function.ty(inst).is_vector() {
+        return false;
+    }
+    let weights = terrace_analysis::branch_weights(module, function, inst);
+    let is_predictable = matches!(weights.as_deref(), Some(&[a, b]) if a.max(b) / PREDICTABLE_RATIO > a.min(b));
+    (is_predictable || function.operands(inst).skip(1).any(|value| slow_operand(function, inst, value).is_some()))
+        && function.attachment(module, inst, MdKind::UNPREDICTABLE).is_none()
+}
+
+/// The division or square root that gives `value` to `select` alone.
+fn slow_operand(function: &Function, select: Inst, value: Value) -> Option<Inst> {
+    let inst = value.as_inst().filter(|&inst| function.use_count(inst) == 1 && function.block_of(inst) == function.block_of(select))?;
+    let is_slow = match function.opcode(inst) {
+        Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem => !function.operand(inst, 1).is_constant(),
+        opcode => opcode == Opcode::FRem || opcode == Opcode::FDiv || function.intrinsic(inst) == Some(Intrinsic::Sqrt),
+    };
+    is_slow.then_some(inst)
+}
