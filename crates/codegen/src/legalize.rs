@@ -313,6 +313,25 @@ impl Legalizer<'_> {
         self.b.emit(op, &operands).into()
     }
 
+    /// Moves `first` and the rest of its block to a new one. A long rest goes to a chain of short blocks, so that the
+    /// next split need not move it all again.
+    fn split_off(&mut self, first: Inst) -> Block {
+        const SHORT: usize = 64;
+        let function = &mut *self.b.function;
+        let starts: Vec<Inst> = std::iter::successors(Some(first), |&inst| function.next_inst(inst))
+            .step_by(SHORT)
+            .filter(|&inst| inst == first || function.opcode(inst) != Opcode::Ret)
+            .collect();
+        let blocks: Vec<Block> = starts.iter().map(|_| function.add_block()).collect();
+        for (index, (&start, &block)) in starts.iter().zip(&blocks).enumerate().rev() {
+            function.move_tail(start, block);
+            if let Some(&next) = blocks.get(index + 1) {
+                function.add(Position::End(block), Op::new(Opcode::Br, Type::VOID), &[next.into()]);
+            }
+        }
+        blocks[0]
+    }
+
     /// Builds `loop { state = step(state) }` before the builder's instruction. `step` gives the next state and whether
     /// to go round again; the last state is the result.
     pub fn build_loop<const N: usize>(
@@ -322,7 +341,7 @@ impl Legalizer<'_> {
     ) -> [Value; N] {
         let (before, resume) = (self.b.block(), self.b.position);
         let Position::Before(rest) = resume else { unreachable!("the builder stands before an instruction") };
-        let (body, after) = (self.b.function.add_block(), self.b.function.split_block(rest));
+        let (body, after) = (self.b.function.add_block(), self.split_off(rest));
         self.b.position = Position::End(before);
         self.b.br(body);
         self.b.position = Position::End(body);

@@ -13,11 +13,15 @@ const MAX_PER_BLOCK: usize = 16;
 pub(super) fn make_branches(module: &Module, function: &mut Function) {
     let mut selects = Vec::new();
     for block in function.blocks() {
-        selects.extend(function.insts(block).filter(|&inst| prefers_branch(module, function, inst)).take(MAX_PER_BLOCK));
+        selects
+            .extend(function.insts(block).filter(|&inst| prefers_branch(module, function, inst)).take(MAX_PER_BLOCK));
     }
     // Static `alloca`s must stay in the entry block.
     let last_alloca = function.insts_backward(Function::ENTRY).find(|&inst| function.opcode(inst) == Opcode::Alloca);
-    selects.retain(|&select| function.block_of(select) != Function::ENTRY || last_alloca.is_none_or(|last| function.comes_before(last, select)));
+    selects.retain(|&select| {
+        function.block_of(select) != Function::ENTRY
+            || last_alloca.is_none_or(|last| function.comes_before(last, select))
+    });
     for select in selects.into_iter().rev() {
         let ([condition, then, otherwise], block) = (function.operand_array(select), function.block_of(select));
         let slow = [then, otherwise].map(|value| slow_operand(function, select, value));
@@ -33,7 +37,11 @@ pub(super) fn make_branches(module: &Module, function: &mut Function) {
         b.position = Position::End(block);
         let branch = b.cond_br(condition, sides[0], sides[1]);
         function.set_attachments(branch, function.attachments(select));
-        function.rewrite(select, Op::new(Opcode::Phi, function.ty(select)), &[then, sides[0].into(), otherwise, sides[1].into()]);
+        function.rewrite(
+            select,
+            Op::new(Opcode::Phi, function.ty(select)),
+            &[then, sides[0].into(), otherwise, sides[1].into()],
+        );
     }
 }
 
@@ -49,7 +57,9 @@ fn prefers_branch(module: &Module, function: &Function, inst: Inst) -> bool {
 
 /// The division or square root that gives `value` to `select` alone.
 fn slow_operand(function: &Function, select: Inst, value: Value) -> Option<Inst> {
-    let inst = value.as_inst().filter(|&inst| function.use_count(inst) == 1 && function.block_of(inst) == function.block_of(select))?;
+    let inst = value
+        .as_inst()
+        .filter(|&inst| function.use_count(inst) == 1 && function.block_of(inst) == function.block_of(select))?;
     let is_slow = match function.opcode(inst) {
         Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem => !function.operand(inst, 1).is_constant(),
         opcode => opcode == Opcode::FRem || opcode == Opcode::FDiv || function.intrinsic(inst) == Some(Intrinsic::Sqrt),

@@ -61,7 +61,11 @@ impl<R: Rules> Allocator<'_, R> {
                         Operand::Reg { reg, role, .. } => {
                             let at = Use { inst, operand: 0, role, frequency: 0.0 }.span();
                             if reg.is_real() {
-                                let start = if role.reads() { real_since[reg.0 as usize] } else { at.start };
+                                let start = if role.reads() {
+                                    std::mem::replace(&mut real_since[reg.0 as usize], at.start)
+                                } else {
+                                    at.start
+                                };
                                 self.occupancy.fix(reg.into(), Segment { start, end: at.end });
                                 writes_real |= role.writes();
                                 continue;

@@ -5,6 +5,8 @@ use super::{PieceId, Segment};
 use crate::{Reg, RegSet};
 use terrace_support::{HashMap, SmallVec};
 
+const SAMPLES: usize = 8;
+
 /// For 64 positions, a word for each register.
 type Chunk = [u64; Reg::REAL_COUNT as usize];
 
@@ -41,21 +43,30 @@ impl Occupancy {
     /// Those of `among` that nothing holds anywhere in `segments`.
     #[inline]
     pub fn free(&self, mut among: RegSet, segments: &[Segment]) -> RegSet {
-        for (chunk, mask) in segments.iter().flat_map(|&segment| masks(segment)) {
-            // All sixteen registers of a bank are tested at once, which vectorizes.
-            let banks = self.taken[chunk].as_chunks::<16>().0.iter().zip((0..64).step_by(16));
-            for (words, first) in banks {
-                if among.0 >> first & 0xFFFF != 0 {
-                    let taken = words
-                        .iter()
-                        .zip(0..16)
-                        .fold(0, |taken, (word, reg)| taken | u64::from(word & mask != 0) << reg);
-                    among.0 &= !(taken << first);
-                }
+        let chunks = |segment: &Segment| (segment.end - segment.start) as usize / 64;
+        // Long segments are first sampled all over, lest a conflict be found only at the end of a long scan.
+        if segments.iter().take(SAMPLES).any(|segment| chunks(segment) > 4 * SAMPLES) {
+            for segment in segments {
+                let (first, count) = (segment.start as usize / 64 + 1, chunks(segment));
+                among = match count {
+                    0..SAMPLES => self.free_in(among, masks(*segment)),
+                    _ => self
+                        .free_in(among, (0..=SAMPLES).map(|index| (first + index * (count - 2) / SAMPLES, u64::MAX))),
+                };
             }
-            if among.is_empty() {
-                break;
-            }
+        }
+        self.free_in(among, segments.iter().flat_map(|&segment| masks(segment)))
+    }
+
+    #[inline]
+    fn free_in(&self, mut among: RegSet, mut chunks: impl Iterator<Item = (usize, u64)>) -> RegSet {
+        while !among.is_empty()
+            && let Some((chunk, mask)) = chunks.next()
+        {
+            let words = &self.taken[chunk];
+            let taken =
+                among.iter().fold(0, |taken, reg| taken | u64::from(words[reg.0 as usize % 64] & mask != 0) << reg.0);
+            among.0 &= !taken;
         }
         among
     }

@@ -118,9 +118,12 @@ impl<R: Rules> Allocator<'_, R> {
         [0, 1].map(|half| {
             let segments = std::mem::take(&mut halves[half]);
             let first = self.uses.len() as u32;
+            let mut ahead = segments.iter().peekable();
             for index in uses.clone() {
                 let each = self.uses[index as usize];
-                if covers(&segments, each.span().start) {
+                // No cut falls inside an instruction.
+                while ahead.next_if(|segment| segment.end <= 2 * each.inst.0).is_some() {}
+                if ahead.peek().is_some_and(|segment| segment.start <= 2 * each.inst.0 + 1) {
                     self.uses.push(each);
                 }
             }
