@@ -41,7 +41,7 @@ impl Shape<'_> {
     }
 
     /// A counter, and the constant that `value` adds to it.
-    fn offset_counter(&self, module: &Module, function: &Function, value: Value) -> Option<(Counter, i64)> {
+    pub fn offset_counter(&self, module: &Module, function: &Function, value: Value) -> Option<(Counter, i64)> {
         let sum = value.as_inst().filter(|&sum| matches!(function.opcode(sum), Opcode::Add | Opcode::PtrAdd));
         let Some([base, offset]) = sum.map(|sum| function.operand_array(sum)) else {
             return Some((self.counter(module, function, value)?, 0));

@@ -9,8 +9,10 @@ const MAX_DEPTH: usize = 64;
 
 thread_local! {
     /// Each set of attachments that this thread has read, and the module that they belong to.
-    static READ: RefCell<(u64, IdVec<Attachments, Option<Box<Tags>>>)> = RefCell::default();
+    static READ: RefCell<(u64, TagTable)> = RefCell::default();
 }
+
+type TagTable = IdVec<Attachments, Option<Box<Tags>>>;
 
 struct Tags {
     access: Option<Access>,

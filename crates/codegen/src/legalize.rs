@@ -191,7 +191,9 @@ impl Legalizer<'_> {
 
     /// For an instruction with an illegal type among its result and operands.
     fn legalize_types(&mut self, inst: Inst, op: Op) -> Result<Action> {
-        let types = self.b.function.operands(inst).map(|operand| self.b.type_of(operand)).chain([op.ty]);
+        // A landing pad only names its clauses, of which a filter is an array.
+        let computed = self.b.function.operands(inst).filter(|_| op.opcode != Opcode::LandingPad);
+        let types = computed.map(|operand| self.b.type_of(operand)).chain([op.ty]);
         let (mut has_vector, mut has_aggregate, mut is_flat) = (false, false, true);
         for ty in types.filter(|&ty| !self.is_legal(ty)) {
             if ty.is_scalable() || ty.is_target() || ty == Type::X86_AMX || ty.scalar() == Type::PPC_FP128 {

@@ -39,7 +39,7 @@ pub fn reinterpret(builder: &mut Builder<'_>, mut value: Value, ty: Type) -> Val
 fn as_lanes(module: &Module, whole: Type, offset: u64, part: Type) -> Option<(Type, u32)> {
     let (size, part_size) = (module.store_size(whole), module.store_size(part));
     let fits = whole.is_vector() && module.size_in_bits(whole) == 8 * size && matches!(part_size, 1 | 2 | 4 | 8);
-    (fits && size % part_size == 0 && offset % part_size == 0).then(|| {
+    (fits && size % part_size == 0 && offset.is_multiple_of(part_size)).then(|| {
         let lane = if module.size_in_bits(whole.scalar()) == 8 * part_size {
             whole.scalar()
         } else {

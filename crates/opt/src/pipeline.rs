@@ -51,6 +51,7 @@ passes! {
     Hoist "licm" loops::hoist::run;
     Unswitch "simple-loop-unswitch" loops::unswitch::run;
     Unroll "loop-unroll" loops::unroll::run;
+    Repeat "loop-unroll-partial" loops::repeat::run;
     Widen "indvars" loops::widen::run;
     Idioms "loop-idiom" loops::idioms::run;
     VectorizeLoops "loop-vectorize" vectorize::loops::run;
@@ -85,6 +86,7 @@ pub enum Step {
     /// Only in a function that may well be inlined, whose callers should see its true size. A larger one gets the
     /// same done later, and once.
     IfSmall(&'static [Step]),
+    AtO3(&'static [Step]),
 }
 
 /// The most instructions, deleted ones included, for `IfSmall`.
@@ -133,6 +135,8 @@ const LATE: &[Step] = &[
     AndThen(VectorizeLoops, &[Run(Simplify), Run(Hoist), Run(DeadCode), Run(Branches)]),
     Run(VectorizeBundles),
     Run(Reduce),
+    // On real programs this adds 2% of code and gains less than the noise.
+    AtO3(&[AndThen(Repeat, &[Run(Branches), Run(Simplify), Run(DeadCode)])]),
     Run(Fills),
     Run(GuardMath),
     Run(SinkDown),
@@ -293,6 +297,7 @@ impl<'a> Runner<'a> {
             changed |= match step {
                 Run(pass) => self.run_pass(unit, pass, settled)?,
                 AndThen(pass, steps) => self.run_pass(unit, pass, settled)? && (self.run(unit, steps, settled)? | true),
+                AtO3(steps) => unit.level == Level::O3 && self.run(unit, steps, settled)?,
                 IfSmall(steps) => unit.function.inst_capacity() <= SMALL && self.run(unit, steps, settled)?,
             };
         }

@@ -91,11 +91,8 @@ fn is_inside(module: &Module, id: GlobalId, offset: i64, slack: u64) -> bool {
 
 impl Module {
     /// Whether the size of `ty` is a multiple of `vscale`.
-    pub fn has_scalable_size(&self, mut ty: crate::Type) -> bool {
-        // Scalable vectors never mix with other fields, so the first one tells.
-        while let Some(element) = self.element_type(ty, 0).filter(|_| ty.is_aggregate()) {
-            ty = element;
-        }
-        ty.is_scalable()
+    #[inline]
+    pub fn has_scalable_size(&self, ty: crate::Type) -> bool {
+        if ty.is_aggregate() { self.type_facts(ty).scalable } else { ty.is_scalable() }
     }
 }

@@ -3,6 +3,7 @@
 pub mod hoist;
 pub mod idioms;
 pub mod reduce;
+pub mod repeat;
 pub mod rotate;
 pub mod unroll;
 pub mod unswitch;

@@ -76,9 +76,7 @@ fn remaining_size(module: &Module, function: &Function, shape: &Shape<'_>) -> i3
     let mut size = 0;
     for inst in shape.insts(function) {
         let is_known = |value: Value| {
-            value
-                .as_inst()
-                .map_or(true, |source| source.0.checked_sub(first).is_some_and(|index| known.contains(index)))
+            value.as_inst().is_none_or(|source| source.0.checked_sub(first).is_some_and(|index| known.contains(index)))
         };
         let is_fixed_place = |value: Value| is_known(value) || shape.is_invariant(function, value);
         let folds = match function.opcode(inst) {

@@ -28,13 +28,15 @@ enum Source {
     Missing(Region),
 }
 
+type Accesses = SmallVec<[(Inst, Block); 2]>;
+
 struct Finder<'a> {
     module: &'a Module,
     function: &'a mut Function,
     flow: &'a Flow,
     memory: MemorySsa,
     /// The loads and stores of each address, with their blocks, in reverse postorder.
-    accesses: HashMap<(Value, i64), SmallVec<[(Inst, Block); 2]>>,
+    accesses: HashMap<(Value, i64), Accesses>,
     /// The sums of a pointer and a variable offset, by their operands.
     sums: HashMap<[Value; 2], Inst>,
     load: Inst,

@@ -53,6 +53,7 @@ pub struct Knowledge {
     /// Indices into `facts`, from 1: what holds everywhere, and what holds here if that is more.
     entries: IdVec<Inst, (u32, u32)>,
     facts: Vec<Facts>,
+    /// For two floats, the bits are those of a `FloatPredicate`.
     relations: HashMap<(Value, Value), Orderings>,
     cases: HashMap<Block, Range>,
     log: Vec<Undo>,
@@ -79,6 +80,17 @@ impl Knowledge {
             scopes: Vec::new(),
             has_lost_blocks: false,
         }
+    }
+
+    fn relate(&mut self, pair: (Value, Value), possible: Orderings) {
+        let known = self.relations.entry(pair).or_insert(Orderings::all());
+        self.log.push(Undo::Relation(pair, *known));
+        *known &= possible;
+    }
+
+    /// The ways in which two floats may compare here, as the bits of a predicate.
+    pub fn float_relation(&self, left: Value, right: Value) -> u8 {
+        self.relations.get(&(left, right)).map_or(u8::MAX, Orderings::bits)
     }
 
     fn set_narrowed(&mut self, inst: Inst, index: u32) {
@@ -265,6 +277,11 @@ impl Rewriter<'_> {
                 right,
                 depth,
             ),
+            (Opcode::FCmp, Some(truth)) => {
+                let predicate = if truth { op.float_predicate() } else { op.float_predicate().inverse() };
+                self.knowledge.relate((left, right), Orderings::from_bits_retain(predicate as u8));
+                self.knowledge.relate((right, left), Orderings::from_bits_retain(predicate.swapped() as u8));
+            }
             (Opcode::And, Some(truth @ true)) | (Opcode::Or, Some(truth @ false)) => {
                 [left, right].into_iter().for_each(|part| self.assume(part, truth, depth + 1))
             }
@@ -296,9 +313,7 @@ impl Rewriter<'_> {
             || right.as_global().is_some();
         if needs_relation && is_shared(left) && is_shared(right) {
             let (predicate, pair) = normalized(predicate, left, right);
-            let known = self.knowledge.relations.entry(pair).or_insert(Orderings::all());
-            self.knowledge.log.push(Undo::Relation(pair, *known));
-            *known &= Orderings::of(predicate);
+            self.knowledge.relate(pair, Orderings::of(predicate));
         }
         for (predicate, subject, bound) in [(predicate, left, right), (predicate.swapped(), right, left)] {
             if subject.as_inst().is_some_and(|subject| self.may_be_asked_about(subject))

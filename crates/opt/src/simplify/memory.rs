@@ -119,7 +119,7 @@ impl Rewriter<'_> {
 
     fn part_of(&mut self, whole: Value, offset: u64, ty: Type) -> Option<Value> {
         let whole_type = self.ty(whole);
-        let has_all_bits = self.module.size_in_bits(whole_type) % 8 == 0;
+        let has_all_bits = self.module.size_in_bits(whole_type).is_multiple_of(8);
         match () {
             () if whole_type == ty => Some(whole),
             () if has_all_bits

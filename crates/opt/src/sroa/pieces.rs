@@ -163,7 +163,7 @@ impl Pieces {
 fn preference(ty: Type) -> u8 {
     match ty {
         _ if ty.is_void() => 0,
-        _ if ty.width() * ty.lanes() % 8 != 0 => 1,
+        _ if !(ty.width() * ty.lanes()).is_multiple_of(8) => 1,
         _ if ty.is_int() => 2,
         _ if ty.is_float() => 3,
         _ if ty.is_ptr() => 4,

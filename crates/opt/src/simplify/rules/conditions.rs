@@ -123,7 +123,8 @@ impl Rewriter<'_> {
             Some(number) if is_magnitude && number == 0.0 || number == f64::NEG_INFINITY => Uge,
             Some(f64::INFINITY) => Ule,
             _ => True,
-        } as u8;
+        } as u8
+            & self.knowledge.float_relation(left, right);
         let accepted = self.float_predicate(compare) as u8 & possible;
         (accepted == 0 || accepted == possible).then_some(accepted != 0)
     }

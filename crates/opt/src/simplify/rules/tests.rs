@@ -167,7 +167,7 @@ impl Generator<'_> {
             ops::select => return Some([Type::I1, ty, ty]),
             ops::ptradd => return ty.is_ptr().then_some([ty, Type::I64, ty]),
             ops::freeze => (true, ty),
-            ops::bswap => (ty.is_int() && ty.width() % 16 == 0, ty),
+            ops::bswap => (ty.is_int() && ty.width().is_multiple_of(16), ty),
             ops::fadd | ops::fsub | ops::fmul | ops::fdiv | ops::fneg | ops::fabs | ops::sqrt => (ty.is_float(), ty),
             _ => (ty.is_int(), ty),
         };
