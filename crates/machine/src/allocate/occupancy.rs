@@ -46,13 +46,13 @@ impl Occupancy {
         let chunks = |segment: &Segment| (segment.end - segment.start) as usize / 64;
         // Long segments are first sampled all over, lest a conflict be found only at the end of a long scan.
         if segments.iter().take(SAMPLES).any(|segment| chunks(segment) > 4 * SAMPLES) {
-            for segment in segments {
-                let (first, count) = (segment.start as usize / 64 + 1, chunks(segment));
-                among = match count {
-                    0..SAMPLES => self.free_in(among, masks(*segment)),
-                    _ => self
-                        .free_in(among, (0..=SAMPLES).map(|index| (first + index * (count - 2) / SAMPLES, u64::MAX))),
-                };
+            for &Segment { start, end } in segments {
+                let sample = |index| start + ((end - 1 - start) as usize * index / SAMPLES) as u32;
+                let windows = (0..=SAMPLES)
+                    .rev()
+                    .map(sample)
+                    .map(|at| Segment { start: at.saturating_sub(64).max(start), end: at + 1 });
+                among = self.free_in(among, windows.flat_map(masks));
             }
         }
         self.free_in(among, segments.iter().flat_map(|&segment| masks(segment)))
