@@ -41,12 +41,8 @@ impl Legalizer<'_> {
                 let single = self.b.cast(Opcode::FPExt, operands[0], Type::F32);
                 return Ok(self.b.cast(Opcode::FPExt, single, op.ty));
             }
-            Opcode::FPExt if source == Type::BFLOAT => {
-                let bits = self.b.bitcast(operands[0], Type::I16);
-                let bits = self.b.cast(Opcode::ZExt, bits, Type::I32);
-                let bits = self.b.binary_int(Opcode::Shl, bits, 16);
-                return Ok(self.b.bitcast(bits, Type::F32));
-            }
+            Opcode::FPExt if source == Type::BFLOAT => return Ok(self.widen_bfloat(operands[0])),
+            Opcode::FPTrunc if op.ty == Type::BFLOAT => return Ok(self.round_to_bfloat(operands[0])),
             Opcode::FPExt => format!("__extend{}{}2", library_suffix(source), library_suffix(op.ty)),
             Opcode::FPTrunc => format!("__trunc{}{}2", library_suffix(source), library_suffix(op.ty)),
             _ if source.width() == 16 => return Ok(self.in_single_precision(op, &operands)),
@@ -59,6 +55,40 @@ impl Legalizer<'_> {
             _ => return Err(self.unsupported(op)),
         };
         Ok(self.b.call_library(&name, op.ty, &operands).into())
+    }
+
+    /// A `bfloat` is the upper half of a `float`.
+    pub(super) fn widen_bfloat(&mut self, value: Value) -> Value {
+        let (ty, bits) = (self.b.type_of(value), self.float_bits(value));
+        let bits = self.b.cast(Opcode::ZExt, bits, ty.with_scalar(Type::I32));
+        let bits = self.b.binary_int(Opcode::Shl, bits, 16);
+        self.b.bitcast(bits, ty.with_scalar(Type::F32))
+    }
+
+    /// Done inline, since only recent run-time libraries know the format.
+    pub(super) fn round_to_bfloat(&mut self, value: Value) -> Value {
+        let ty = self.b.type_of(value);
+        let single = self.b.cast(Opcode::FPTrunc, value, ty.with_scalar(Type::F32));
+        let mut bits = self.float_bits(single);
+        if ty.scalar() != Type::F32 {
+            // An inexact result goes to its odd neighbour, so that the second rounding sees no false tie.
+            let restored = self.b.cast(Opcode::FPExt, single, ty);
+            let [rounded, exact] = [restored, value].map(|each| self.b.intrinsic(Intrinsic::FAbs, ty, &[each]));
+            let [is_above, is_inexact] = [P::Ogt, P::One].map(|test| {
+                let holds = self.b.fcmp(test, rounded, exact);
+                self.b.cast(Opcode::ZExt, holds, ty.with_scalar(Type::I32))
+            });
+            let truncated = self.b.sub(bits, is_above);
+            bits = self.b.or(truncated, is_inexact);
+        }
+        let upper = self.b.binary_int(Opcode::LShr, bits, 16);
+        let (is_odd, quiet) = (self.b.binary_int(Opcode::And, upper, 1), self.b.binary_int(Opcode::Or, upper, 0x40));
+        let (bias, is_nan) = (self.b.binary_int(Opcode::Add, is_odd, 0x7FFF), self.b.fcmp(P::Uno, single, single));
+        let biased = self.b.add(bits, bias);
+        let rounded = self.b.binary_int(Opcode::LShr, biased, 16);
+        let result = self.b.select(is_nan, quiet, rounded);
+        let result = self.b.cast(Opcode::Trunc, result, ty.with_scalar(Type::I16));
+        self.b.bitcast(result, ty.with_scalar(Type::BFLOAT))
     }
 
     /// `float` has more than twice the precision of the 16-bit formats, so rounding twice changes no basic operation.
