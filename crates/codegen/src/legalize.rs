@@ -11,10 +11,12 @@ mod floats;
 mod inline_asm;
 mod integers;
 mod intrinsics;
+mod masked_memory;
 mod masks;
 mod memory;
 mod parts;
 mod switches;
+mod vector_casts;
 mod vectors;
 mod wide_conversions;
 
@@ -42,6 +44,9 @@ pub trait Lowering {
 
     /// Whether [`Low::CompareExchangeWide`] can be selected.
     fn has_wide_compare_exchange(&self) -> bool;
+
+    /// Whether [`Low::MaskedAccess`] can be selected for this intrinsic and legal vector.
+    fn has_masked_access(&self, module: &Module, intrinsic: Intrinsic, register: Type) -> bool;
 
     /// What to do with an instruction whose types are all legal. The builder stands before it.
     fn lower(&self, cx: &mut Legalizer, inst: Inst, op: Op) -> Result<Action>;

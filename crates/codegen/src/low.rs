@@ -24,14 +24,22 @@ pub enum Low {
     Blend,
     /// `[mask] -> i64` with a bit for each lane.
     SignBits,
+    /// `[i64] -> mask` with a lane for each of its lowest bits.
+    SpreadBits,
     /// `[vector]`: a cast of the lowest lanes, as many as both types have; extra: the cast's opcode.
     Convert,
+    /// `[low, high]`: truncates the lanes of two vectors to half their width, and joins them. It has a `trunc`'s flags.
+    Narrow,
+    /// `[left, right]`: the upper half of each product of 16-bit or 32-bit lanes; extra: 1 if signed.
+    MulHigh,
+    /// `[pointer or pointers, mask, values]`: what the masked intrinsic in extra does, on one register.
+    MaskedAccess,
     /// An instruction that only the target knows, named by extra.
     Target,
 }
 
 impl Low {
-    const ALL: [Low; 12] = {
+    const ALL: [Low; 16] = {
         use Low::*;
         [
             Pack,
@@ -44,7 +52,11 @@ impl Low {
             Compare,
             Blend,
             SignBits,
+            SpreadBits,
             Convert,
+            Narrow,
+            MulHigh,
+            MaskedAccess,
             Target,
         ]
     };

@@ -6,7 +6,7 @@ mod moves;
 mod prologue;
 
 use crate::frame::Frame;
-use crate::instructions::{Condition, Tables, prefix_of, pseudo};
+use crate::instructions::{Condition, Tables, prefix_of, pseudo, variant};
 use crate::registers::view;
 use terrace_codegen::module::{FunctionEmitter, ModuleEmitter, Pad};
 use terrace_ir::{Function, Loc};
@@ -192,7 +192,8 @@ impl Emitter<'_, '_, '_> {
             self.flags = flags::Known::Nothing;
             return Ok(());
         }
-        let converted = self.convert(M(data.opcode), inst).with_prefix(prefix_of(data.variant));
+        let mut converted = self.convert(M(data.opcode), inst).with_prefix(prefix_of(data.variant));
+        converted.evex.zeroing = data.variant & variant::ZEROING != 0;
         self.put_tracking_flags(converted, self.job.machine.operands_of(inst))
     }
 

@@ -1,6 +1,7 @@
 //! The instruction set extensions that a function may use.
 
-use terrace_ir::{AttrSet, Function, Module};
+use terrace_ir::{AttrSet, Function, Module, Type};
+use terrace_support::SmallVec;
 
 bitflags::bitflags! {
     /// Each constant includes the extensions that it implies. SSE2 is always there.
@@ -24,10 +25,19 @@ bitflags::bitflags! {
         const NO_VECTORS = 1 << 14;
         /// Vectors of 512 bits stay whole, in calls too.
         const WIDEST_VECTORS = 1 << 15;
+        const AVX512BW = 1 << 16 | Self::AVX512F.bits();
+        const AVX512DQ = 1 << 17 | Self::AVX512F.bits();
+        const AVX512VL = 1 << 18 | Self::AVX512F.bits();
+        const AVX512CD = 1 << 19 | Self::AVX512F.bits();
+        const AVX512VBMI = 1 << 20 | Self::AVX512BW.bits();
+        const AVX512VBMI2 = 1 << 21 | Self::AVX512BW.bits();
+        const AVX512VPOPCNTDQ = 1 << 22 | Self::AVX512F.bits();
+        /// Masks and 32 registers for lanes and vectors of every width.
+        const AVX512 = Self::AVX512BW.bits() | Self::AVX512DQ.bits() | Self::AVX512VL.bits();
     }
 }
 
-const NAMES: [(&str, Features); 14] = [
+const NAMES: [(&str, Features); 21] = [
     ("sse3", Features::SSE3),
     ("ssse3", Features::SSSE3),
     ("sse4.1", Features::SSE41),
@@ -37,6 +47,13 @@ const NAMES: [(&str, Features); 14] = [
     ("fma", Features::FMA),
     ("f16c", Features::F16C),
     ("avx512f", Features::AVX512F),
+    ("avx512bw", Features::AVX512BW),
+    ("avx512dq", Features::AVX512DQ),
+    ("avx512vl", Features::AVX512VL),
+    ("avx512cd", Features::AVX512CD),
+    ("avx512vbmi", Features::AVX512VBMI),
+    ("avx512vbmi2", Features::AVX512VBMI2),
+    ("avx512vpopcntdq", Features::AVX512VPOPCNTDQ),
     ("popcnt", Features::POPCNT),
     ("lzcnt", Features::LZCNT),
     ("bmi", Features::BMI),
@@ -49,19 +66,24 @@ const LEVEL_2: &str = "x86-64-v2 nehalem corei7 westmere silvermont slm goldmont
 const WITH_AVX: &str = "sandybridge corei7-avx ivybridge core-avx-i btver2 bdver1 bdver2 bdver3";
 const LEVEL_3: &str = "x86-64-v3 haswell core-avx2 broadwell skylake alderlake raptorlake meteorlake arrowlake \
     arrowlake-s lunarlake pantherlake gracemont sierraforest grandridge clearwaterforest bdver4 znver1 znver2 znver3";
-const LEVEL_4: &str = "x86-64-v4 skylake-avx512 skx cascadelake cooperlake cannonlake icelake-client icelake-server \
-    rocketlake tigerlake sapphirerapids emeraldrapids graniterapids graniterapids-d diamondrapids knl knm znver4 znver5";
+const WITH_FOUNDATION: &str = "knl knm";
+const LEVEL_4: &str = "x86-64-v4 skylake-avx512 skx cascadelake cooperlake cannonlake";
+const WITH_VBMI2: &str = "icelake-client icelake-server rocketlake tigerlake sapphirerapids emeraldrapids graniterapids \
+    graniterapids-d diamondrapids znver4 znver5";
 
 impl Features {
     /// What a processor is sure to have; only the baseline if it is unknown.
     pub fn of_cpu(name: &[u8]) -> Features {
         let level_2 = Self::SSE42 | Self::POPCNT | Self::CX16;
         let level_3 = level_2 | Self::AVX2 | Self::FMA | Self::F16C | Self::LZCNT | Self::BMI | Self::BMI2;
+        let level_4 = level_3 | Self::AVX512 | Self::AVX512CD;
         let levels = [
             (LEVEL_2, level_2),
             (WITH_AVX, level_2 | Self::AVX),
             (LEVEL_3, level_3),
-            (LEVEL_4, level_3 | Self::AVX512F),
+            (WITH_FOUNDATION, level_3 | Self::AVX512CD),
+            (LEVEL_4, level_4),
+            (WITH_VBMI2, level_4 | Self::AVX512VBMI | Self::AVX512VBMI2 | Self::AVX512VPOPCNTDQ),
         ];
         levels
             .into_iter()
@@ -69,13 +91,17 @@ impl Features {
             .map_or(Self::empty(), |level| level.1)
     }
 
-    /// Inlining may bring in calls that pass 512-bit vectors, which a function's own attributes do not tell of.
+    /// A function that passes or takes 512-bit vectors must agree with the other side, whatever its attributes say.
     pub fn for_body(mut self, module: &Module, function: &Function) -> Features {
         if self.contains(Self::AVX512F) && !self.contains(Self::WIDEST_VECTORS) {
             let calls = function.all_insts().filter(|&inst| function.opcode(inst).has_callee());
             let values = calls.flat_map(|call| function.call_args(module, call).chain([call.into()]));
-            let mut types = values.map(|value| function.type_of(module, value));
-            self.set(Self::WIDEST_VECTORS, types.any(|ty| ty.is_vector() && module.size_in_bits(ty) > 256));
+            let own = module.function_type(module.global(function.id).value_type);
+            let mut types = values
+                .map(|value| function.type_of(module, value))
+                .chain(own.params.iter().copied())
+                .chain([own.result]);
+            self.set(Self::WIDEST_VECTORS, types.any(|ty| has_widest_vector(module, ty)));
         }
         self
     }
@@ -86,7 +112,9 @@ impl Features {
         for change in attrs.text(module, "target-features").unwrap_or_default().split(|&byte| byte == b',') {
             let Some((&sign, name)) = change.split_first() else { continue };
             // Every AVX-512 extension implies the foundation.
-            let name = if sign == b'+' && name.starts_with(b"avx512") { b"avx512f" } else { name };
+            if sign == b'+' && name.starts_with(b"avx512") {
+                features |= Self::AVX512F;
+            }
             match (sign, NAMES.iter().find(|entry| entry.0.as_bytes() == name)) {
                 (b'+', Some(&(_, added))) => features |= added,
                 (_, Some(&(_, removed))) => {
@@ -111,4 +139,19 @@ impl Features {
         );
         features
     }
+}
+
+fn has_widest_vector(module: &Module, ty: Type) -> bool {
+    let mut rest: SmallVec<[Type; 8]> = [ty].into_iter().collect();
+    while let Some(ty) = rest.pop() {
+        match ty {
+            _ if ty.is_struct() => rest.extend(module.struct_type(ty).fields.iter().copied()),
+            _ if ty.is_array() => rest.extend(module.element_type(ty, 0)),
+            _ if ty.is_vector() && u64::from(module.scalar_bits(ty).max(8)) * u64::from(ty.lanes()) > 256 => {
+                return true;
+            }
+            _ => {}
+        }
+    }
+    false
 }

@@ -3,7 +3,7 @@
 
 use crate::features::Features;
 use crate::frame::{Frame, FrameNeeds};
-use crate::registers::{CALLEE_SAVED, view};
+use crate::registers::{CALLEE_SAVED, MASK, view};
 use terrace_codegen::module::{ExceptionTable, PadAction};
 use terrace_machine::*;
 use terrace_mc::{self as mc, Label, Modifier, Symbol, Target};
@@ -40,6 +40,8 @@ pub mod variant {
     pub const REPEAT: u8 = 2;
     /// The instruction means something else with a memory operand.
     pub const NO_FOLD: u8 = 4;
+    /// The lanes that the write mask leaves out become zero.
+    pub const ZEROING: u8 = 8;
 }
 
 /// A condition on the flags. After those of [`Cond`] come the two that a float comparison needs two tests for.
@@ -182,6 +184,10 @@ impl Tables {
                     mem.base = mem.base.or((modifier != Modifier::TpOff).then_some(asm::Reg::RIP));
                     continue;
                 }
+                (Operand::Reg { reg, role: Role::Use | Role::Tied, size: 0 }, _) if MASK.contains(real(reg)) => {
+                    inst.evex.mask = view(real(reg), 8).number;
+                    continue;
+                }
                 (Operand::Reg { size: 0, .. } | Operand::Clobbers(_) | Operand::Slot(_), _) => continue,
                 (Operand::Reg { reg, size, .. }, _) => view(real(reg), size).into(),
                 (Operand::Spilled { slot, size }, _) => slot_memory(frame, slot, 0).sized(size).into(),
@@ -194,6 +200,9 @@ impl Tables {
             };
             (inst.operands[count], count) = (converted, count + 1);
         }
+        if self.features.contains(Features::AVX512F) {
+            rename_for_evex(&mut inst);
+        }
         inst
     }
 
@@ -204,6 +213,25 @@ impl Tables {
             self.references.len() as u32 - 1
         };
         Operand::Reference(*self.reference_ids.entry(reference).or_insert_with(add))
+    }
+}
+
+/// A few instructions have another name where they need the EVEX encoding.
+pub fn rename_for_evex(inst: &mut asm::Inst) {
+    use Mnemonic as M;
+    let needs_evex = |operand: &asm::Operand| matches!(operand, asm::Operand::Reg(reg) if reg.number >= 16 || reg.class == asm::RegClass::Zmm);
+    if inst.operands.iter().any(needs_evex) {
+        inst.mnemonic = match inst.mnemonic {
+            M::VPAND | M::VANDPS => M::VPANDD,
+            M::VPANDN | M::VANDNPS => M::VPANDND,
+            M::VPOR | M::VORPS => M::VPORD,
+            M::VPXOR | M::VXORPS => M::VPXORD,
+            M::VROUNDPS => M::VRNDSCALEPS,
+            M::VROUNDPD => M::VRNDSCALEPD,
+            M::VEXTRACTI128 | M::VEXTRACTF128 => M::VEXTRACTI32X4,
+            M::VINSERTI128 | M::VINSERTF128 => M::VINSERTI32X4,
+            other => other,
+        };
     }
 }
 
@@ -237,7 +265,8 @@ impl Rules for Tables {
         let Operand::Reg { size: size @ 1.., .. } = operands[index] else { return false };
         operands[index] = Operand::Spilled { slot: Slot(0), size };
         // An exchange with memory locks the bus, and slots are aligned to no more than 16 bytes.
-        let folded = self.convert(function, None, mnemonic, &operands);
+        let mut folded = self.convert(function, None, mnemonic, &operands);
+        folded.evex.zeroing = data.variant & variant::ZEROING != 0;
         mnemonic != Mnemonic::XCHG && asm::can_encode(&folded) && (size <= 16 || !asm::needs_alignment(&folded))
     }
 

@@ -1,8 +1,13 @@
 //! What x86 can do with each operation on legal types, and how it does the rest.
 
+mod comparisons;
 mod conversions;
 mod extensions;
 mod floats;
+mod lanes;
+mod masks;
+mod products;
+mod shifts;
 mod shuffles;
 mod variadic;
 mod vectors;
@@ -53,6 +58,10 @@ impl legalize::Lowering for Lowering {
         self.has(Features::CX16)
     }
 
+    fn has_masked_access(&self, module: &Module, intrinsic: Intrinsic, register: Type) -> bool {
+        self.masked_instruction(module, intrinsic, register).is_some()
+    }
+
     #[inline]
     fn lower(&self, cx: &mut Legalizer, inst: Inst, op: Op) -> Result<Action> {
         use Opcode::*;
@@ -65,6 +74,9 @@ impl legalize::Lowering for Lowering {
             Call | Invoke | CallBr => return self.lower_named_intrinsic(cx, inst),
             VaArg => return variadic::next_argument(cx, inst, op.ty).map(Action::Replace),
             Low if terrace_codegen::Low::of(op) == Some(terrace_codegen::Low::Target) => return Ok(Action::Keep),
+            Low if terrace_codegen::Low::of(op) == Some(terrace_codegen::Low::MaskedAccess) => {
+                return Ok(self.lower_masked_access(cx, inst, op));
+            }
             _ => {}
         }
         let source = cx.b.function.operands(inst).next().map_or(op.ty, |operand| cx.b.type_of(operand));

@@ -21,7 +21,9 @@ pub const fn xmm(number: u32) -> Reg {
     Reg(16 + number)
 }
 
-/// Mask registers are never allocated: only inline assembly uses them.
+/// The type of a value in a mask register: a bit for each lane, and unspecified bits above those.
+pub const MASK_BITS: Type = Type::TOKEN;
+
 pub const fn mask(number: u32) -> Reg {
     Reg(48 + number)
 }
@@ -33,8 +35,13 @@ pub const fn st(number: u32) -> Reg {
 
 pub const GENERAL: RegSet = RegSet(0xFFFF & !(1 << RSP.0));
 pub const VECTOR: RegSet = RegSet(0xFFFF << 16);
+/// Only instructions with an EVEX form reach these.
+pub const UPPER_VECTOR: RegSet = RegSet(0xFFFF << 32);
+/// `k0` cannot be a write mask.
+pub const MASK: RegSet = RegSet(0xFE << 48);
+pub const ALLOCATABLE: RegSet = RegSet(GENERAL.0 | VECTOR.0 | UPPER_VECTOR.0 | MASK.0);
 pub const CALLEE_SAVED: RegSet = RegSet(RegSet::of(&[RBX, RBP]).0 | 0xF000);
-pub const CALL_CLOBBERED: RegSet = RegSet((GENERAL.0 | VECTOR.0) & !CALLEE_SAVED.0);
+pub const CALL_CLOBBERED: RegSet = RegSet(ALLOCATABLE.0 & !CALLEE_SAVED.0);
 
 /// The part of a real register that has `size` bytes.
 #[inline]
@@ -56,7 +63,7 @@ pub fn is_general(ty: Type) -> bool {
 pub fn size_of(module: &Module, ty: Type) -> u8 {
     if ty.is_int() {
         ty.width().div_ceil(8) as u8
-    } else if ty == Type::PTR {
+    } else if ty == Type::PTR || ty == MASK_BITS {
         8
     } else {
         module.store_size(ty) as u8
@@ -67,7 +74,13 @@ pub fn size_of(module: &Module, ty: Type) -> u8 {
 /// bytes, and an `i1` is a byte that is 0 or 1.
 #[inline]
 pub fn register_for(module: &Module, ty: Type) -> VirtualReg {
-    let allowed = if is_general(ty) { GENERAL } else { VECTOR };
+    let allowed = if is_general(ty) {
+        GENERAL
+    } else if ty == MASK_BITS {
+        MASK
+    } else {
+        VECTOR
+    };
     VirtualReg {
         allowed,
         size: size_of(module, ty).next_power_of_two().max(4),

@@ -9,7 +9,9 @@ mod extensions;
 mod floats;
 mod inline_asm;
 mod intrinsics;
+mod masked;
 mod memory;
+mod upper_registers;
 mod x87;
 
 pub use memory::vector_move;
@@ -99,6 +101,9 @@ pub fn select<'a>(function: &'a Function, setup: Setup<'a>, stream: &mut Stream)
     selector.find_addressed_blocks();
     let Selector { selection: Selection { mut machine, .. }, mut tables, error, .. } = selector;
     tables.uses_wide_vectors = machine.regs.raw.iter().any(|reg| reg.size > 16);
+    if setup.optimize && setup.features.contains(Features::AVX512) {
+        upper_registers::allow(&mut machine, &tables);
+    }
     if tables.frame.has_pointer {
         machine.regs.raw.iter_mut().for_each(|reg| reg.allowed = reg.allowed - RBP.into());
     }
@@ -360,7 +365,7 @@ impl Selector<'_, '_, '_> {
                 _ => unreachable!("lowering takes the offset off an address that is loaded"),
             },
             None if module.is_all_ones(value)
-                && (size_of(module, ty) == 16 || size_of(module, ty) == 32 && self.has(Features::AVX2)) =>
+                && (size_of(module, ty) == 16 || size_of(module, ty) >= 32 && self.has(Features::AVX2)) =>
             {
                 Constant::Ones(size_of(module, ty))
             }
@@ -413,6 +418,9 @@ impl Selector<'_, '_, '_> {
             Some(Low::CompareWide) => self.select_comparison(inst),
             Some(Low::CompareExchangeWide) => self.select_wide_compare_exchange(inst),
             Some(Low::AddWide | Low::SubWide | Low::MulWide) => self.select_wide_arithmetic(inst, op),
+            Some(Low::Target) if crate::sse::Sse::of(op).1.intersects(crate::sse::Form::ACCESS) => {
+                self.select_masked_access(inst, op)
+            }
             Some(Low::Target) => {
                 self.select_sse(inst, crate::sse::Sse::of(op), &self.function.operands(inst).collect::<Operands>())
             }

@@ -21,6 +21,14 @@ bitflags::bitflags! {
         const WHOLE = 1 << 5;
         /// It reads only part of a vector operand, as much as it would read from memory.
         const PARTIAL = 1 << 6;
+        /// The last operand, but for an immediate, is a write mask.
+        const MASKED = 1 << 7;
+        /// The lanes that its mask leaves out become zero.
+        const ZEROING = 1 << 8;
+        /// A masked access of memory, with the operands of [`Low::MaskedAccess`].
+        const ACCESS = 1 << 9;
+        /// The `231` form of a fused multiply-add, for which another may stand.
+        const FUSED = 1 << 10 | Self::TIED.bits();
     }
 }
 
@@ -90,4 +98,22 @@ pub fn arithmetic(opcode: terrace_ir::Opcode, ty: Type) -> Option<Sse> {
         FDiv => binary(by_format(ty, [M::DIVSS, M::DIVSD, M::DIVPS, M::DIVPD])),
         _ => return None,
     })
+}
+
+/// `value` before any [`retype`] within the vector registers.
+pub fn untyped(b: &Builder, mut value: Value) -> Value {
+    while let Some(cast) = b.function.defined_by(value, terrace_ir::Opcode::BitCast)
+        && let source = b.function.operand(cast, 0)
+        && !crate::registers::is_general(b.type_of(source))
+    {
+        value = source;
+    }
+    value
+}
+
+/// The instruction that has made the whole of `value`, and its operands.
+pub fn made_by(b: &Builder, value: Value) -> Option<(Mnemonic, Operands)> {
+    let inst = Low::Target.defining(b.function, untyped(b, value))?;
+    let (op, size) = (b.function.op(inst), |ty| b.module.size_in_bits(ty));
+    (size(op.ty) == size(b.type_of(value))).then(|| (Sse::of(op).0, b.function.operands(inst).collect()))
 }

@@ -17,10 +17,11 @@ fn reciprocal(divisor: u64, bits: u32, least: u32) -> (u128, u32) {
 }
 
 impl Legalizer<'_> {
-    /// A division of 32 or 64 bits whose divisor is a constant other than zero.
+    /// A division of 32 or 64 bits, or of lanes, whose divisor is a constant other than zero.
     pub(super) fn expand_division(&mut self, inst: Inst, op: Op) -> Value {
         let [dividend, divisor] = self.operands(inst);
-        let (signed, unsigned) = (self.module.as_i64(divisor).unwrap_or(1), self.module.as_u64(divisor).unwrap_or(1));
+        let lane = self.module.splat_lane(divisor);
+        let (signed, unsigned) = (self.module.as_i64(lane).unwrap_or(1), self.module.as_u64(lane).unwrap_or(1));
         let quotient = match op.opcode {
             URem if unsigned.is_power_of_two() => return self.b.binary_int(And, dividend, signed.wrapping_sub(1)),
             UDiv if op.flags.contains(Flags::EXACT) => self.divide_exactly(LShr, dividend, unsigned),
@@ -54,6 +55,11 @@ impl Legalizer<'_> {
             let operands = [value, self.int(ty, multiplier)];
             let [_, high] = Low::MulWide.build_pair(&mut self.b, u32::from(extension == SExt), &operands);
             return self.b.binary_int(down, high, (shift - 64).into());
+        }
+        if ty.is_vector() {
+            let operands = [value, self.int(ty, multiplier)];
+            let high = Low::MulHigh.build(&mut self.b, ty, u32::from(extension == SExt), &operands);
+            return self.b.binary_int(down, high, (shift - ty.width()).into());
         }
         let wide = self.b.cast(extension, value, Type::I64);
         let product = self.b.binary_int(Opcode::Mul, wide, multiplier);
@@ -101,10 +107,10 @@ impl Legalizer<'_> {
             return self.b.binary_int(AShr, rounded, divisor.ilog2().into());
         }
         let (multiplier, shift) = reciprocal(divisor, width - 1, width);
-        let floor = if width == 64 && multiplier >> 63 != 0 {
-            let high = self.scale(SExt, dividend, multiplier as i64, 64);
+        let floor = if (width == 64 || self.b.type_of(dividend).is_vector()) && multiplier >> (width - 1) != 0 {
+            let high = self.scale(SExt, dividend, multiplier as i64, width);
             let high = self.b.add(high, dividend);
-            self.b.binary_int(AShr, high, (shift - 64).into())
+            self.b.binary_int(AShr, high, (shift - width).into())
         } else {
             self.scale(SExt, dividend, multiplier as i64, shift)
         };

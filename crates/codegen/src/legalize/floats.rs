@@ -92,16 +92,17 @@ impl Legalizer<'_> {
     }
 
     /// `float` has more than twice the precision of the 16-bit formats, so rounding twice changes no basic operation.
-    fn in_single_precision(&mut self, op: Op, operands: &[Value]) -> Value {
-        let is_narrow = |ty: Type| ty.is_float() && ty.width() == 16;
+    pub(super) fn in_single_precision(&mut self, op: Op, operands: &[Value]) -> Value {
+        let is_narrow = |ty: Type| ty.scalar().is_float() && ty.width() == 16;
         let widen = |b: &mut Builder, value| {
-            if is_narrow(b.type_of(value)) { b.cast(Opcode::FPExt, value, Type::F32) } else { value }
+            let ty = b.type_of(value);
+            if is_narrow(ty) { b.cast(Opcode::FPExt, value, ty.with_scalar(Type::F32)) } else { value }
         };
         let operands: Operands = operands.iter().map(|&value| widen(&mut self.b, value)).collect();
         if !is_narrow(op.ty) {
             return self.b.build(op, &operands);
         }
-        let result = self.b.build(op.with_type(Type::F32), &operands);
+        let result = self.b.build(op.with_type(op.ty.with_scalar(Type::F32)), &operands);
         self.b.cast(Opcode::FPTrunc, result, op.ty)
     }
 

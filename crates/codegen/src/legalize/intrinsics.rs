@@ -54,6 +54,11 @@ impl Legalizer<'_> {
                 let wins = self.b.icmp(intrinsic.selecting_predicate()?, value, args[1]);
                 self.b.select(wins, value, args[1])
             }
+            Abs if source.is_vector() => {
+                let sign = self.b.binary_int(AShr, value, i64::from(ty.width()) - 1);
+                let flipped = self.b.xor(value, sign);
+                self.b.sub(flipped, sign)
+            }
             Abs => {
                 let (is_negative, negated) = (self.b.icmp_int(Slt, value, 0), self.b.neg(value));
                 self.b.select(is_negative, negated, value)
@@ -154,12 +159,16 @@ impl Legalizer<'_> {
             UAddSat | UShlSat => ones,
             // A signed result overflows on the side of the left operand.
             _ => {
-                let (sign, max) =
-                    (self.b.binary_int(AShr, left, i64::from(ty.width()) - 1), self.b.binary_int(LShr, ones, 1));
+                let (sign, max) = (self.b.binary_int(AShr, left, i64::from(ty.width()) - 1), self.signed_max(ty));
                 self.b.xor(sign, max)
             }
         };
         self.b.select(overflow, limit, result)
+    }
+
+    pub(super) fn signed_max(&mut self, ty: Type) -> Value {
+        let min = self.b.binary_int(Shl, self.int(ty, 1), i64::from(ty.width()) - 1);
+        self.b.not(min)
     }
 
     /// The other half shifts in two steps, since a shift by the whole width would be poison.

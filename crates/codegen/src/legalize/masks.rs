@@ -12,7 +12,12 @@ impl Legalizer<'_> {
         let Some(pack) = Low::Pack.defining(self.b.function, bits) else {
             return self.b.cast(Opcode::SExt, bits, wide);
         };
-        self.b.resize(Opcode::SExt, self.operand(pack, 0), wide)
+        match self.operand(pack, 0) {
+            mask if self.b.type_of(mask).width() > wide.width() => {
+                self.b.build(Op::new(Opcode::Trunc, wide).with_flags(Flags::NSW), &[mask])
+            }
+            mask => self.b.cast(Opcode::SExt, mask, wide),
+        }
     }
 
     /// The masks of two vectors of `i1`, with one lane width.
@@ -22,7 +27,7 @@ impl Legalizer<'_> {
     }
 
     /// The mask type that goes with a vector, if that is held in registers.
-    fn mask_type_for(&self, ty: Type) -> Option<Type> {
+    pub(super) fn mask_type_for(&self, ty: Type) -> Option<Type> {
         let in_registers = matches!(self.shape(ty), Shape::Legal | Shape::Registers(..));
         in_registers.then(|| ty.with_scalar(Type::int(self.module.scalar_bits(ty))))
     }
@@ -34,6 +39,9 @@ impl Legalizer<'_> {
             _ if !self.is_mask(source) && !self.is_mask(op.ty) => return None,
             Opcode::ICmp | Opcode::FCmp => {
                 let wide = self.mask_type_for(source)?;
+                if source.scalar().is_float() && source.width() == 16 {
+                    return Some(self.in_single_precision(op, operands));
+                }
                 Low::Compare.build(&mut self.b, wide, op.aux.into(), operands)
             }
             Opcode::And | Opcode::Or | Opcode::Xor => {
@@ -56,6 +64,12 @@ impl Legalizer<'_> {
                 let mask = self.mask_as(operands[0], self.mask_type_for(op.ty)?);
                 return Some(if op.opcode == Opcode::SExt { mask } else { self.b.binary_int(Opcode::And, mask, 1) });
             }
+            Opcode::Add | Opcode::Sub => return Some(self.b.xor(operands[0], operands[1])),
+            Opcode::Mul => return Some(self.b.and(operands[0], operands[1])),
+            Opcode::UIToFP | Opcode::SIToFP => {
+                let one = self.b.cast(op.opcode, self.int(source, 1), op.ty);
+                return Some(self.b.select(operands[0], one, self.module.zero(op.ty)));
+            }
             _ => return None,
         };
         Some(self.pack(op.ty, &[mask]))
@@ -74,45 +88,35 @@ impl Legalizer<'_> {
         })
     }
 
-    /// Gives each lane the byte that holds its bit, and tests that bit.
     pub(super) fn integer_to_mask(&mut self, bits: Value, ty: Type) -> Value {
-        let (module, byte_count) = (self.module, ty.lanes().div_ceil(8).next_multiple_of(4));
-        let bits = self.b.cast(Opcode::ZExt, bits, Type::int(8 * byte_count));
-        let bytes = self.b.bitcast(bits, Type::vector(Type::I8, byte_count));
-        let spread =
-            self.b.shuffle(bytes, module.poison(self.b.type_of(bytes)), (0..ty.lanes()).map(|lane| Some(lane / 8)));
-        let tests: Operands = (0..ty.lanes()).map(|lane| module.int(Type::I8, 1 << (lane % 8))).collect();
-        let tests = module.aggregate(ty.with_scalar(Type::I8), &tests);
-        let tested = self.b.and(spread, tests);
-        self.b.icmp(IntPredicate::Eq, tested, tests)
+        let (Shape::Mask(mask), source) = (self.shape(ty), self.b.type_of(bits)) else {
+            unreachable!("a vector of `i1`")
+        };
+        let types = self.part_types(mask);
+        let spread = |(register, index): (Type, u32)| {
+            let shifted = if index == 0 {
+                bits
+            } else {
+                self.b.lshr(bits, self.module.int(source, (index * register.lanes()).into()))
+            };
+            let word = self.b.resize(Opcode::ZExt, shifted, Type::I64);
+            Low::SpreadBits.build(&mut self.b, register, 0, &[word])
+        };
+        let registers: Operands = types.into_iter().zip(0..).map(spread).collect();
+        let mask = self.pack(mask, &registers);
+        self.pack(ty, &[mask])
     }
 
-    /// Masked loads and stores, gathers and scatters, and their expanding and compressing kin. A lane that is off uses
-    /// a stack slot in place of its memory, so that no branch is needed.
-    pub(super) fn expand_masked_access(&mut self, inst: Inst, intrinsic: Intrinsic, op: Op) -> Action {
-        let is_load = !op.ty.is_void();
-        let [pointers, mask, values] = match self.operands(inst) {
-            [values, pointers, mask] if !is_load => [pointers, mask, values],
-            operands => operands,
-        };
-        let ty = self.b.type_of(values);
-        let size = self.module.alloc_size(ty.scalar());
-        let is_packed = matches!(intrinsic, Intrinsic::MaskedExpandLoad | Intrinsic::MaskedCompressStore);
-        let spare = self.b.stack_slot(ty.scalar(), self.module.abi_align(ty.scalar()));
-        let (mut next, mut loaded) = (pointers, Operands::new());
-        for lane in 0..ty.lanes() {
-            let (is_on, value) = (self.lane(mask, lane), self.lane(values, lane));
-            let own = if self.b.type_of(pointers).is_vector() { self.lane(pointers, lane) } else { next };
-            let address = self.b.select(is_on, own, spare);
-            if is_load {
-                let found = self.b.load(ty.scalar(), address, Align::ONE);
-                loaded.push(self.b.select(is_on, found, value));
-            } else {
-                self.b.store(value, address, Align::ONE);
-            }
-            let after = self.b.ptr_add(Flags::empty(), own, self.int(Type::I64, size as i64));
-            next = if is_packed { self.b.select(is_on, after, own) } else { after };
-        }
-        if is_load { Action::Replace(self.build_vector(ty, &loaded)) } else { Action::Delete }
+    /// Gives each lane the part of `word` that holds its bit, and tests that bit.
+    pub(super) fn spread_bits(&mut self, word: Value, ty: Type) -> Value {
+        let (module, width) = (self.module, ty.width());
+        let words = self.register_for(Type::I64, 2);
+        let words = self.b.insert_element(module.poison(words), word, 0);
+        let parts = self.b.bitcast(words, self.register_for(ty.scalar(), 2));
+        let spread = self.gather(ty, &(0..ty.lanes()).map(|lane| Some((parts, lane / width))).collect::<Vec<_>>());
+        let tests: Operands = (0..ty.lanes()).map(|lane| module.int(ty.scalar(), 1 << (lane % width))).collect();
+        let tests = module.aggregate(ty, &tests);
+        let tested = self.b.and(spread, tests);
+        Low::Compare.build(&mut self.b, ty, IntPredicate::Eq as u32, &[tested, tests])
     }
 }

@@ -232,6 +232,12 @@ impl Legalizer<'_> {
                 let pairs = self.canonical_parts(then).into_iter().zip(self.canonical_parts(otherwise));
                 pairs.map(|(then, otherwise)| self.b.select(condition, then, otherwise)).collect()
             }
+            // A lane that was poison may hold any bits, and must become all ones or all zeros.
+            [bits] if matches!(self.shape(op.ty), Shape::Mask(_)) => {
+                let mask = self.parts(bits)[0];
+                let frozen = self.b.freeze(mask);
+                return Ok(Action::Replace(self.b.icmp_int(IntPredicate::Slt, frozen, 0)));
+            }
             ref operands => self.parts(operands[0]).into_iter().map(|part| self.b.freeze(part)).collect(),
         };
         Ok(Action::Replace(self.pack(op.ty, &results)))

@@ -20,6 +20,9 @@ impl Legalizer<'_> {
         if let Some(result) = self.legalize_mask_operation(op, &operands) {
             return Ok(result);
         }
+        if let Some(result) = self.avoid_narrow_floats(op, &operands) {
+            return Ok(result);
+        }
         let mut types =
             operands.iter().map(|&operand| self.b.type_of(operand)).filter(|ty| ty.is_vector()).chain([op.ty]);
         let in_registers = types.clone().all(|ty| matches!(self.shape(ty), Shape::Legal | Shape::Registers(..)));
@@ -27,7 +30,7 @@ impl Legalizer<'_> {
         // The unused lanes of a register hold anything, so they must not reach a division or a library.
         let is_costly = match op.intrinsic() {
             Some(intrinsic) => op.ty.scalar().is_float() && !is_cheap_float_intrinsic(intrinsic),
-            None => matches!(op.opcode, Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem | Opcode::FRem),
+            None => op.opcode == Opcode::FRem || is_division(op) && self.uniform_divisor(inst).is_none(),
         };
         match op.opcode {
             opcode if in_registers && opcode.is_cast() => Ok(self.convert_registers(op, operands[0])),
@@ -35,6 +38,24 @@ impl Legalizer<'_> {
             Opcode::Intrinsic => self.expand_intrinsic(inst, op),
             _ => Ok(self.scalarize(inst, op)),
         }
+    }
+
+    /// Does arithmetic on lanes of 16-bit floats in single precision.
+    fn avoid_narrow_floats(&mut self, op: Op, operands: &[Value]) -> Option<Value> {
+        if op.opcode.is_cast() {
+            return self.convert_narrow_floats(op, operands[0]);
+        }
+        let is_arithmetic = op.opcode.class() == Class::FloatBinary;
+        (is_arithmetic && op.ty.width() == 16).then(|| self.in_single_precision(op, operands))
+    }
+
+    /// A divisor that is the same constant in each lane, and that needs no division.
+    fn uniform_divisor(&self, division: Inst) -> Option<i64> {
+        let divisor = self.module.as_i64(self.module.splat_lane(self.operand(division, 1)))?;
+        let width = self.b.function.ty(division).width();
+        let is_signed = matches!(self.b.function.opcode(division), Opcode::SDiv | Opcode::SRem);
+        let size = if is_signed { divisor.unsigned_abs() } else { divisor as u64 };
+        (divisor != 0 && (width < 64 || size.is_power_of_two())).then_some(divisor)
     }
 
     fn map_registers(&mut self, op: Op, operands: &[Value]) -> Value {
@@ -52,7 +73,7 @@ impl Legalizer<'_> {
     }
 
     /// Where each lane of a vector that is held in registers is.
-    fn register_lanes(&mut self, vector: Value) -> Vec<Lane> {
+    pub(super) fn register_lanes(&mut self, vector: Value) -> Vec<Lane> {
         let registers = self.parts(vector);
         let each = self.b.type_of(registers[0]).lanes();
         let lane = |index: u32| Some((registers[(index / each) as usize], index % each));
@@ -60,7 +81,7 @@ impl Legalizer<'_> {
         lanes.map(|lane| lane.filter(|lane| !self.module.is_poison(lane.0))).collect()
     }
 
-    fn collect_lanes(&mut self, ty: Type, lanes: &[Lane]) -> Value {
+    pub(super) fn collect_lanes(&mut self, ty: Type, lanes: &[Lane]) -> Value {
         let register = self.part_types(ty)[0];
         // The registers of a splat are all alike.
         let runs = lanes.chunks(register.lanes() as usize).collect::<Vec<_>>();
@@ -69,21 +90,6 @@ impl Legalizer<'_> {
             .flat_map(|run| std::iter::repeat_n(self.gather(register, run[0]), run.len()))
             .collect();
         self.pack(ty, &registers)
-    }
-
-    /// Converts as many lanes at a time as a register of either type holds.
-    fn convert_registers(&mut self, op: Op, vector: Value) -> Value {
-        let source = self.b.type_of(vector);
-        let [from, to] = [source, op.ty].map(|ty| self.register_for(ty.scalar(), ty.lanes()));
-        let step = from.lanes().min(to.lanes());
-        let [from, to] = [from, to].map(|ty| self.register_for(ty.scalar(), step.min(source.lanes())));
-        let mut results = Vec::new();
-        for lanes in self.register_lanes(vector).chunks(step as usize) {
-            let input = self.gather(from, lanes);
-            let output = Low::Convert.build(&mut self.b, to, op.opcode as u32, &[input]);
-            results.extend((0..lanes.len() as u32).map(|lane| Some((output, lane))));
-        }
-        self.collect_lanes(op.ty, &results)
     }
 
     /// The lanes that a shuffle's mask picks, numbered through both operands.
@@ -302,7 +308,7 @@ impl Legalizer<'_> {
     pub fn split_in_halves(&mut self, inst: Inst, op: Op) -> Value {
         let operands = self.operand_list(inst);
         let half = op.ty.lanes().min(self.b.type_of(operands[0]).lanes()) / 2;
-        let op = if op.opcode.is_cast() { Low::Convert.op(op.ty, op.opcode as u32) } else { op };
+        let op = if op.opcode.is_cast() { Low::Convert.op(op.ty, op.opcode as u32).with_flags(op.flags) } else { op };
         let mut lanes = Vec::new();
         for first in [0, half] {
             let part = |cx: &mut Self, value| match cx.b.type_of(value) {
@@ -323,10 +329,20 @@ impl Legalizer<'_> {
         let operands = self.operand_list(inst);
         let source = self.b.type_of(operands[0]);
         let is_wide = self.module.size_in_bits(op.ty).max(self.module.size_in_bits(source)) > 128;
+        if op.ty.lanes() == source.lanes()
+            && let Some(result) = self.avoid_narrow_floats(op, &operands)
+        {
+            return Ok(result);
+        }
         Ok(match (op.opcode, Low::of(op)) {
+            _ if is_division(op) && self.uniform_divisor(inst).is_some() => match op.ty.width() {
+                8 => self.promote(inst, op, op.ty.with_scalar(Type::I16)),
+                _ => self.expand_division(inst, op),
+            },
             (Opcode::ShuffleVector, _) => self.expand_shuffle(op.ty, &operands, is_wide),
             (Opcode::ExtractElement | Opcode::InsertElement, _) => self.expand_lane_access(&operands, is_wide),
             (Opcode::BitCast, _) => self.bitcast_through_memory(operands[0], op.ty),
+            (_, Some(Low::SpreadBits)) => self.spread_bits(operands[0], op.ty),
             (_, Some(Low::SignBits)) => self.sign_bits_by_halves(operands[0]),
             _ if is_wide => self.split_in_halves(inst, op),
             (_, Some(Low::Blend)) => {
@@ -342,15 +358,7 @@ impl Legalizer<'_> {
         })
     }
 
-    /// A bit cast between legal vectors that also takes pointers.
-    pub fn reinterpret(&mut self, vector: Value, ty: Type) -> Value {
-        match self.b.type_of(vector).scalar().is_ptr() || ty.scalar().is_ptr() {
-            true if self.b.type_of(vector) != ty => self.b.emit(Op::new(Opcode::BitCast, ty), &[vector]).into(),
-            _ => self.b.bitcast(vector, ty),
-        }
-    }
-
-    fn halves(&mut self, vector: Value) -> [Value; 2] {
+    pub fn halves(&mut self, vector: Value) -> [Value; 2] {
         let ty = self.b.type_of(vector);
         let half = ty.lanes() / 2;
         [0, half].map(|first| self.b.shuffle(vector, self.module.poison(ty), (first..first + half).map(Some)))
@@ -400,80 +408,36 @@ impl Legalizer<'_> {
         self.b.shuffle(halves[0], halves[1], (0..lanes).map(Some))
     }
 
-    /// A bit cast to or from an illegal type.
-    pub(super) fn legalize_bitcast(&mut self, value: Value, ty: Type) -> Value {
-        let source = self.b.type_of(value);
-        let in_registers = |ty: Type| ty.is_vector() && matches!(self.shape(ty), Shape::Legal | Shape::Registers(..));
-        let bits = self.module.size_in_bits(ty) as u32;
-        let (int, scalar) = (Type::int(bits), if source.is_vector() { ty } else { source });
-        match (in_registers(source), in_registers(ty)) {
-            _ if source == ty => value,
-            (true, true) => {
-                let pairs = self.parts(value).into_iter().zip(self.part_types(ty));
-                let parts: Operands = pairs.map(|(part, ty)| self.reinterpret(part, ty)).collect();
-                self.pack(ty, &parts)
-            }
-            _ if !source.is_vector() && !ty.is_vector() => self.bitcast_through_memory(value, ty),
-            (true, _) | (_, true) if !scalar.is_vector() && bits <= 64 && self.is_legal(scalar) => {
-                let register = self.register_for(scalar, 1);
-                if source.is_vector() {
-                    let whole = self.parts(value)[0];
-                    let whole = self.reinterpret(whole, register);
-                    return self.b.extract_element(whole, 0);
-                }
-                let whole = self.b.insert_element(self.module.poison(register), value, 0);
-                let whole = self.reinterpret(whole, self.part_types(ty)[0]);
-                self.pack(ty, &[whole])
-            }
-            (true, _) | (_, true) if !scalar.is_vector() => self.bitcast_through_memory(value, ty),
-            _ if source == int => self.integer_to_lanes(value, ty),
-            _ if ty == int => self.lanes_to_integer(value, ty),
-            _ => {
-                let bits = self.b.bitcast(value, int);
-                self.b.bitcast(bits, ty)
-            }
-        }
-    }
-
-    fn integer_to_lanes(&mut self, bits: Value, ty: Type) -> Value {
-        if let Shape::Mask(_) = self.shape(ty) {
-            return self.integer_to_mask(bits, ty);
-        }
-        let lane = |index: u32| {
-            let shifted = self.b.binary_int(Opcode::LShr, bits, (index * ty.width()).into());
-            let lane = self.b.cast(Opcode::Trunc, shifted, Type::int(ty.width()));
-            self.b.bitcast(lane, ty.scalar())
-        };
-        let lanes: Operands = (0..ty.lanes()).map(lane).collect();
-        self.pack(ty, &lanes)
-    }
-
-    fn lanes_to_integer(&mut self, vector: Value, ty: Type) -> Value {
-        let source = self.b.type_of(vector);
-        if let Shape::Mask(_) = self.shape(source) {
-            return self.mask_to_integer(vector, ty);
-        }
-        self.parts(vector).into_iter().zip(0..).fold(self.int(ty, 0), |bits, (lane, index)| {
-            let lane = self.b.bitcast(lane, Type::int(source.width()));
-            let lane = self.b.cast(Opcode::ZExt, lane, ty);
-            let lane = self.b.binary_int(Opcode::Shl, lane, index * i64::from(source.width()));
-            self.b.or(bits, lane)
-        })
-    }
-
     /// Folds the upper half onto the lower while the order of the steps is free, and goes lane by lane otherwise.
     pub(super) fn expand_reduction(&mut self, inst: Inst, intrinsic: Intrinsic, op: Op) -> Value {
         let operands = self.operand_list(inst);
         let (start, mut vector) = (operands.get(1).map(|_| operands[0]), operands[operands.len() - 1]);
         let mut ty = self.b.type_of(vector);
+        if ty.scalar() == Type::I1 && matches!(intrinsic, Intrinsic::ReduceXor | Intrinsic::ReduceAdd) {
+            let bits = self.b.bitcast(vector, Type::int(ty.lanes()));
+            let count = self.b.intrinsic(Intrinsic::Ctpop, Type::int(ty.lanes()), &[bits]);
+            return self.b.cast(Opcode::Trunc, count, Type::I1);
+        }
         if ty.scalar() == Type::I1 && matches!(intrinsic, Intrinsic::ReduceAnd | Intrinsic::ReduceOr) {
             let bits = self.b.bitcast(vector, Type::int(ty.lanes()));
             let is_all = intrinsic == Intrinsic::ReduceAnd;
             return self.b.icmp_int(if is_all { IntPredicate::Eq } else { IntPredicate::Ne }, bits, -i64::from(is_all));
         }
         let step = |ty| intrinsic.reduction_step(ty).expect("a reduction").with_flags(op.flags & Flags::FAST);
-        while ty.lanes() > 2 && ty.lanes().is_multiple_of(2) && (start.is_none() || op.flags.contains(Flags::REASSOC)) {
-            let halves = self.halves(vector);
+        // The last two integers are joined in their register too, which saves moving one of them out.
+        let fewest = if ty.scalar().is_int() && self.mask_type_for(ty).is_some() { 1 } else { 2 };
+        while ty.lanes() > fewest
+            && ty.lanes().is_multiple_of(2)
+            && (start.is_none() || op.flags.contains(Flags::REASSOC))
+        {
+            let halves = match ty.lanes() {
+                2 => [vector, self.b.shuffle(vector, self.module.poison(ty), [Some(1), None])],
+                _ => self.halves(vector),
+            };
+            if ty.lanes() == 2 {
+                let total = self.b.build(step(ty), &halves);
+                return self.b.extract_element(total, 0);
+            }
             ty = self.b.type_of(halves[0]);
             vector = self.b.build(step(ty), &halves);
         }
@@ -483,10 +447,26 @@ impl Legalizer<'_> {
     }
 }
 
+fn is_division(op: Op) -> bool {
+    matches!(op.opcode, Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem)
+}
+
 fn is_cheap_float_intrinsic(intrinsic: Intrinsic) -> bool {
     use Intrinsic::*;
     matches!(
         intrinsic,
-        FAbs | CopySign | Sqrt | Fma | FMulAdd | MinNum | MaxNum | Floor | Ceil | Trunc | Rint | NearbyInt | RoundEven
+        FAbs | CopySign
+            | Sqrt
+            | Fma
+            | FMulAdd
+            | MinNum
+            | MaxNum
+            | Floor
+            | Ceil
+            | Trunc
+            | Rint
+            | NearbyInt
+            | RoundEven
+            | Round
     )
 }

@@ -85,10 +85,12 @@ impl Legalizer<'_> {
         let ty = self.b.type_of(value);
         let limit = self.power_of_two(ty, 63);
         let is_large = self.b.fcmp(FloatPredicate::Oge, value, limit);
-        let lowered = self.b.binary(Opcode::FSub, value, limit);
-        let [small, large] = [value, lowered].map(|value| self.b.cast(FPToSI, value, Type::I64));
-        let large = self.b.binary_int(Opcode::Xor, large, i64::MIN);
-        self.b.select(is_large, large, small)
+        // One conversion of a value that fits raises no exception that the whole should not.
+        let excess = self.b.select(is_large, limit, self.module.zero(ty));
+        let lowered = self.b.binary(Opcode::FSub, value, excess);
+        let (low, top) = (self.b.cast(FPToSI, lowered, Type::I64), self.b.cast(ZExt, is_large, Type::I64));
+        let top = self.b.binary_int(Opcode::Shl, top, 63);
+        self.b.xor(low, top)
     }
 
     /// Keeps the top 128 bits of the magnitude, with the lowest set if any below is, and scales the result.
@@ -147,7 +149,7 @@ impl Legalizer<'_> {
         let limit = self.power_of_two(float, ty.width() - u32::from(is_signed));
         let (ones, zero) = (self.int(ty, -1), self.int(ty, 0));
         let (max, floor) = match is_signed {
-            true => (self.b.binary_int(LShr, ones, 1), self.b.build(Op::new(Opcode::FNeg, float), &[limit])),
+            true => (self.signed_max(ty), self.b.build(Op::new(Opcode::FNeg, float), &[limit])),
             false => (ones, self.module.zero(float)),
         };
         let min = self.b.not(max);

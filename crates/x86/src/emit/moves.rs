@@ -2,8 +2,9 @@
 
 use super::flags::Demand;
 use super::*;
+use crate::features::Features;
 use crate::instructions::Constant;
-use crate::registers::GENERAL;
+use crate::registers::{GENERAL, MASK, UPPER_VECTOR};
 use crate::select::vector_move;
 
 impl Emitter<'_, '_, '_> {
@@ -19,7 +20,7 @@ impl Emitter<'_, '_, '_> {
         }
         let Job { tables, frame, .. } = self.job;
         let is_general = [from, to].iter().all(|place| place.reg().is_none_or(|reg| GENERAL.contains(reg)));
-        let operand = |place| match place {
+        let operand = |place, size| match place {
             Place::Reg(reg) => asm::Operand::Reg(view(reg, size)),
             Place::Slot(slot) => frame.memory(slot, 0).sized(size).into(),
             Place::Recipe(recipe) => match tables.constants[recipe] {
@@ -33,10 +34,15 @@ impl Emitter<'_, '_, '_> {
                 return self.put(lea);
             }
             _ if is_general => M::MOV,
+            _ if [from, to].iter().any(|place| place.reg().is_some_and(|reg| MASK.contains(reg))) => {
+                let (mnemonic, size) =
+                    if tables.features.contains(Features::AVX512BW) { (M::KMOVQ, 8) } else { (M::KMOVW, 2) };
+                return self.put(Inst::binary(mnemonic, operand(to, size), operand(from, size)));
+            }
             (Place::Reg(_), Place::Reg(_)) => tables.vex(M::MOVAPS),
             _ => tables.vex(vector_move(size)),
         };
-        self.put(Inst::binary(mnemonic, operand(to), operand(from)))
+        self.put(Inst::binary(mnemonic, operand(to, size), operand(from, size)))
     }
 
     fn make_constant(&mut self, reg: Reg, recipe: Recipe, size: u8) -> Result<()> {
@@ -62,6 +68,10 @@ impl Emitter<'_, '_, '_> {
                 )
             }
             Constant::Zeros => on_itself(M::XORPS, 16),
+            Constant::Ones(size) if size == 64 || UPPER_VECTOR.contains(reg) => {
+                let whole = asm::Operand::Reg(view(reg, size));
+                Inst::new(M::VPTERNLOGD, &[whole, whole, whole, asm::Operand::Imm(0xFF)])
+            }
             Constant::Ones(size) => on_itself(M::PCMPEQD, size),
         })
     }

@@ -7,6 +7,9 @@ use terrace_codegen::legalize::{Action, Legalizer};
 use terrace_ir::*;
 use terrace_x86_asm::Mnemonic as M;
 
+/// In the immediate of an instruction that rounds.
+pub(super) const CURRENT_ROUNDING: u32 = 4;
+
 pub(super) fn is_sse(ty: Type) -> bool {
     matches!(ty.scalar(), Type::F32 | Type::F64)
 }
@@ -24,23 +27,22 @@ fn sign_mask(module: &Module, ty: Type, inverted: bool) -> Value {
     module.float(register, if inverted { sign - 1 } else { sign })
 }
 
-/// All ones where the predicate holds, in a value of type `ty`.
-pub(super) fn compare(b: &mut Builder, ty: Type, predicate: FloatPredicate, left: Value, right: Value) -> Value {
+/// The predicates of `cmpps` by their numbers. SSE has the first eight.
+pub(super) const PREDICATES: [FloatPredicate; 16] = {
     use FloatPredicate::*;
-    let immediate = match predicate {
-        False | True => {
-            return b.module.number(ty, if predicate == True { u128::from(low_mask(ty.width())) } else { 0 });
-        }
-        Ogt | Oge | Ult | Ule => return compare(b, ty, predicate.swapped(), right, left),
-        One | Ueq => {
-            let (tests, join) = if predicate == One { ([Ord, Une], M::ANDPS) } else { ([Uno, Oeq], M::ORPS) };
-            let [first, second] = tests.map(|test| compare(b, ty, test, left, right));
-            return bitwise(b, join, first, second);
-        }
-        _ => [Oeq, Olt, Ole, Uno, Une, Uge, Ugt, Ord].iter().position(|&each| each == predicate).unwrap_or(0),
-    };
-    let mnemonic = by_format(b.type_of(left), [M::CMPSS, M::CMPSD, M::CMPPS, M::CMPPD]);
-    sse::binary(mnemonic).build_with(b, ty, &[left, right], immediate as u32)
+    [Oeq, Olt, Ole, Uno, Une, Uge, Ugt, Ord, Ueq, Ult, Ule, False, One, Oge, Ogt, True]
+};
+
+pub(super) fn predicate_number(predicate: FloatPredicate) -> u32 {
+    PREDICATES.iter().position(|&each| each == predicate).expect("each predicate has a number") as u32
+}
+
+/// What `value` is the negation of.
+fn negation_of(b: &Builder, value: Value) -> Option<Value> {
+    let (mnemonic, operands) = sse::made_by(b, value)?;
+    let ty = b.type_of(value);
+    (mnemonic == M::XORPS && b.type_of(operands[0]) == ty && operands[1] == sign_mask(b.module, ty, false))
+        .then(|| operands[0])
 }
 
 /// `minss` gives its first operand if that is less than the second, and else the second; `maxss` likewise.
@@ -71,6 +73,33 @@ pub(super) fn extremum(
 }
 
 impl Lowering {
+    /// All ones where the predicate holds, in a value of type `ty`.
+    pub(super) fn compare_floats(
+        &self,
+        b: &mut Builder,
+        ty: Type,
+        predicate: FloatPredicate,
+        left: Value,
+        right: Value,
+    ) -> Value {
+        use FloatPredicate::*;
+        match predicate {
+            False | True => b.module.number(ty, if predicate == True { u128::from(low_mask(ty.width())) } else { 0 }),
+            Ogt | Oge | Ult | Ule if !self.has(Features::AVX) => {
+                self.compare_floats(b, ty, predicate.swapped(), right, left)
+            }
+            One | Ueq if !self.has(Features::AVX) => {
+                let (tests, join) = if predicate == One { ([Ord, Une], M::ANDPS) } else { ([Uno, Oeq], M::ORPS) };
+                let [first, second] = tests.map(|test| self.compare_floats(b, ty, test, left, right));
+                bitwise(b, join, first, second)
+            }
+            _ => {
+                let mnemonic = by_format(b.type_of(left), [M::CMPSS, M::CMPSD, M::CMPPS, M::CMPPD]);
+                sse::binary(mnemonic).build_with(b, ty, &[left, right], predicate_number(predicate))
+            }
+        }
+    }
+
     pub(super) fn lower_float(&self, cx: &mut Legalizer, inst: Inst, op: Op, source: Type) -> Action {
         let is_native = |ty: Type| is_sse(ty) || ty == Type::X86_FP80;
         let value = cx.operand(inst, 0);
@@ -78,6 +107,9 @@ impl Lowering {
             Opcode::FRem => return Action::Expand,
             Opcode::FPExt if source == Type::HALF && op.ty == Type::F32 && self.has(Features::F16C) => {
                 Sse(M::VCVTPH2PS, Form::WHOLE | Form::NO_FOLD).build(&mut cx.b, op.ty, &[value])
+            }
+            Opcode::FPTrunc if source == Type::F32 && op.ty == Type::HALF && self.has(Features::F16C) => {
+                Sse(M::VCVTPS2PH, Form::WHOLE | Form::NO_FOLD).build_with(&mut cx.b, op.ty, &[value], CURRENT_ROUNDING)
             }
             _ if [source, op.ty].into_iter().any(|ty| ty.is_float() && !is_native(ty)) => return Action::Expand,
             Opcode::FCmp if matches!(op.float_predicate(), FloatPredicate::False | FloatPredicate::True) => {
@@ -93,6 +125,14 @@ impl Lowering {
                 );
                 cx.b.cast(Opcode::SIToFP, wide, op.ty)
             }
+            Opcode::UIToFP if is_sse(op.ty) && self.has(Features::AVX512F) => {
+                let mnemonic = if op.ty == Type::F32 { M::VCVTUSI2SS } else { M::VCVTUSI2SD };
+                sse::unary(mnemonic).build(&mut cx.b, op.ty, &[cx.module.zero(op.ty), value])
+            }
+            Opcode::FPToUI if op.ty == Type::I64 && is_sse(source) && self.has(Features::AVX512F) => sse::unary(
+                if source == Type::F32 { M::VCVTTSS2USI } else { M::VCVTTSD2USI },
+            )
+            .build(&mut cx.b, op.ty, &[value]),
             Opcode::UIToFP => cx.unsigned_to_float(value, op.ty),
             Opcode::FPToUI if op.ty == Type::I64 => cx.float_to_unsigned(value),
             Opcode::FPToUI | Opcode::FPToSI if op.opcode == Opcode::FPToUI || op.ty.width() < 32 => {
@@ -138,9 +178,26 @@ impl Lowering {
                 let (instruction, count) = in_place(by_format(ty, [M::ROUNDSS, M::ROUNDSD, M::ROUNDPS, M::ROUNDPD]));
                 instruction.build_with(b, ty, &[args[0]; 2][..count], modes.iter().find(|mode| mode.0 == intrinsic)?.1)
             }
+            // Just under a half, so that the sum cannot itself round up to the next integer.
+            Round if self.has(Features::SSE41) => {
+                let half = if ty.scalar() == Type::F32 { 0.5f32.to_bits().into() } else { 0.5f64.to_bits() };
+                let bias = b.intrinsic(CopySign, ty, &[b.module.float(ty, u128::from(half) - 1), args[0]]);
+                let biased = b.binary(Opcode::FAdd, args[0], bias);
+                b.intrinsic(Trunc, ty, &[biased])
+            }
             Fma | FMulAdd if self.has(Features::FMA) => {
-                let mnemonic = by_format(ty, [M::VFMADD231SS, M::VFMADD231SD, M::VFMADD231PS, M::VFMADD231PD]);
-                Sse(mnemonic, Form::TIED).build(b, ty, &[args[2], args[0], args[1]])
+                let [left, right, addend] = [0, 1, 2].map(|index| negation_of(b, args[index]));
+                let row = match (left.is_some() != right.is_some(), addend.is_some()) {
+                    (false, false) => [M::VFMADD231SS, M::VFMADD231SD, M::VFMADD231PS, M::VFMADD231PD],
+                    (false, true) => [M::VFMSUB231SS, M::VFMSUB231SD, M::VFMSUB231PS, M::VFMSUB231PD],
+                    (true, false) => [M::VFNMADD231SS, M::VFNMADD231SD, M::VFNMADD231PS, M::VFNMADD231PD],
+                    (true, true) => [M::VFNMSUB231SS, M::VFNMSUB231SD, M::VFNMSUB231PS, M::VFNMSUB231PD],
+                };
+                Sse(by_format(ty, row), Form::FUSED).build(
+                    b,
+                    ty,
+                    &[addend.unwrap_or(args[2]), left.unwrap_or(args[0]), right.unwrap_or(args[1])],
+                )
             }
             Lrint | Llrint if matches!(ty, Type::I32 | Type::I64) => {
                 sse::unary(if b.type_of(args[0]) == Type::F32 { M::CVTSS2SI } else { M::CVTSD2SI }).build(b, ty, &args)
@@ -165,7 +222,7 @@ impl Lowering {
         if cx.b.type_of(left) != ty || cx.b.function.use_count(test) > 1 {
             return Action::Keep;
         }
-        let mask = compare(&mut cx.b, ty, predicate, left, right);
+        let mask = self.compare_floats(&mut cx.b, ty, predicate, left, right);
         let sides = [(M::ANDPS, then), (M::ANDNPS, otherwise)].into_iter().filter(|side| !cx.module.is_zero(side.1));
         let sides: Operands = sides.map(|(mnemonic, value)| bitwise(&mut cx.b, mnemonic, mask, value)).collect();
         Action::Replace(

@@ -1,20 +1,21 @@
-//! Shuffles, and the insertion and extraction of lanes.
+//! Shuffles. Most instructions work within each 128 bits, so wide vectors first try to repeat a short shuffle.
 
 use super::Lowering;
-use super::vectors::{lane_index, with_lane_bits};
+use super::vectors::{lane_index, numbers, with_lane_bits};
 use crate::features::Features;
-use crate::sse::{Form, Sse, binary, commutative, retype, unary};
+use crate::sse::{Form, Sse, binary, commutative, retype, unary, untyped};
+use terrace_codegen::Low;
 use terrace_codegen::legalize::Legalizer;
 use terrace_ir::*;
 use terrace_x86_asm::Mnemonic as M;
 
 /// A shuffle within one type. Lanes are numbered through both sources; `None` is any.
 #[derive(Clone)]
-struct Shuffle {
-    ty: Type,
-    sources: [Value; 2],
+pub(super) struct Shuffle {
+    pub ty: Type,
+    pub sources: [Value; 2],
     bits: u32,
-    lanes: Vec<Option<u32>>,
+    pub lanes: Vec<Option<u32>>,
 }
 
 impl Shuffle {
@@ -22,7 +23,7 @@ impl Shuffle {
         self.lanes.len() as u32
     }
 
-    fn fits(&self, pattern: impl Fn(u32) -> u32) -> bool {
+    pub fn fits(&self, pattern: impl Fn(u32) -> u32) -> bool {
         self.lanes.iter().zip(0..).all(|(lane, index)| lane.is_none_or(|lane| lane == pattern(index)))
     }
 
@@ -48,7 +49,7 @@ impl Shuffle {
             [None, Some(high)] => (high % 2 == 1).then_some(Some(high / 2)),
             _ => Some(None),
         };
-        let lanes = self.lanes.chunks(2).map(pair).collect::<Option<_>>().filter(|_| self.bits < 64)?;
+        let lanes = self.lanes.chunks(2).map(pair).collect::<Option<_>>().filter(|_| self.count() > 1)?;
         Some(Shuffle { bits: 2 * self.bits, lanes, ..*self })
     }
 
@@ -69,10 +70,45 @@ impl Shuffle {
         Shuffle { sources: [self.sources[source as usize]; 2], lanes: lanes.collect(), ..*self }
     }
 
-    /// A constant with a number for each lane.
+    /// A constant with a number for each lane, repeated to fill the type.
     fn control(&self, module: &Module, number: impl Fn(Option<u32>) -> i64) -> Value {
-        let ty = with_lane_bits(module, self.ty, self.bits);
-        module.aggregate(ty, &self.lanes.iter().map(|&lane| module.int(ty.scalar(), number(lane))).collect::<Vec<_>>())
+        numbers(module, with_lane_bits(module, self.ty, self.bits), |lane| {
+            number(self.lanes[(lane % self.count()) as usize])
+        })
+    }
+
+    /// This shuffle on the widest lanes, up to `most` bits, that it moves whole.
+    fn coarsest(self, most: u32) -> Shuffle {
+        match self.widened().filter(|wider| wider.bits <= most) {
+            Some(wider) => wider.coarsest(most),
+            None => self,
+        }
+    }
+
+    fn with_lanes(&self, lane: impl FnMut(u32) -> Option<u32>) -> Shuffle {
+        Shuffle { lanes: (0..self.count()).map(lane).collect(), ..*self }
+    }
+
+    /// Whether no lane leaves its 128 bits.
+    fn stays_in_groups(&self) -> bool {
+        let group = 128 / self.bits;
+        self.lanes
+            .iter()
+            .zip(0..)
+            .all(|(lane, index)| lane.is_none_or(|lane| lane % self.count() / group == index / group))
+    }
+
+    /// The shuffle of 128 bits that this one does in each such group. It keeps the whole type.
+    fn repeated(&self) -> Option<Shuffle> {
+        let (group, count) = (128 / self.bits, self.count());
+        let mut lanes = vec![None; group as usize];
+        for (lane, index) in self.lanes.iter().zip(0..).filter_map(|(&lane, index)| Some((lane?, index))) {
+            let own = lane / count * group + lane % group;
+            if *lanes[(index % group) as usize].get_or_insert(own) != own {
+                return None;
+            }
+        }
+        self.stays_in_groups().then_some(Shuffle { lanes, ..*self })
     }
 }
 
@@ -98,6 +134,9 @@ impl Lowering {
         if shuffle.fits(|index| index) && shuffle.lanes.iter().flatten().all(|&lane| lane < count) {
             return Some(retype(b, sources[0], ty));
         }
+        if let Some(result) = self.shuffle_masks(b, &shuffle) {
+            return Some(result);
+        }
         let is_widest = module.size_in_bits(source).max(module.size_in_bits(ty)) > 256;
         let halves = match (is_widest, self.has(Features::AVX2) && !ty.scalar().is_float()) {
             (true, _) => [M::VEXTRACTI64X4, M::VINSERTI64X4],
@@ -121,47 +160,132 @@ impl Lowering {
                 return Some(unary(halves[1]).build_with(b, ty, &[low, high], 1));
             }
         }
-        if source != ty || is_widest {
-            return None;
-        }
-        let shuffle = std::iter::successors(Some(shuffle), Shuffle::widened).last()?;
-        if self.has(Features::AVX2) && shuffle.fits(|_| 0) {
-            let mnemonic =
-                [M::VPBROADCASTB, M::VPBROADCASTW, M::VPBROADCASTD, M::VPBROADCASTQ][lane_index(shuffle.bits)];
-            let low = retype(b, sources[0], Type::vector(Type::I64, 2));
-            return Some(Sse(mnemonic, Form::PARTIAL).build(b, ty, &[low]));
-        }
-        if module.size_in_bits(ty) == 128 { self.shuffle_128(b, &shuffle) } else { self.shuffle_256(b, &shuffle) }
+        if source == ty { self.shuffle(b, shuffle) } else { None }
     }
 
-    fn shuffle_256(&self, b: &mut Builder, shuffle: &Shuffle) -> Option<Value> {
-        let Shuffle { ty, sources, bits, .. } = *shuffle;
-        if !self.has(Features::AVX2) {
-            return None;
-        }
-        let half = shuffle.count() / 2;
-        let stays_in_half =
-            shuffle.lanes.iter().zip(0..).all(|(lane, index)| lane.is_none_or(|lane| lane / half % 2 == index / half));
-        self.interleave(b, shuffle).or_else(|| match bits {
-            _ if !stays_in_half && bits < 32 => None,
-            _ if !shuffle.is_unary() => self.blend_sides(b, shuffle, Self::shuffle_256),
-            _ if shuffle.fits(|index| index) => Some(sources[0]),
-            64 => Some(unary(M::VPERMQ).build_with(b, ty, &sources[..1], selectors(&shuffle.lanes))),
-            32 => Some(unary(M::VPERMD).build(
-                b,
-                ty,
-                &[shuffle.control(b.module, |lane| lane.unwrap_or(0).into()), sources[0]],
-            )),
-            _ => Some(shuffle_bytes(b, shuffle)),
-        })
-    }
-
-    fn shuffle_128(&self, b: &mut Builder, shuffle: &Shuffle) -> Option<Value> {
-        let Shuffle { ty, sources, bits, .. } = *shuffle;
-        let (count, lanes) = (shuffle.count(), &shuffle.lanes);
+    fn shuffle(&self, b: &mut Builder, shuffle: Shuffle) -> Option<Value> {
+        let shuffle = shuffle.coarsest(64);
+        let Shuffle { ty, sources, bits, .. } = shuffle;
+        let (count, lane_type) = (shuffle.count(), with_lane_bits(b.module, ty, bits));
+        let (size, is_whole) = (count * bits, self.is_whole(b.module, lane_type));
         if shuffle.fits(|index| index) {
             return Some(sources[0]);
         }
+        if !is_whole && (bits < 32 || size == 512) {
+            return None;
+        }
+        if self.has(Features::AVX2) && shuffle.fits(|_| 0) {
+            return Some(broadcast(b, sources[0], bits, ty));
+        }
+        if !shuffle.is_unary()
+            && shuffle.lanes.iter().zip(0..).all(|(lane, index)| lane.is_none_or(|lane| lane % count == index))
+            && (self.has(Features::SSE41) || bits < 32 || sources.iter().any(|&source| b.module.is_zero(source)))
+        {
+            return Some(self.blend_in_place(b, &shuffle));
+        }
+        match shuffle.repeated() {
+            Some(repeated) if is_whole && (size < 512 || self.has(Features::AVX512BW) || bits >= 32) => {
+                self.shuffle_groups(b, &repeated, &shuffle)
+            }
+            Some(repeated) if shuffle.is_unary() => {
+                Some(unary(M::VPERMILPS).build_with(b, ty, &sources[..1], selectors(&repeated.narrowed(32).lanes)))
+            }
+            Some(repeated) => Some(shuffle_singles(b, &repeated.narrowed(32))),
+            None => self.shuffle_across(b, &shuffle),
+        }
+    }
+
+    /// Each lane stays where it is, and comes from either source.
+    fn blend_in_place(&self, b: &mut Builder, shuffle: &Shuffle) -> Value {
+        let Shuffle { ty, sources, bits, .. } = *shuffle;
+        let second_lanes = |shuffle: &Shuffle| -> u32 {
+            shuffle
+                .lanes
+                .iter()
+                .zip(0..)
+                .map(|(lane, index)| u32::from(lane.is_some_and(|lane| lane >= shuffle.count())) << index)
+                .sum()
+        };
+        if self.has(Features::SSE41) && shuffle.count() * bits <= 256 {
+            if bits >= 32 {
+                let mnemonic =
+                    if self.has(Features::AVX2) && !ty.scalar().is_float() { M::VPBLENDD } else { M::BLENDPS };
+                return binary(mnemonic).build_with(b, ty, &sources, second_lanes(&shuffle.narrowed(32)));
+            }
+            if let Some(repeated) = shuffle.repeated().filter(|_| bits == 16) {
+                return binary(M::PBLENDW).build_with(b, ty, &sources, second_lanes(&repeated));
+            }
+        }
+        let mask = shuffle.control(b.module, |lane| -i64::from(lane.is_some_and(|lane| lane < shuffle.count())));
+        let [first, second] = sources.map(|source| retype(b, source, b.type_of(mask)));
+        let blended = Low::Blend.build(b, b.type_of(mask), 0, &[mask, first, second]);
+        retype(b, blended, ty)
+    }
+
+    /// A shuffle of a wide vector that is not the same in each 128 bits.
+    fn shuffle_across(&self, b: &mut Builder, shuffle: &Shuffle) -> Option<Value> {
+        let Shuffle { ty, sources, bits, .. } = *shuffle;
+        let (module, count, is_unary) = (b.module, shuffle.count(), shuffle.is_unary());
+        let (is_widest, half) = (count * bits == 512, count / 2);
+        let indices = || shuffle.control(module, |lane| lane.unwrap_or(0).into());
+        if let Shuffle { bits: 128, lanes, .. } = shuffle.clone().coarsest(128)
+            && !is_widest
+            && !(is_unary && self.has(Features::AVX2))
+        {
+            return Some(join_halves(b, ty, sources, [lanes[0].unwrap_or(0), lanes[1].unwrap_or(1)]));
+        }
+        let has_permutes =
+            self.has_evex(module, with_lane_bits(module, ty, bits)) && (bits > 8 || self.has(Features::AVX512VBMI));
+        let permute = unary([M::VPERMB, M::VPERMW, M::VPERMD, M::VPERMQ][lane_index(bits)]);
+        Some(match bits {
+            _ if !self.has(Features::AVX2) => return None,
+            64 if is_unary && !is_widest => permute.build_with(b, ty, &sources[..1], selectors(&shuffle.lanes)),
+            ..32 if is_unary && shuffle.stays_in_groups() => shuffle_bytes(b, shuffle),
+            _ if is_unary && (has_permutes || bits == 32) => permute.build(b, ty, &[indices(), sources[0]]),
+            _ if has_permutes => Sse(
+                [M::VPERMT2B, M::VPERMT2W, M::VPERMT2D, M::VPERMT2Q][lane_index(bits)],
+                Form::TIED,
+            )
+            .build(b, ty, &[sources[0], indices(), sources[1]]),
+            _ if shuffle.stays_in_groups() => self.blend_sides(b, shuffle)?,
+            _ if is_widest => return None,
+            // As in taking every other lane: within the halves first, then the middle quarters change places.
+            _ if let inner = shuffle.with_lanes(|index| {
+                shuffle.lanes[([0, 2, 1, 3][(2 * index / half) as usize] * half / 2 + index % (half / 2)) as usize]
+            }) && inner.repeated().is_some() =>
+            {
+                let inner = self.shuffle(b, inner)?;
+                unary(M::VPERMQ).build_with(b, ty, &[inner], 0b11_01_10_00)
+            }
+            // As in interleaving: each half of the result is made where its lanes are, and then moved.
+            _ if let [Some(low), Some(high)] = [0, half].map(|start| source_half(shuffle, start)) => {
+                let mut made = |start: u32, place: u32| {
+                    self.shuffle(
+                        b,
+                        shuffle.with_lanes(|index| {
+                            shuffle.lanes[(start + index % half) as usize].filter(|_| index / half == place)
+                        }),
+                    )
+                };
+                let parts = [made(0, low)?, made(half, high)?];
+                join_halves(b, ty, parts, [low, 2 + high])
+            }
+            _ if is_unary => {
+                let swapped = unary(M::VPERMQ).build_with(b, ty, &sources[..1], 0b01_00_11_10);
+                let near = shuffle.with_lanes(|index| {
+                    shuffle.lanes[index as usize]
+                        .map(|lane| if lane / half == index / half { lane } else { count + (lane ^ half) })
+                });
+                self.blend_sides(b, &Shuffle { sources: [sources[0], swapped], ..near })?
+            }
+            _ => self.blend_sides(b, shuffle)?,
+        })
+    }
+
+    /// `whole` does `shuffle` in each 128 bits.
+    fn shuffle_groups(&self, b: &mut Builder, shuffle: &Shuffle, whole: &Shuffle) -> Option<Value> {
+        let Shuffle { ty, sources, bits, .. } = *shuffle;
+        let (count, lanes) = (shuffle.count(), &shuffle.lanes);
         if bits >= 32 && shuffle.is_unary() {
             return Some(unary(M::PSHUFD).build_with(b, ty, &sources[..1], selectors(&shuffle.narrowed(32).lanes)));
         }
@@ -188,16 +312,18 @@ impl Lowering {
                 return Some(binary(M::PALIGNR).build_with(b, ty, &[high, low], bytes));
             }
         }
-        if shuffle.is_unary() && self.has(Features::SSSE3) {
+        let first = lanes.iter().flatten().next().copied().unwrap_or(0);
+        if shuffle.is_unary() && self.has(Features::SSSE3) && !(bits == 16 && shuffle.fits(|_| first)) {
             return Some(shuffle_bytes(b, shuffle));
         }
-        if let Some(operands) = shuffle.operands_for(|index| 2 * index) {
-            return Some(pack_even_lanes(b, shuffle, operands));
+        if let Some((operands, odd)) =
+            [0, 1].into_iter().find_map(|odd| Some((shuffle.operands_for(|index| 2 * index + odd)?, odd)))
+        {
+            return Some(pack_alternate_lanes(b, shuffle, operands, odd == 1));
         }
         if !shuffle.is_unary() {
-            return self.blend_sides(b, shuffle, Self::shuffle_128);
+            return self.blend_sides(b, whole);
         }
-        let first = lanes.iter().flatten().next().copied().unwrap_or(0);
         if shuffle.fits(|_| first) {
             // Doubling the lanes leaves a splat of wider ones.
             let doubled = Shuffle {
@@ -205,133 +331,48 @@ impl Lowering {
                 ..*shuffle
             };
             let sources = [self.interleave(b, &doubled)?; 2];
-            return self.shuffle_128(
-                b,
-                &Shuffle { ty, sources, bits: 2 * bits, lanes: vec![Some(first % (count / 2)); count as usize / 2] },
-            );
+            let splat =
+                Shuffle { ty, sources, bits: 2 * bits, lanes: vec![Some(first % (count / 2)); count as usize / 2] };
+            return self.shuffle_groups(b, &splat, &splat);
         }
         (bits == 16).then(|| shuffle_words(b, shuffle))?
     }
 
-    /// The `punpck` family, which works within each 128 bits.
+    /// The `punpck` family.
     fn interleave(&self, b: &mut Builder, shuffle: &Shuffle) -> Option<Value> {
-        let (count, group) = (shuffle.count(), 128 / shuffle.bits);
+        let count = shuffle.count();
         let low = [M::PUNPCKLBW, M::PUNPCKLWD, M::PUNPCKLDQ, M::PUNPCKLQDQ];
         let high = [M::PUNPCKHBW, M::PUNPCKHWD, M::PUNPCKHDQ, M::PUNPCKHQDQ];
-        [(0, low), (group / 2, high)].into_iter().find_map(|(start, mnemonics)| {
-            let operands =
-                shuffle.operands_for(|index| index / group * group + start + index % group / 2 + index % 2 * count)?;
+        [(0, low), (count / 2, high)].into_iter().find_map(|(start, mnemonics)| {
+            let operands = shuffle.operands_for(|index| start + index / 2 + index % 2 * count)?;
             Some(binary(mnemonics[lane_index(shuffle.bits)]).build(b, shuffle.ty, &operands))
         })
     }
 
-    /// Shuffles each source alone with `single`, and takes each lane from the right one.
-    fn blend_sides(
-        &self,
-        b: &mut Builder,
-        shuffle: &Shuffle,
-        single: fn(&Self, &mut Builder, &Shuffle) -> Option<Value>,
-    ) -> Option<Value> {
+    /// Shuffles each source alone, and takes each lane from the right one.
+    fn blend_sides(&self, b: &mut Builder, shuffle: &Shuffle) -> Option<Value> {
         let (ty, count) = (shuffle.ty, shuffle.count());
-        let mut sides = Operands::new();
-        for source in [0, 1].into_iter().filter(|&source| !b.module.is_zero(shuffle.sources[source as usize])) {
-            let moved = single(self, b, &shuffle.side(source))?;
-            let mask = shuffle.control(b.module, |lane| -i64::from(lane.is_some_and(|lane| lane / count == source)));
-            sides.push(commutative(M::PAND).build(b, ty, &[moved, mask]));
-        }
-        sides
-            .into_iter()
-            .reduce(|first, second| commutative(M::POR).build(b, ty, &[first, second]))
-            .or(Some(b.module.zero(ty)))
-    }
-
-    pub(super) fn extract_lane(&self, cx: &mut Legalizer, vector: Value, index: Value) -> Option<Value> {
-        let (module, ty, b) = (cx.module, cx.b.type_of(vector), &mut cx.b);
-        let (element, bits) = (ty.scalar(), module.scalar_bits(ty));
-        let lane = module.as_u64(index).filter(|&lane| lane < u64::from(128 / bits))? as u32;
-        let low = retype(b, vector, Type::vector(element, 128 / bits));
-        if bits >= 32 && (lane == 0 || element.is_float() || !self.has(Features::SSE41)) {
-            let moved = b.shuffle(
-                low,
-                module.poison(b.type_of(low)),
-                (0..128 / bits).map(|index| (index == 0).then_some(lane)),
+        let sides = [0, 1].map(|source| shuffle.side(source));
+        // `pshufb` clears the lanes that it does not fill.
+        if shuffle.bits < 32 && self.has(Features::SSSE3) && shuffle.stays_in_groups() {
+            let moved: Operands = sides
+                .iter()
+                .filter(|side| !b.module.is_zero(side.sources[0]))
+                .map(|side| shuffle_bytes(b, side))
+                .collect();
+            return Some(
+                moved
+                    .into_iter()
+                    .reduce(|first, second| commutative(M::POR).build(b, ty, &[first, second]))
+                    .unwrap_or(shuffle.sources[0]),
             );
-            let moved = if lane == 0 { low } else { moved };
-            return Some(if element.is_float() {
-                retype(b, moved, element)
-            } else {
-                unary(scalar_move(bits)).build(b, element, &[moved])
-            });
         }
-        if bits >= 32 {
-            return Some(unary(if bits == 32 { M::PEXTRD } else { M::PEXTRQ }).build_with(b, element, &[low], lane));
-        }
-        let extract =
-            |b: &mut Builder, mnemonic, lane| Sse(mnemonic, Form::NO_FOLD).build_with(b, Type::I32, &[low], lane);
-        let wide = match bits {
-            16 => extract(b, M::PEXTRW, lane),
-            _ if self.has(Features::SSE41) => extract(b, M::PEXTRB, lane),
-            _ => {
-                let pair = extract(b, M::PEXTRW, lane / 2);
-                b.binary_int(Opcode::LShr, pair, (lane % 2 * 8).into())
-            }
-        };
-        let narrow = b.cast(Opcode::Trunc, wide, Type::int(bits));
-        Some(b.bitcast(narrow, element))
+        let [first, second] = sides
+            .map(|side| if b.module.is_zero(side.sources[0]) { Some(side.sources[0]) } else { self.shuffle(b, side) });
+        let in_place =
+            shuffle.with_lanes(|index| shuffle.lanes[index as usize].map(|lane| lane / count * count + index));
+        Some(self.blend_in_place(b, &Shuffle { sources: [first?, second?], ..in_place }))
     }
-
-    pub(super) fn insert_lane(&self, cx: &mut Legalizer, vector: Value, value: Value, index: Value) -> Option<Value> {
-        let (module, ty, b) = (cx.module, cx.b.type_of(vector), &mut cx.b);
-        let (element, bits, count) = (ty.scalar(), module.scalar_bits(ty), ty.lanes());
-        let lane = module.as_u64(index).filter(|&lane| lane < count.into())? as u32;
-        let alone = |b: &mut Builder| match element.is_float() {
-            true => retype(b, value, ty),
-            false => {
-                let wide = if bits < 32 { b.cast(Opcode::ZExt, value, Type::I32) } else { value };
-                let low = unary(scalar_move(bits)).build(b, Type::vector(element, 128 / bits), &[wide]);
-                retype(b, low, ty)
-            }
-        };
-        if lane == 0 && module.is_undef_or_poison(vector) {
-            return Some(alone(b));
-        }
-        if module.size_in_bits(ty) > 128 {
-            return None;
-        }
-        if bits >= 32 && (element.is_float() || !self.has(Features::SSE41)) {
-            let other = alone(b);
-            return Some(b.shuffle(
-                vector,
-                other,
-                (0..count).map(|index| Some(if index == lane { count } else { index })),
-            ));
-        }
-        if bits >= 32 {
-            return Some(binary(if bits == 32 { M::PINSRD } else { M::PINSRQ }).build_with(
-                b,
-                ty,
-                &[vector, value],
-                lane,
-            ));
-        }
-        let narrow = b.bitcast(value, Type::int(bits));
-        let mut wide = b.cast(Opcode::ZExt, narrow, Type::I32);
-        let insert = |b: &mut Builder, mnemonic, wide, lane| {
-            Sse(mnemonic, Form::DESTRUCTIVE | Form::NO_FOLD).build_with(b, ty, &[vector, wide], lane)
-        };
-        if bits == 16 || self.has(Features::SSE41) {
-            return Some(insert(b, if bits == 16 { M::PINSRW } else { M::PINSRB }, wide, lane));
-        }
-        let pair = Sse(M::PEXTRW, Form::NO_FOLD).build_with(b, Type::I32, &[vector], lane / 2);
-        let neighbour = b.binary_int(Opcode::And, pair, if lane.is_multiple_of(2) { 0xFF00 } else { 0xFF });
-        wide = b.binary_int(Opcode::Shl, wide, (lane % 2 * 8).into());
-        wide = b.or(wide, neighbour);
-        Some(insert(b, M::PINSRW, wide, lane / 2))
-    }
-}
-
-fn scalar_move(bits: u32) -> M {
-    if bits == 64 { M::MOVQ } else { M::MOVD }
 }
 
 /// `pshufb` on the first source, whose lanes must stay within their 128 bits.
@@ -344,7 +385,9 @@ fn shuffle_bytes(b: &mut Builder, shuffle: &Shuffle) -> Value {
 /// so a half that needs both is gathered first.
 fn shuffle_singles(b: &mut Builder, shuffle: &Shuffle) -> Value {
     let Shuffle { ty, sources, .. } = *shuffle;
-    if let Some(operands) = shuffle.operands_for(|index| if index == 0 { 4 } else { index }) {
+    if let Some(operands) =
+        shuffle.operands_for(|index| if index == 0 { 4 } else { index }).filter(|_| b.module.size_in_bits(ty) == 128)
+    {
         return Sse(M::MOVSS, Form::DESTRUCTIVE | Form::NO_FOLD).build(b, ty, &operands);
     }
     let mut lanes = shuffle.lanes.clone();
@@ -359,20 +402,54 @@ fn shuffle_singles(b: &mut Builder, shuffle: &Shuffle) -> Value {
     binary(M::SHUFPS).build_with(b, ty, &halves, selectors(&lanes))
 }
 
-/// The even lanes of two vectors. Each pair is first made to fit a lane, since packing saturates.
-fn pack_even_lanes(b: &mut Builder, shuffle: &Shuffle, operands: [Value; 2]) -> Value {
+/// The even or the odd lanes of two vectors. Each pair is first made to fit a lane, since packing saturates.
+fn pack_alternate_lanes(b: &mut Builder, shuffle: &Shuffle, operands: [Value; 2], is_odd: bool) -> Value {
     let pairs = with_lane_bits(b.module, shuffle.ty, 2 * shuffle.bits);
     let mut fit = |value| {
         let value = retype(b, value, pairs);
-        if shuffle.bits == 8 {
-            return b.binary_int(Opcode::And, value, 0xFF);
+        match (shuffle.bits, is_odd) {
+            (8, false) => b.binary_int(Opcode::And, value, 0xFF),
+            (8, true) => b.binary_int(Opcode::LShr, value, 8),
+            _ => {
+                let raised = if is_odd { value } else { b.binary_int(Opcode::Shl, value, 16) };
+                b.binary_int(Opcode::AShr, raised, 16)
+            }
         }
-        let raised = b.binary_int(Opcode::Shl, value, 16);
-        b.binary_int(Opcode::AShr, raised, 16)
     };
     let first = fit(operands[0]);
     let second = if operands[1] == operands[0] { first } else { fit(operands[1]) };
     binary(if shuffle.bits == 8 { M::PACKUSWB } else { M::PACKSSDW }).build(b, shuffle.ty, &[first, second])
+}
+
+/// The lowest `bits` bits of `source` in each such lane. A scalar stays one, so that its load can be folded.
+fn broadcast(b: &mut Builder, source: Value, bits: u32, ty: Type) -> Value {
+    let low = match untyped(b, source) {
+        scalar if b.type_of(scalar).is_float() => scalar,
+        _ => retype(b, source, Type::vector(Type::I64, 2)),
+    };
+    Sse(
+        [M::VPBROADCASTB, M::VPBROADCASTW, M::VPBROADCASTD, M::VPBROADCASTQ][lane_index(bits)],
+        Form::PARTIAL | Form::WHOLE,
+    )
+    .build(b, ty, &[low])
+}
+
+/// Two of the four halves of two 256-bit vectors.
+fn join_halves(b: &mut Builder, ty: Type, sources: [Value; 2], halves: [u32; 2]) -> Value {
+    if halves[0].is_multiple_of(2) && halves[1].is_multiple_of(2) {
+        let upper = retype(b, sources[halves[1] as usize / 2], Type::vector(Type::I64, 2));
+        return unary(M::VINSERTF128).build_with(b, ty, &[sources[halves[0] as usize / 2], upper], 1);
+    }
+    let second = if halves.iter().all(|&half| half < 2) { sources[0] } else { sources[1] };
+    unary(M::VPERM2F128).build_with(b, ty, &[sources[0], second], halves[0] | halves[1] << 4)
+}
+
+/// The half of the sources that the result's half from `start` on takes all its lanes from, if there is one.
+fn source_half(shuffle: &Shuffle, start: u32) -> Option<u32> {
+    let half = shuffle.count() / 2;
+    let mut halves = shuffle.lanes[start as usize..][..half as usize].iter().flatten().map(|lane| lane / half % 2);
+    let first = halves.next().unwrap_or(0);
+    halves.all(|other| other == first).then_some(first)
 }
 
 /// A shuffle of 16-bit lanes, if each half of the result draws on no more than two of the source's 32-bit lanes.

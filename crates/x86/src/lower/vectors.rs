@@ -1,9 +1,9 @@
 //! Arithmetic on legal vectors. What is left to the shared expansions goes by halves, and then by lanes.
 
 use super::Lowering;
-use super::floats::{self, is_sse};
+use super::floats::is_sse;
 use crate::features::Features;
-use crate::sse::{self, Form, Sse, binary, commutative, retype, unary};
+use crate::sse::{self, binary, commutative, made_by, retype, unary};
 use terrace_codegen::Low;
 use terrace_codegen::legalize::{Action, Legalizer};
 use terrace_ir::*;
@@ -19,10 +19,15 @@ pub(super) fn lane_index(bits: u32) -> usize {
     bits.ilog2() as usize - 3
 }
 
-/// The lane of a vector whose lanes are all one value.
-fn splat_source(b: &Builder, vector: Value) -> Option<Value> {
-    let lane = b.module.splat_lane(vector);
-    (lane != vector).then_some(lane)
+/// A constant with a number for each lane.
+pub(super) fn numbers(module: &Module, ty: Type, number: impl Fn(u32) -> i64) -> Value {
+    module.aggregate(ty, &(0..ty.lanes()).map(|lane| module.int(ty.scalar(), number(lane))).collect::<Vec<_>>())
+}
+
+/// What `value` is the bitwise inverse of.
+pub(super) fn inverse_of(b: &Builder, value: Value) -> Option<Value> {
+    let (mnemonic, operands) = made_by(b, value)?;
+    (mnemonic == M::PXOR && b.module.is_all_ones(operands[1])).then(|| operands[0])
 }
 
 impl Lowering {
@@ -31,8 +36,14 @@ impl Lowering {
         match module.size_in_bits(ty) {
             ..=128 => true,
             256 => self.has(Features::AVX2) || is_sse(ty),
-            _ => false,
+            _ => self.has_evex(module, ty),
         }
+    }
+
+    /// Whether the instructions that AVX-512 adds exist for the size of `ty` and of its lanes.
+    pub(super) fn has_evex(&self, module: &Module, ty: Type) -> bool {
+        self.has(if module.size_in_bits(ty) == 512 { Features::AVX512F } else { Features::AVX512VL })
+            && (module.scalar_bits(ty) >= 32 || self.has(Features::AVX512BW))
     }
 
     pub(super) fn lower_vector(&self, cx: &mut Legalizer, inst: Inst, op: Op, source: Type) -> Action {
@@ -41,28 +52,35 @@ impl Lowering {
             (Opcode::ShuffleVector, _) => self.lower_shuffle(cx, op.ty, &args),
             (Opcode::ExtractElement, _) => self.extract_lane(cx, args[0], args[1]),
             (Opcode::InsertElement, _) => self.insert_lane(cx, args[0], args[1], args[2]),
-            (opcode, _) if opcode.is_cast() => self.convert(cx, opcode, args[0], op.ty),
-            (_, Some(Low::Convert)) => self.convert(cx, Opcode::ALL[op.extra as usize], args[0], op.ty),
-            _ if !self.is_whole(module, source) => None,
-            (_, Some(Low::SignBits)) => sign_bits(&mut cx.b, args[0]),
+            (opcode, _) if opcode.is_cast() => self.convert(cx, op, args[0]),
+            (_, Some(Low::Convert)) => {
+                self.convert(cx, Op::new(Opcode::ALL[op.extra as usize], op.ty).with_flags(op.flags), args[0])
+            }
+            (_, Some(Low::Narrow)) => Some(self.narrow(cx, op, [args[0], args[1]])),
+            (_, Some(Low::SpreadBits)) => self.spread_integer(&mut cx.b, args[0], op.ty),
+            (Opcode::And | Opcode::Or | Opcode::Xor, _) => Some(self.bitwise(&mut cx.b, op.opcode, [args[0], args[1]])),
             (_, Some(Low::Blend)) => self.blend(&mut cx.b, args[0], args[1], args[2]),
-            (_, Some(Low::Compare)) if is_sse(source) => {
-                Some(floats::compare(&mut cx.b, op.ty, FloatPredicate::ALL[op.extra as usize], args[0], args[1]))
-            }
-            _ if source.scalar().is_float() && !is_sse(source) => None,
-            (_, Some(Low::Compare)) => {
-                let [left, right] = [args[0], args[1]].map(|value| retype(&mut cx.b, value, op.ty));
-                self.compare_integers(&mut cx.b, IntPredicate::ALL[op.extra as usize], left, right)
-            }
+            (_, Some(Low::SignBits)) => self.sign_bits(cx, args[0]),
+            _ if !self.is_whole(module, source) || source.scalar().is_float() && !is_sse(source) => None,
+            (_, Some(Low::Compare)) => Some(self.compare_lanes(&mut cx.b, op, args[0], args[1])),
+            (_, Some(Low::MulHigh)) => Some(self.multiply_high(&mut cx.b, op.extra == 1, args[0], args[1])),
             (Opcode::FNeg | Opcode::Intrinsic, _) if is_sse(source) => self.lower_sse(cx, inst, op),
             (opcode, _) if is_sse(source) => {
                 sse::arithmetic(opcode, source).map(|each| each.build(&mut cx.b, op.ty, &args))
             }
-            (Opcode::Intrinsic, _) => self.integer_intrinsic(op).map(|each| {
-                let count = if op.intrinsic() == Some(Intrinsic::Abs) { 1 } else { 2 };
-                each.build(&mut cx.b, op.ty, &args[..count])
-            }),
-            (opcode, _) if opcode.is_binary() => self.integer_binary(&mut cx.b, opcode, args[0], args[1]),
+            (Opcode::Intrinsic, _) if op.ty == source && source.scalar().is_int() => {
+                self.integer_intrinsic(&mut cx.b, Intrinsic::ALL[op.aux as usize], &args)
+            }
+            (Opcode::Add, _) => Some(
+                commutative([M::PADDB, M::PADDW, M::PADDD, M::PADDQ][lane_index(op.ty.width())])
+                    .build(&mut cx.b, op.ty, &args),
+            ),
+            (Opcode::Sub, _) => Some(
+                binary([M::PSUBB, M::PSUBW, M::PSUBD, M::PSUBQ][lane_index(op.ty.width())])
+                    .build(&mut cx.b, op.ty, &args),
+            ),
+            (Opcode::Mul, _) => Some(self.multiply(&mut cx.b, args[0], args[1])),
+            (Opcode::Shl | Opcode::LShr | Opcode::AShr, _) => Some(self.shift(&mut cx.b, op.opcode, args[0], args[1])),
             _ => None,
         };
         match lowered {
@@ -74,155 +92,106 @@ impl Lowering {
         }
     }
 
-    fn integer_intrinsic(&self, op: Op) -> Option<Sse> {
+    /// The first AVX has only the float forms at 256 bits.
+    pub(super) fn bitwise(&self, b: &mut Builder, opcode: Opcode, [left, right]: [Value; 2]) -> Value {
+        if let Some(combined) = self.combine_masks(b, opcode, [left, right]) {
+            return combined;
+        }
+        let ty = b.type_of(left);
+        let form = usize::from(b.module.size_in_bits(ty) == 256 && !self.has(Features::AVX2));
+        let (instruction, operands) = match (opcode, inverse_of(b, left), inverse_of(b, right)) {
+            (Opcode::And, Some(plain), _) => (binary([M::PANDN, M::ANDNPS][form]), [plain, right]),
+            (Opcode::And, _, Some(plain)) => (binary([M::PANDN, M::ANDNPS][form]), [plain, left]),
+            (Opcode::And, ..) => (commutative([M::PAND, M::ANDPS][form]), [left, right]),
+            (Opcode::Or, ..) => (commutative([M::POR, M::ORPS][form]), [left, right]),
+            (_, Some(plain), _) if b.module.is_all_ones(right) => return retype(b, plain, ty),
+            _ => (commutative([M::PXOR, M::XORPS][form]), [left, right]),
+        };
+        instruction.build(b, ty, &operands)
+    }
+
+    /// The instruction for an intrinsic that has one for some lanes.
+    pub(super) fn integer_instruction(&self, module: &Module, intrinsic: Intrinsic, ty: Type) -> Option<M> {
         use Intrinsic::*;
-        let (sse2, sse41) = (Features::empty(), Features::SSE41);
-        let rows: &[(M, Features)] = match op.intrinsic()? {
-            SMin => &[(M::PMINSB, sse41), (M::PMINSW, sse2), (M::PMINSD, sse41)],
-            SMax => &[(M::PMAXSB, sse41), (M::PMAXSW, sse2), (M::PMAXSD, sse41)],
-            UMin => &[(M::PMINUB, sse2), (M::PMINUW, sse41), (M::PMINUD, sse41)],
-            UMax => &[(M::PMAXUB, sse2), (M::PMAXUW, sse41), (M::PMAXUD, sse41)],
-            SAddSat => &[(M::PADDSB, sse2), (M::PADDSW, sse2)],
-            UAddSat => &[(M::PADDUSB, sse2), (M::PADDUSW, sse2)],
-            SSubSat => &[(M::PSUBSB, sse2), (M::PSUBSW, sse2)],
-            USubSat => &[(M::PSUBUSB, sse2), (M::PSUBUSW, sse2)],
-            Abs => &[(M::PABSB, Features::SSSE3), (M::PABSW, Features::SSSE3), (M::PABSD, Features::SSSE3)],
+        let (ssse3, sse41, evex) = (self.has(Features::SSSE3), self.has(Features::SSE41), self.has_evex(module, ty));
+        let counts = evex && self.has(if intrinsic == Ctpop { Features::AVX512VPOPCNTDQ } else { Features::AVX512CD });
+        let rows: &[(M, bool)] = match intrinsic {
+            SMin => &[(M::PMINSB, sse41), (M::PMINSW, true), (M::PMINSD, sse41), (M::VPMINSQ, evex)],
+            SMax => &[(M::PMAXSB, sse41), (M::PMAXSW, true), (M::PMAXSD, sse41), (M::VPMAXSQ, evex)],
+            UMin => &[(M::PMINUB, true), (M::PMINUW, sse41), (M::PMINUD, sse41), (M::VPMINUQ, evex)],
+            UMax => &[(M::PMAXUB, true), (M::PMAXUW, sse41), (M::PMAXUD, sse41), (M::VPMAXUQ, evex)],
+            SAddSat => &[(M::PADDSB, true), (M::PADDSW, true)],
+            UAddSat => &[(M::PADDUSB, true), (M::PADDUSW, true)],
+            SSubSat => &[(M::PSUBSB, true), (M::PSUBSW, true)],
+            USubSat => &[(M::PSUBUSB, true), (M::PSUBUSW, true)],
+            Abs => &[(M::PABSB, ssse3), (M::PABSW, ssse3), (M::PABSD, ssse3), (M::VPABSQ, evex)],
+            Ctpop if ty.width() >= 32 => {
+                return counts.then_some(if ty.width() == 32 { M::VPOPCNTD } else { M::VPOPCNTQ });
+            }
+            Ctlz if ty.width() >= 32 => {
+                return counts.then_some(if ty.width() == 32 { M::VPLZCNTD } else { M::VPLZCNTQ });
+            }
             _ => return None,
         };
-        let &(mnemonic, _) = rows.get(lane_index(op.ty.width())).filter(|row| self.has(row.1))?;
-        Some(match op.intrinsic()? {
-            Abs => unary(mnemonic),
-            SSubSat | USubSat => binary(mnemonic),
-            _ => commutative(mnemonic),
-        })
+        rows.get(lane_index(ty.width())).filter(|row| row.1).map(|row| row.0)
     }
 
-    fn integer_binary(&self, b: &mut Builder, opcode: Opcode, left: Value, right: Value) -> Option<Value> {
-        let ty = b.type_of(left);
-        let lanes = lane_index(ty.width());
-        let instruction = match opcode {
-            Opcode::Add => commutative([M::PADDB, M::PADDW, M::PADDD, M::PADDQ][lanes]),
-            Opcode::Sub => binary([M::PSUBB, M::PSUBW, M::PSUBD, M::PSUBQ][lanes]),
-            Opcode::And => {
-                let inverse = |value: Value| {
-                    let inst = Low::Target
-                        .defining(b.function, value)
-                        .filter(|&inst| Sse::of(b.function.op(inst)).0 == M::PXOR)?;
-                    b.module.is_all_ones(b.function.operand(inst, 1)).then(|| b.function.operand(inst, 0))
-                };
-                match (inverse(left), inverse(right)) {
-                    (Some(plain), _) => return Some(binary(M::PANDN).build(b, ty, &[plain, right])),
-                    (_, Some(plain)) => return Some(binary(M::PANDN).build(b, ty, &[plain, left])),
-                    _ => commutative(M::PAND),
-                }
+    fn integer_intrinsic(&self, b: &mut Builder, intrinsic: Intrinsic, args: &[Value]) -> Option<Value> {
+        use Intrinsic::*;
+        let (module, ty, value) = (b.module, b.type_of(args[0]), args[0]);
+        let has = |other| self.integer_instruction(module, other, ty).is_some();
+        let bytes = with_lane_bits(module, ty, 8);
+        let shuffles_bytes = self.has(Features::SSSE3) && self.is_whole(module, bytes);
+        Some(match (intrinsic, self.integer_instruction(module, intrinsic, ty)) {
+            (Abs | Ctpop | Ctlz, Some(mnemonic)) => unary(mnemonic).build(b, ty, &[value]),
+            (SSubSat | USubSat, Some(mnemonic)) => binary(mnemonic).build(b, ty, args),
+            (_, Some(mnemonic)) => commutative(mnemonic).build(b, ty, args),
+            (UMin | UMax, _) if has(USubSat) => {
+                let excess = b.intrinsic(USubSat, ty, args);
+                if intrinsic == UMin { b.sub(value, excess) } else { b.add(args[1], excess) }
             }
-            Opcode::Or => commutative(M::POR),
-            Opcode::Xor => commutative(M::PXOR),
-            Opcode::Mul if ty.width() == 16 => commutative(M::PMULLW),
-            Opcode::Mul if ty.width() == 32 && self.has(Features::SSE41) => commutative(M::PMULLD),
-            Opcode::Mul => return Some(multiply_in_parts(b, left, right)),
-            Opcode::Shl | Opcode::LShr | Opcode::AShr => return self.shift(b, opcode, left, right),
+            (USubSat, _) if has(UMax) => {
+                let raised = b.intrinsic(UMax, ty, args);
+                b.sub(raised, args[1])
+            }
+            (UAddSat, _) if has(UMin) => {
+                let room = b.not(args[1]);
+                let lowered = b.intrinsic(UMin, ty, &[value, room]);
+                b.add(lowered, args[1])
+            }
+            (Abs, _) if ty.width() <= 16 => {
+                let negated = b.neg(value);
+                b.intrinsic(if ty.width() == 8 { UMin } else { SMax }, ty, &[value, negated])
+            }
+            (Fshl | Fshr, _) => self.funnel_shift(b, intrinsic, args)?,
+            (Bswap, _) if shuffles_bytes => {
+                let last = ty.width() / 8 - 1;
+                binary(M::PSHUFB).build(b, ty, &[value, numbers(module, bytes, |lane| (lane % 16 ^ last).into())])
+            }
+            (Ctpop, _) if ty.width() > 8 && self.is_whole(module, bytes) => {
+                let value = retype(b, value, bytes);
+                let counts = b.intrinsic(Ctpop, bytes, &[value]);
+                sum_bytes(b, counts, ty)
+            }
+            (Ctpop, _) if shuffles_bytes => {
+                let table = numbers(module, bytes, |lane| (lane % 16).count_ones().into());
+                let nibbles = [b.binary_int(Opcode::And, value, 15), b.binary_int(Opcode::LShr, value, 4)];
+                let [low, high] = nibbles.map(|nibbles| binary(M::PSHUFB).build(b, ty, &[table, nibbles]));
+                b.add(low, high)
+            }
             _ => return None,
-        };
-        Some(instruction.build(b, ty, &[left, right]))
-    }
-
-    fn shift(&self, b: &mut Builder, opcode: Opcode, value: Value, amounts: Value) -> Option<Value> {
-        let (ty, width) = (b.type_of(value), b.type_of(value).width());
-        if opcode == Opcode::AShr && matches!(width, 8 | 64) {
-            // The sign bit ends up here, and taking it away twice extends it.
-            let (shifted, sign) = (b.lshr(value, amounts), b.lshr(b.module.uint(ty, 1 << (width - 1)), amounts));
-            let flipped = b.xor(shifted, sign);
-            return Some(b.sub(flipped, sign));
-        }
-        let row = match opcode {
-            Opcode::Shl => [M::PSLLW, M::PSLLD, M::PSLLQ, M::VPSLLVD, M::VPSLLVQ],
-            Opcode::LShr => [M::PSRLW, M::PSRLD, M::PSRLQ, M::VPSRLVD, M::VPSRLVQ],
-            _ => [M::PSRAW, M::PSRAD, M::PSRAD, M::VPSRAVD, M::VPSRAVD],
-        };
-        let uniform = Sse(row[lane_index(width.max(16)) - 1], Form::DESTRUCTIVE | Form::NO_FOLD);
-        match splat_source(b, amounts).and_then(|amount| b.module.as_u64(amount)) {
-            Some(amount) if width == 8 => {
-                let shifted = uniform.build_with(b, ty, &[value], amount.min(8) as u32);
-                let kept = b.binary(opcode, b.module.int(ty, -1), amounts);
-                Some(b.and(shifted, kept))
-            }
-            Some(amount) => Some(uniform.build_with(b, ty, &[value], amount.min(255) as u32)),
-            None if width >= 32 && self.has(Features::AVX2) => {
-                Some(unary(row[lane_index(width) + 1]).build(b, ty, &[value, amounts]))
-            }
-            None => None,
-        }
-    }
-
-    fn compare_integers(&self, b: &mut Builder, predicate: IntPredicate, left: Value, right: Value) -> Option<Value> {
-        use IntPredicate::*;
-        let ty = b.type_of(left);
-        let (lanes, is_long) = (lane_index(ty.width()), ty.width() == 64);
-        Some(match predicate {
-            Eq if is_long && !self.has(Features::SSE41) => {
-                let halves = commutative(M::PCMPEQD).build(b, ty, &[left, right]);
-                let swapped = unary(M::PSHUFD).build_with(b, ty, &[halves], 0b10_11_00_01);
-                b.and(halves, swapped)
-            }
-            Eq => commutative([M::PCMPEQB, M::PCMPEQW, M::PCMPEQD, M::PCMPEQQ][lanes]).build(b, ty, &[left, right]),
-            _ if is_long && !predicate.is_equality() && !self.has(Features::SSE42) => return None,
-            Sgt => binary([M::PCMPGTB, M::PCMPGTW, M::PCMPGTD, M::PCMPGTQ][lanes]).build(b, ty, &[left, right]),
-            Slt | Ult => self.compare_integers(b, predicate.swapped(), right, left)?,
-            Ugt => {
-                let [left, right] = [left, right].map(|value| b.xor(value, b.module.uint(ty, 1 << (ty.width() - 1))));
-                self.compare_integers(b, Sgt, left, right)?
-            }
-            _ => {
-                let opposite = self.compare_integers(b, predicate.inverse(), left, right)?;
-                b.not(opposite)
-            }
         })
-    }
-
-    fn blend(&self, b: &mut Builder, mask: Value, then: Value, otherwise: Value) -> Option<Value> {
-        let ty = b.type_of(then);
-        if self.has(Features::AVX) {
-            let mnemonic =
-                [M::VPBLENDVB, M::VPBLENDVB, M::VBLENDVPS, M::VBLENDVPD][lane_index(b.module.scalar_bits(ty))];
-            return Some(unary(mnemonic).build(b, ty, &[otherwise, then, mask]));
-        }
-        let (chosen, rest) =
-            (commutative(M::PAND).build(b, ty, &[mask, then]), binary(M::PANDN).build(b, ty, &[mask, otherwise]));
-        Some(commutative(M::POR).build(b, ty, &[chosen, rest]))
     }
 }
 
-/// Multiplies lanes of 8, 32 or 64 bits with the instructions for others.
-fn multiply_in_parts(b: &mut Builder, left: Value, right: Value) -> Value {
-    let ty = b.type_of(left);
-    let (wide, mnemonic) = if ty.width() == 8 { (16, M::PMULLW) } else { (64, M::PMULUDQ) };
-    let (half, wide) = (i64::from(wide / 2), with_lane_bits(b.module, ty, wide));
-    let low = [left, right].map(|value| retype(b, value, wide));
-    let high = low.map(|value| b.binary_int(Opcode::LShr, value, half));
-    let mut multiply = |pair: [Value; 2]| commutative(mnemonic).build(b, wide, &pair);
-    let lower = multiply(low);
-    let (lower, upper) = if ty.width() == 64 {
-        let crossed = [multiply([low[0], high[1]]), multiply([high[0], low[1]])];
-        (lower, b.add(crossed[0], crossed[1]))
-    } else {
-        let upper = multiply(high);
-        (b.binary_int(Opcode::And, lower, (1 << half) - 1), upper)
-    };
-    let upper = b.binary_int(Opcode::Shl, upper, half);
-    let product = b.add(lower, upper);
-    retype(b, product, ty)
-}
-
-fn sign_bits(b: &mut Builder, mut mask: Value) -> Option<Value> {
-    let ty = b.type_of(mask);
-    if ty.width() == 16 {
-        mask = (ty.lanes() == 8).then(|| binary(M::PACKSSWB).build(b, ty, &[mask, b.module.zero(ty)]))?;
+/// Adds up the bytes within each lane of `ty`. They must be small.
+fn sum_bytes(b: &mut Builder, bytes: Value, ty: Type) -> Value {
+    if ty.width() == 64 {
+        return commutative(M::PSADBW).build(b, ty, &[bytes, b.module.zero(ty)]);
     }
-    let bits = unary([M::PMOVMSKB, M::PMOVMSKB, M::MOVMSKPS, M::MOVMSKPD][lane_index(ty.width())]).build(
-        b,
-        Type::I32,
-        &[mask],
-    );
-    Some(b.cast(Opcode::ZExt, bits, Type::I64))
+    let words = with_lane_bits(b.module, ty, 16);
+    let pairs = retype(b, bytes, words);
+    let sums = b.binary_int(Opcode::Mul, pairs, 0x101);
+    let sums = b.binary_int(Opcode::LShr, sums, 8);
+    if ty == words { sums } else { commutative(M::PMADDWD).build(b, ty, &[sums, b.module.int(words, 1)]) }
 }

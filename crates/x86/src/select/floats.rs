@@ -58,18 +58,24 @@ impl Selector<'_, '_, '_> {
         (size <= whole).then(|| out.extend([memory, self.tables.reference(symbol, Modifier::None)])).is_some()
     }
 
-    /// A load to fold, seen through a bit cast within the vector registers.
+    /// A load to fold, seen through bit casts within the vector registers.
     fn foldable_load_of(&self, value: Value) -> Option<Inst> {
-        let cast = self.function.defined_by(value, Opcode::BitCast).filter(|&cast| self.function.use_count(cast) == 1);
-        let source =
-            cast.map(|cast| self.function.operand(cast, 0)).filter(|&source| !is_general(self.type_of(source)));
-        self.foldable_load(source.filter(|_| !is_general(self.type_of(value))).unwrap_or(value))
+        let mut source = value;
+        while let Some(cast) = self.function.defined_by(source, Opcode::BitCast)
+            && self.function.use_count(cast) == 1
+            && ![source, self.function.operand(cast, 0)].into_iter().any(|each| is_general(self.type_of(each)))
+        {
+            source = self.function.operand(cast, 0);
+        }
+        self.foldable_load(source)
     }
 
     pub(super) fn select_sse(&mut self, inst: Inst, Sse(legacy, form): Sse, operands: &[Value]) {
         let (mnemonic, result, mut values) = (self.vex(legacy), self.result(inst), Operands::from(operands));
         let immediate =
             form.contains(Form::IMMEDIATE).then(|| values.pop()).flatten().and_then(|value| self.immediate(value));
+        let write_mask = form.contains(Form::MASKED).then(|| values.pop()).flatten();
+        let mnemonic = if form.contains(Form::FUSED) { self.order_fused(mnemonic, &mut values) } else { mnemonic };
         if form.contains(Form::COMMUTATIVE) {
             let [left, right] = self.best_order([values[0], values[1]]);
             let is_memory = |value: Value| value.is_constant() || self.foldable_load_of(value).is_some();
@@ -110,10 +116,38 @@ impl Selector<'_, '_, '_> {
             }
         }
         list.extend(immediate.map(Operand::Imm));
+        list.extend(write_mask.map(|mask| self.read(mask, 0)));
         if is_tied {
             self.move_into(result, values[0]);
         }
-        self.emit_with(mnemonic.0, Traits::empty(), if foldable.is_none() { variant::NO_FOLD } else { 0 }, &list);
+        let zeroing = if form.contains(Form::ZEROING) { variant::ZEROING } else { 0 };
+        self.emit_with(
+            mnemonic.0,
+            Traits::empty(),
+            zeroing | if foldable.is_none() { variant::NO_FOLD } else { 0 },
+            &list,
+        );
+    }
+
+    /// Takes `[addend, factor, factor]` for a `231` form, and picks the form that overwrites a value that ends here
+    /// and has last the one that may be in memory.
+    fn order_fused(&self, mnemonic: M, values: &mut [Value]) -> M {
+        let is_memory = |value: Value| value.is_constant() || self.foldable_load_of(value).is_some();
+        let is_free = |value| self.dies_here(value) && !is_memory(value);
+        let [addend, mut left, mut right] = [values[0], values[1], values[2]];
+        if is_memory(left) || !is_free(left) && is_free(right) {
+            (left, right) = (right, left);
+        }
+        let (digits, order) = match () {
+            _ if is_free(addend) => {
+                values.copy_from_slice(&[addend, left, right]);
+                return mnemonic;
+            }
+            _ if is_memory(right) && !is_memory(addend) => ("132", [left, addend, right]),
+            _ => ("213", [left, right, addend]),
+        };
+        values.copy_from_slice(&order);
+        M::named(&mnemonic.name().replace("231", digits)).expect("each fused operation has three forms")
     }
 
     /// The size and alignment of the memory operand between `before` and `after`, if the instruction has such a form.

@@ -72,7 +72,7 @@ impl Selector<'_, '_, '_> {
             }
         }
         // No other operand may be in a clobbered register either.
-        let overwritten = clobbers & (GENERAL | VECTOR);
+        let overwritten = clobbers & ALLOCATABLE;
         list.extend((overwritten - fixed).iter().map(|reg| Operand::Reg { reg, role: Role::EarlyDef, size: 0 }));
         list.extend((overwritten & fixed).iter().map(|reg| Operand::def(reg, 0)));
 

@@ -188,7 +188,7 @@ impl Selector<'_, '_, '_> {
     fn select_builtin_setjmp(&mut self, inst: Inst, buffer: Value) {
         self.make_stack_dynamic();
         self.move_into(RCX, buffer);
-        let clobbers = self.machine.clobber((GENERAL | VECTOR) - RBP.into());
+        let clobbers = self.machine.clobber(ALLOCATABLE - RBP.into());
         self.emit_with(
             pseudo::SET_JUMP,
             Traits::NEEDS_FRAME | Traits::UNIQUE,
