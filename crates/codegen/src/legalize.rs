@@ -14,6 +14,7 @@ mod intrinsics;
 mod masked_memory;
 mod masks;
 mod memory;
+mod named;
 mod parts;
 mod switches;
 mod vector_casts;
@@ -201,7 +202,7 @@ impl Legalizer<'_> {
         let types = computed.map(|operand| self.b.type_of(operand)).chain([op.ty]);
         let (mut has_vector, mut has_aggregate, mut is_flat) = (false, false, true);
         for ty in types.filter(|&ty| !self.is_legal(ty)) {
-            if ty.is_scalable() || ty.is_target() || ty == Type::X86_AMX || ty.scalar() == Type::PPC_FP128 {
+            if ty.is_target() || ty == Type::X86_AMX || ty.scalar() == Type::PPC_FP128 {
                 return Err(Diagnostic::unsupported(format!("code for the type `{ty}`")));
             }
             (has_vector, has_aggregate) = (has_vector || ty.is_vector(), has_aggregate || ty.is_aggregate());

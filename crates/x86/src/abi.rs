@@ -2,10 +2,11 @@
 
 use crate::registers::*;
 use terrace_ir::{Attr, AttrSet, CallConv, Module, Type};
-use terrace_machine::Reg;
+use terrace_machine::{Reg, RegSet};
 use terrace_support::{Diagnostic, Result, SmallVec};
 
 pub const GENERAL_ARGS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
+pub const WIN64_ARGS: [Reg; 4] = [RCX, RDX, R8, R9];
 pub const VECTOR_ARGS: u32 = 8;
 
 /// Offsets count from the stack pointer at the call.
@@ -32,15 +33,34 @@ pub struct Arguments {
     follows_to_stack: bool,
     /// As with LLVM, a variadic function takes no vector wider than `xmm` in a register, not even a named one.
     is_variadic: bool,
+    /// Each argument has one position, whatever its kind: four in registers, with room on the stack for those too.
+    pub is_win64: bool,
+}
+
+/// The registers that a function of this convention keeps, beyond those that all keep. Callers do not count on them.
+pub fn also_preserved(call_conv: CallConv) -> RegSet {
+    let scratch = GENERAL - CALLEE_SAVED;
+    match call_conv {
+        CallConv::WIN64 => {
+            RegSet::of(&[RSI, RDI]) | (6..16).fold(RegSet::EMPTY, |all, number| all | xmm(number).into())
+        }
+        CallConv::PRESERVE_MOST => scratch - R11.into(),
+        CallConv::PRESERVE_ALL => (scratch - R11.into()) | VECTOR,
+        CallConv::COLD => (scratch - RAX.into()) | VECTOR,
+        _ => RegSet::EMPTY,
+    }
 }
 
 impl Arguments {
     pub fn new(call_conv: CallConv, signature: &terrace_ir::FunctionType) -> Result<Self> {
         match call_conv {
-            CallConv::C | CallConv::FAST | CallConv::X86_64_SYSV => {
-                Ok(Self { is_variadic: signature.variadic, ..Self::default() })
-            }
-            CallConv::WIN64 => Err(Diagnostic::unsupported("the calling convention `win64cc`")),
+            CallConv::C
+            | CallConv::FAST
+            | CallConv::X86_64_SYSV
+            | CallConv::COLD
+            | CallConv::PRESERVE_MOST
+            | CallConv::PRESERVE_ALL => Ok(Self { is_variadic: signature.variadic, ..Self::default() }),
+            CallConv::WIN64 => Ok(Self { is_win64: true, stack_size: 8 * WIN64_ARGS.len() as u32, ..Self::default() }),
             CallConv(number) => Err(Diagnostic::unsupported(format!("the calling convention `cc {number}`"))),
         }
     }
@@ -54,7 +74,17 @@ impl Arguments {
         }
         let size = u32::from(size_of(module, ty)).next_power_of_two().max(8);
         let is_pair = ty == Type::I64 && has(Attr::AlignStack);
-        let place = if let Some(object) = attrs[0].ty(Attr::ByVal).or(attrs[1].ty(Attr::ByVal)) {
+        let place = if self.is_win64 {
+            if size > 8 || is_pair || has(Attr::ByVal) {
+                return Err(Diagnostic::unsupported(
+                    "a `win64cc` argument of more than 8 bytes that is not passed by a pointer",
+                ));
+            }
+            match WIN64_ARGS.get(self.places.len()) {
+                Some(&reg) => ArgPlace::Reg(if is_general(ty) { reg } else { xmm(self.places.len() as u32) }),
+                None => ArgPlace::Stack(self.reserve(8, 8)?),
+            }
+        } else if let Some(object) = attrs[0].ty(Attr::ByVal).or(attrs[1].ty(Attr::ByVal)) {
             let align = attrs[0].align().or(attrs[1].align()).unwrap_or_else(|| module.abi_align(object));
             let size = u32::try_from(module.alloc_size(object)).unwrap_or(u32::MAX);
             ArgPlace::Copied { offset: self.reserve(size, align.bytes().min(1 << 30) as u32)?, size }

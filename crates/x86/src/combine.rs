@@ -2,8 +2,10 @@
 //! the extensions and truncations around them are still whole.
 
 use crate::features::Features;
+use crate::lower::Lowering;
 use crate::sse::{Form, Sse, binary, by_format, commutative};
 use terrace_analysis::{facts, known_bits};
+use terrace_codegen::legalize::Lowering as _;
 use terrace_ir::*;
 use terrace_support::BitSet;
 use terrace_x86_asm::Mnemonic as M;
@@ -14,7 +16,7 @@ const MAX_TOTAL_STEPS: usize = 32;
 pub fn combine(module: &Module, function: &mut Function, features: Features) {
     // The legalizer splits these instructions by register, so they must exist at every legal width.
     let has_all_widths = (!features.contains(Features::AVX) || features.contains(Features::AVX2))
-        && !features.contains(Features::WIDEST_VECTORS);
+        && (!features.contains(Features::WIDEST_VECTORS) || features.contains(Features::AVX512BW));
     let is_root = |&inst: &Inst| match (function.opcode(inst), function.intrinsic(inst)) {
         (_, Some(Intrinsic::FMulAdd)) => true,
         (_, Some(Intrinsic::ReduceAdd)) => has_all_widths,
@@ -30,9 +32,9 @@ pub fn combine(module: &Module, function: &mut Function, features: Features) {
         let mut b = Builder::before(module, function, root);
         let combined = match b.function.opcode(root) {
             Opcode::Mul => widening_product(&mut b, root),
-            Opcode::Trunc => {
-                average(&mut b, root).or_else(|| high_product(&mut b, root)).or_else(|| pack(&mut b, root))
-            }
+            Opcode::Trunc => average(&mut b, root)
+                .or_else(|| high_product(&mut b, root))
+                .or_else(|| pack(&mut b, root, Lowering { features }.vector_bits())),
             Opcode::Add => count_by_mask(&mut b, root),
             Opcode::Select => select_by_mask(&mut b, root),
             _ if b.function.intrinsic(root) == Some(Intrinsic::FMulAdd) => multiply_subtract(&mut b, root, features),
@@ -176,7 +178,7 @@ fn average(b: &mut Builder, root: Inst) -> Option<Value> {
 }
 
 /// A truncation by packing, which saturates: so a clamp before it can go, and lanes that may not fit are cut first.
-fn pack(b: &mut Builder, root: Inst) -> Option<Value> {
+fn pack(b: &mut Builder, root: Inst, widest: u32) -> Option<Value> {
     let (module, ty, mut value) = (b.module, b.function.ty(root), b.function.operand(root, 0));
     let source = b.type_of(value);
     let (limits, last) = match (source.width(), ty.width()) {
@@ -207,20 +209,26 @@ fn pack(b: &mut Builder, root: Inst) -> Option<Value> {
         };
     }
     if (source.width(), ty.width()) == (32, 8) {
-        value = pack_halves(b, M::PACKSSDW, value);
+        value = pack_halves(b, M::PACKSSDW, value, widest);
     }
-    Some(pack_halves(b, last, value))
+    Some(pack_halves(b, last, value, widest))
 }
 
-/// Packs each pair of 128-bit parts into one, and joins those.
-fn pack_halves(b: &mut Builder, mnemonic: M, vector: Value) -> Value {
+/// Packs each pair of registers into one, and joins those.
+fn pack_halves(b: &mut Builder, mnemonic: M, vector: Value, widest: u32) -> Value {
     let ty = b.type_of(vector);
-    let (each, poison, narrow) = (128 / ty.width(), b.module.poison(ty), Type::int(ty.width() / 2));
+    let bits = (ty.lanes() * ty.width() / 2).clamp(128, widest);
+    let (each, poison, narrow) = (bits / ty.width(), b.module.poison(ty), Type::int(ty.width() / 2));
     let pair = |first: u32| {
         let halves = [first, first + each].map(|start| {
             b.shuffle(vector, poison, (start..start + each).map(|lane| (lane < ty.lanes()).then_some(lane)))
         });
-        binary(mnemonic).build(b, Type::vector(narrow, 2 * each), &halves)
+        // The instruction takes 128 bits from each side in turn.
+        let (longs, count) = (Type::vector(Type::I64, bits / 64), bits / 128);
+        let packed = binary(mnemonic).build(b, longs, &halves);
+        let ordered =
+            b.shuffle(packed, b.module.poison(longs), (0..2 * count).map(|lane| Some(lane % count * 2 + lane / count)));
+        b.bitcast(ordered, Type::vector(narrow, 2 * each))
     };
     let mut parts: Vec<Value> = (0..ty.lanes()).step_by(2 * each as usize).map(pair).collect();
     while parts.len() > 1 {

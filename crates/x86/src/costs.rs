@@ -17,9 +17,14 @@ impl Target for X86 {
 }
 
 impl Costs for Features {
-    /// Wider vectors than 256 bits slow many processors down.
     fn vector_bits(&self) -> u32 {
-        if self.contains(Features::AVX2) { 256 } else { 128 }
+        if self.contains(Features::PREFERS_WIDEST | Features::AVX512BW) {
+            512
+        } else if self.contains(Features::AVX2) {
+            256
+        } else {
+            128
+        }
     }
 
     fn of(&self, module: &Module, function: &Function, inst: Inst) -> u32 {
@@ -93,14 +98,20 @@ impl Site<'_> {
             MinNum | MaxNum | CopySign => 4,
             Minimum | Maximum => 10,
             _ if !is_vector => 2,
-            SMin | SMax | UMin | UMax if width == 64 => self.with(Features::SSE42, 4, by_lanes(6)),
+            SMin | SMax | UMin | UMax | Abs if width == 64 => {
+                self.with(Features::AVX512, 1, self.with(Features::SSE42, 4, 9))
+            }
             SMin | SMax if width == 16 => 1,
             UMin | UMax if width == 8 => 1,
             SMin | SMax | Abs => self.with(Features::SSE41, 1, 4),
             UMin | UMax => self.with(Features::SSE41, 1, 6),
             SAddSat | UAddSat | SSubSat | USubSat if width <= 16 => 1,
+            Fshl | Fshr if width >= 32 && self.has(Features::AVX512) && self.operand(0) == self.operand(1) => 1,
+            Ctpop if width >= 32 && self.has(Features::AVX512VPOPCNTDQ) => 1,
+            Ctpop => self.with(Features::SSSE3, 8, 16),
+            Ctlz if width >= 32 && self.has(Features::AVX512CD) => 1,
             Fshl | Fshr if self.module.splat_lane(self.operand(2)) != self.operand(2) => 3,
-            Bswap => width.ilog2() * 3 - 7,
+            Bswap => self.with(Features::SSSE3, 1, width.ilog2() * 3 - 7),
             _ => by_lanes(5),
         }
     }
@@ -140,8 +151,9 @@ impl Site<'_> {
             ShuffleVector => self.shuffle(),
             Store => return inputs,
             And | Or | Xor if to == 1 => return self.mask_registers(self.inst.into()),
+            ICmp if self.has(Features::AVX512) => return inputs,
             ICmp if from == 64 && !self.has(Features::SSE42) => {
-                return if self.op.int_predicate().is_equality() { 3 * inputs } else { 6 * lanes };
+                return if self.op.int_predicate().is_equality() { 3 * inputs } else { 7 * inputs };
             }
             ICmp => {
                 return inputs
@@ -160,9 +172,21 @@ impl Site<'_> {
             SIToFP | FPToSI if ty.scalar().is_float() && from <= 32 || ty.scalar().is_int() && to <= 32 => {
                 return inputs.max(outputs) * if from == to { 1 } else { 3 };
             }
+            SIToFP | UIToFP | FPToSI | FPToUI if self.has(Features::AVX512) && from.min(to) >= 32 => {
+                return inputs.max(outputs) * if from == to { 1 } else { 2 };
+            }
+            UIToFP if from == 32 || from == to => return 7 * outputs,
+            FPToUI if to == 32 => return 6 * inputs,
             UIToFP if from < 32 => return 3 * outputs,
             FPToUI if to < 32 => return 3 * inputs,
             SIToFP | UIToFP | FPToSI | FPToUI => return 5 * lanes,
+            UDiv | SDiv | URem | SRem
+                if let Some(divisor) = self.module.as_i64(self.module.splat_lane(self.operand(1)))
+                    && (to < 64 || (divisor as u64).is_power_of_two()) =>
+            {
+                let quotient = if to == 16 || (divisor as u64).is_power_of_two() { 4 } else { 10 };
+                quotient + if matches!(self.op.opcode, URem | SRem) { 3 } else { 0 }
+            }
             UDiv | SDiv | URem | SRem | FRem => return (self.scalar() + 4) * lanes,
             FDiv => 5,
             // The extensions then cost nothing, though they have been counted.
@@ -173,14 +197,19 @@ impl Site<'_> {
                 0
             }
             Mul => match to {
+                64 if self.has(Features::AVX512) => 2,
                 8 | 64 => 7,
                 32 => self.with(Features::SSE41, 2, 6),
                 _ => 1,
             },
             Shl | LShr | AShr if !is_uniform(self.operand(1)) => {
-                return if to >= 32 && self.has(Features::AVX2) { outputs } else { 6 * lanes };
+                return if to >= 32 && self.has(Features::AVX2) || to == 16 && self.has(Features::AVX512) {
+                    outputs
+                } else {
+                    16 * outputs
+                };
             }
-            AShr if matches!(to, 8 | 64) => 4,
+            AShr if to == 8 || to == 64 && !self.has(Features::AVX512) => 4,
             Shl | LShr if to == 8 => 2,
             Intrinsic
                 if let Some(kind @ (terrace_ir::Intrinsic::MaskedLoad | terrace_ir::Intrinsic::MaskedStore)) =
@@ -188,6 +217,9 @@ impl Site<'_> {
             {
                 let (is_load, value) =
                     (kind == terrace_ir::Intrinsic::MaskedLoad, if ty.is_vector() { ty } else { self.source });
+                if self.has(Features::AVX512) {
+                    return self.registers(value);
+                }
                 let is_native = self.has(Features::AVX2) && self.module.scalar_bits(value) >= 32;
                 return if is_native { self.registers(value) * if is_load { 2 } else { 6 } } else { 8 * lanes };
             }
@@ -213,6 +245,9 @@ impl Site<'_> {
         match sources.len() as u32 {
             _ if steps(1) && picked.first().is_none_or(|first| first % each == 0) => 0,
             _ if steps(0) => 1,
+            count if self.has(if bits == 8 { Features::AVX512VBMI } else { Features::AVX512 }) => {
+                count.saturating_sub(1).max(1)
+            }
             _ if interleaves => crossing,
             count if bits >= 32 => count.saturating_sub(1).max(1) * crossing,
             count if steps(2) || steps(1) => 2 * count * crossing,

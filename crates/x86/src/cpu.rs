@@ -26,7 +26,7 @@ pub fn set_cpu(module: &mut Module, name: &str) -> Result<()> {
     Ok(())
 }
 
-/// The highest level of the psABI that this machine has.
+/// The most capable processor that this machine can stand in for.
 fn host_level() -> &'static str {
     #[cfg(target_arch = "x86_64")]
     {
@@ -37,6 +37,8 @@ fn host_level() -> &'static str {
             ("x86-64-v2", has!("sse4.2", "popcnt", "cmpxchg16b")),
             ("x86-64-v3", has!("avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt", "movbe")),
             ("x86-64-v4", has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl")),
+            ("icelake-server", has!("avx512vbmi", "avx512vbmi2", "avx512vpopcntdq")),
+            ("znver4", has!("sse4a")),
         ];
         levels.into_iter().take_while(|level| level.1).last().map_or("x86-64", |level| level.0)
     }

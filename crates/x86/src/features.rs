@@ -32,6 +32,8 @@ bitflags::bitflags! {
         const AVX512VBMI = 1 << 20 | Self::AVX512BW.bits();
         const AVX512VBMI2 = 1 << 21 | Self::AVX512BW.bits();
         const AVX512VPOPCNTDQ = 1 << 22 | Self::AVX512F.bits();
+        /// Loops run fastest on 512 bits, as they do not on processors that slow down for them.
+        const PREFERS_WIDEST = 1 << 23 | Self::WIDEST_VECTORS.bits();
         /// Masks and 32 registers for lanes and vectors of every width.
         const AVX512 = Self::AVX512BW.bits() | Self::AVX512DQ.bits() | Self::AVX512VL.bits();
     }
@@ -71,6 +73,12 @@ const LEVEL_4: &str = "x86-64-v4 skylake-avx512 skx cascadelake cooperlake canno
 const WITH_VBMI2: &str = "icelake-client icelake-server rocketlake tigerlake sapphirerapids emeraldrapids graniterapids \
     graniterapids-d diamondrapids znver4 znver5";
 
+const FULL_WIDTH: &str = "knl knm znver4 znver5";
+
+fn is_among(processors: &str, name: &[u8]) -> bool {
+    processors.split(' ').any(|cpu| cpu.as_bytes() == name)
+}
+
 impl Features {
     /// What a processor is sure to have; only the baseline if it is unknown.
     pub fn of_cpu(name: &[u8]) -> Features {
@@ -85,10 +93,7 @@ impl Features {
             (LEVEL_4, level_4),
             (WITH_VBMI2, level_4 | Self::AVX512VBMI | Self::AVX512VBMI2 | Self::AVX512VPOPCNTDQ),
         ];
-        levels
-            .into_iter()
-            .find(|level| level.0.split(' ').any(|cpu| cpu.as_bytes() == name))
-            .map_or(Self::empty(), |level| level.1)
+        levels.into_iter().find(|level| is_among(level.0, name)).map_or(Self::empty(), |level| level.1)
     }
 
     /// A function that passes or takes 512-bit vectors must agree with the other side, whatever its attributes say.
@@ -130,14 +135,14 @@ impl Features {
             }
         }
         // Front ends say how wide the vectors in a function's source are; narrower code is faster on many processors.
-        let stated_width = attrs
-            .text(module, "min-legal-vector-width")
-            .and_then(|text| str::from_utf8(text).ok()?.parse::<u32>().ok());
-        features.set(
-            Self::WIDEST_VECTORS,
-            features.contains(Self::AVX512F) && stated_width.is_none_or(|width| width > 256),
-        );
-        features
+        let width = |name| attrs.text(module, name).and_then(|text| str::from_utf8(text).ok()?.parse::<u32>().ok());
+        let cpu = attrs.text(module, "tune-cpu").or(attrs.text(module, "target-cpu")).unwrap_or_default();
+        let prefers_widest = width("prefer-vector-width").map_or(is_among(FULL_WIDTH, cpu), |width| width > 256);
+        match features.contains(Self::AVX512F) {
+            true if prefers_widest => features | Self::PREFERS_WIDEST,
+            true if width("min-legal-vector-width").is_none_or(|width| width > 256) => features | Self::WIDEST_VECTORS,
+            _ => features,
+        }
     }
 }
 

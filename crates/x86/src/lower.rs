@@ -2,6 +2,7 @@
 
 mod comparisons;
 mod conversions;
+mod environment;
 mod extensions;
 mod floats;
 mod lanes;
@@ -143,7 +144,9 @@ impl Lowering {
 
     fn lower_named_intrinsic(&self, cx: &mut Legalizer, call: Inst) -> Result<Action> {
         let name = cx.b.function.direct_callee(call).map_or(&[][..], |callee| cx.module.global_name(callee));
-        if let Some(action) = extensions::lower_register_access(cx, call, name) {
+        if let Some(action) =
+            extensions::lower_register_access(cx, call, name).or_else(|| environment::lower_access(cx, call, name))
+        {
             return Ok(action);
         }
         let extension = name.strip_prefix(b"llvm.x86.").and_then(|name| str::from_utf8(name).ok());
@@ -191,6 +194,10 @@ impl Lowering {
             SAddWithOverflow | UAddWithOverflow | SSubWithOverflow | USubWithOverflow => keep_if(width >= 8),
             SMulWithOverflow | UMulWithOverflow => keep_if(width >= 32),
             Abs => keep_if(width >= 32),
+            SetRounding => {
+                environment::set_rounding(cx, cx.operand(inst, 0));
+                Action::Delete
+            }
             VaCopy => {
                 let [to, from] = cx.operands(inst);
                 cx.b.intrinsic(Memcpy, Type::VOID, &[to, from, cx.int(Type::I64, variadic::LIST_SIZE), Value::FALSE]);

@@ -54,6 +54,8 @@ struct Selector<'a, 's, 'c> {
     tail_call: Inst,
     /// Where a variadic function saves its argument registers.
     saved_arguments: Slot,
+    /// Real registers, and the virtual ones that hold what they had on entry.
+    entry_values: Vec<(Reg, Reg)>,
     /// A slot for values on their way to or from the x87 stack.
     x87_scratch: Slot,
     /// A `musttail` call overwrites the stack arguments.
@@ -91,6 +93,7 @@ pub fn select<'a>(function: &'a Function, setup: Setup<'a>, stream: &mut Stream)
         params: calls::place_params(module, function, setup.signature)?,
         tail_call: Inst::NONE,
         saved_arguments: Slot::NONE,
+        entry_values: Vec::new(),
         x87_scratch: Slot::NONE,
         overwrites_arguments: false,
         division_twins: HashMap::default(),

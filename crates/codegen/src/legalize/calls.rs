@@ -95,11 +95,11 @@ impl Legalizer<'_> {
             return Err(Diagnostic::unsupported(format!("the operand bundle `{}`", module.str(tag).escape_ascii())));
         }
         let callee = function.direct_callee(call);
-        if callee.is_some_and(|callee| module.global_name(callee).starts_with(b"llvm.load.relative.")) {
-            return Ok(Some(Action::Replace(self.load_relative(call))));
-        }
-        if callee.is_some_and(|callee| module.global_name(callee).starts_with(b"llvm.")) {
-            return self.target.lower(self, call, op).map(Some);
+        if let Some(name) = callee.and_then(|callee| module.global_name(callee).strip_prefix(b"llvm.")) {
+            return self
+                .expand_named_intrinsic(call, op, name)
+                .map_or_else(|| self.target.lower(self, call, op), Ok)
+                .map(Some);
         }
         if op.opcode == Opcode::Invoke && !op.ty.is_void() && self.isolate_result(call) {
             return Ok(Some(Action::Expand));

@@ -263,7 +263,7 @@ impl Legalizer<'_> {
     }
 }
 
-fn math_function(name: &str, ty: Type) -> String {
+pub(super) fn math_function(name: &str, ty: Type) -> String {
     let suffix = match ty {
         Type::F32 => "f",
         Type::F64 => "",

@@ -54,8 +54,7 @@ impl Legalizer<'_> {
     }
 
     /// `llvm.load.relative`: an entry of a table of 32-bit distances from the table itself.
-    pub(super) fn load_relative(&mut self, call: Inst) -> Value {
-        let [_, table, offset] = self.operands(call);
+    pub(super) fn load_relative(&mut self, table: Value, offset: Value) -> Value {
         let offset = self.b.resize(Opcode::SExt, offset, Type::I64);
         let entry = self.b.ptr_add(Flags::empty(), table, offset);
         let distance = self.b.load(Type::I32, entry, Align(2));

@@ -121,11 +121,27 @@ impl Legalizer<'_> {
         }
     }
 
+    /// One vector with the wanted lanes of three or more, each in its own place, if no two have the same place. Moving
+    /// lanes across a wide vector costs more than blending, and is then done only once.
+    fn merge_sources(&mut self, ty: Type, lanes: &[Lane]) -> Option<Value> {
+        (self.vector_bits == 256 && self.module.size_in_bits(ty) == 256).then_some(())?;
+        let (mut places, mut sources) = (vec![None; lanes.len()], Operands::new());
+        for &(source, lane) in lanes.iter().flatten() {
+            (self.b.type_of(source) == ty && *places[lane as usize].get_or_insert((source, lane)) == (source, lane))
+                .then_some(())?;
+            sources.extend((!sources.contains(&source)).then_some(source));
+        }
+        (sources.len() > 2 && places != lanes).then(|| self.gather(ty, &places))
+    }
+
     /// A legal vector that starts with these lanes. The shuffles that it takes keep their type, or take a half of a
     /// vector, or join two halves.
     pub fn gather(&mut self, ty: Type, lanes: &[Lane]) -> Value {
         let (count, mut lanes) = (ty.lanes(), lanes.to_vec());
         lanes.resize(count as usize, None);
+        if let Some(merged) = self.merge_sources(ty, &lanes) {
+            lanes.iter_mut().flatten().for_each(|lane| lane.0 = merged);
+        }
         let mut result = None::<Value>;
         let mut placed: Vec<Option<u32>> = vec![None; count as usize];
         while let Some((source, first)) = lanes.iter().find_map(|&lane| lane) {

@@ -132,6 +132,7 @@ fn compile(cases: &[&Case], features: &str, mode: Mode) -> Result<Vec<u8>, Strin
             threads: 1,
             timer: &timer,
             bisect_limit: None,
+            target: None,
             points_to: Default::default(),
             remarks: None,
             after_pass: Some(&|_, _, _| Ok(())),

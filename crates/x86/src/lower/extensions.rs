@@ -249,7 +249,7 @@ pub(super) fn lower_register_access(cx: &mut Legalizer, call: Inst, name: &[u8])
     }
 }
 
-fn assembly(cx: &mut Legalizer, text: &str, constraints: &str, ty: Type, args: &[Value]) -> Value {
+pub(super) fn assembly(cx: &mut Legalizer, text: &str, constraints: &str, ty: Type, args: &[Value]) -> Value {
     let module = cx.module;
     let params: Vec<Type> = args.iter().map(|&arg| cx.b.type_of(arg)).collect();
     let source = InlineAsm {

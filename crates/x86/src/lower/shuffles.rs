@@ -134,7 +134,7 @@ impl Lowering {
         if shuffle.fits(|index| index) && shuffle.lanes.iter().flatten().all(|&lane| lane < count) {
             return Some(retype(b, sources[0], ty));
         }
-        if let Some(result) = self.shuffle_masks(b, &shuffle) {
+        if let Some(result) = self.shuffle_masks(b, &shuffle).or_else(|| load_part(b, &shuffle)) {
             return Some(result);
         }
         let is_widest = module.size_in_bits(source).max(module.size_in_bits(ty)) > 256;
@@ -269,6 +269,19 @@ impl Lowering {
                 };
                 let parts = [made(0, low)?, made(half, high)?];
                 join_halves(b, ty, parts, [low, 2 + high])
+            }
+            _ if bits >= 32
+                && !is_unary
+                && let Some(merged) = merged_in_place(shuffle) =>
+            {
+                let sources = [self.blend_in_place(b, &merged); 2];
+                self.shuffle(
+                    b,
+                    Shuffle {
+                        sources,
+                        ..shuffle.with_lanes(|index| shuffle.lanes[index as usize].map(|lane| lane % count))
+                    },
+                )?
             }
             _ if is_unary => {
                 let swapped = unary(M::VPERMQ).build_with(b, ty, &sources[..1], 0b01_00_11_10);
@@ -421,6 +434,34 @@ fn pack_alternate_lanes(b: &mut Builder, shuffle: &Shuffle, operands: [Value; 2]
     binary(if shuffle.bits == 8 { M::PACKUSWB } else { M::PACKSSDW }).build(b, shuffle.ty, &[first, second])
 }
 
+/// A run of lanes that moves to the front of a vector that was just loaded is loaded by itself.
+fn load_part(b: &mut Builder, shuffle: &Shuffle) -> Option<Value> {
+    let load = b
+        .function
+        .defined_by(untyped(b, shuffle.sources[0]), Opcode::Load)
+        .filter(|&load| b.function.op(load).is_simple_access())?;
+    let (op, start, used) =
+        (b.function.op(load), shuffle.lanes[0]?, shuffle.lanes.iter().rposition(Option::is_some)? as u32 + 1);
+    let (offset, size) = (u64::from(start * shuffle.bits / 8), (used * shuffle.bits / 8).next_power_of_two().max(4));
+    let is_within =
+        offset + u64::from(size) <= b.module.store_size(op.ty).min(b.module.store_size(b.type_of(shuffle.sources[0])));
+    // An offset from a constant address may be one that the selector cannot take.
+    (is_within
+        && !b.function.operand(load, 0).is_constant()
+        && shuffle.is_unary()
+        && shuffle.fits(|index| start + index))
+    .then_some(())?;
+    let ty = match size {
+        4 => Type::F32,
+        8 => Type::F64,
+        _ => Type::vector(Type::F64, size / 8),
+    };
+    let mut early = Builder::before(b.module, b.function, load);
+    let pointer = early.offset(early.function.operand(load, 0), offset);
+    let part = early.load(ty, pointer, op.align().at_offset(offset));
+    Some(retype(b, part, shuffle.ty))
+}
+
 /// The lowest `bits` bits of `source` in each such lane. A scalar stays one, so that its load can be folded.
 fn broadcast(b: &mut Builder, source: Value, bits: u32, ty: Type) -> Value {
     let low = match untyped(b, source) {
@@ -472,4 +513,11 @@ fn shuffle_words(b: &mut Builder, shuffle: &Shuffle) -> Option<Value> {
         needed
             .fold(shuffle.sources[0], |vector, (step, order)| unary(step).build_with(b, shuffle.ty, &[vector], order)),
     )
+}
+
+/// The blend that holds every lane that `shuffle` takes, unless it takes the same one from both sources.
+fn merged_in_place(shuffle: &Shuffle) -> Option<Shuffle> {
+    let mut merged = shuffle.with_lanes(|_| None);
+    let mut lanes = shuffle.lanes.iter().flatten();
+    lanes.all(|&lane| *merged.lanes[(lane % shuffle.count()) as usize].get_or_insert(lane) == lane).then_some(merged)
 }

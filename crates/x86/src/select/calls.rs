@@ -2,7 +2,7 @@
 
 use super::address::memory_at;
 use super::*;
-use crate::abi::{ArgPlace, GENERAL_ARGS, VECTOR_ARGS, result_registers};
+use crate::abi::{ArgPlace, GENERAL_ARGS, VECTOR_ARGS, WIN64_ARGS, also_preserved, result_registers};
 use crate::instructions::{pseudo, variant};
 use terrace_mc::Modifier;
 
@@ -10,10 +10,13 @@ use terrace_mc::Modifier;
 const MAX_UNROLLED_COPY: u32 = 256;
 const GENERAL_SAVE_SIZE: i32 = 8 * GENERAL_ARGS.len() as i32;
 
+fn call_conv_of(module: &Module, function: &Function) -> CallConv {
+    module.global(function.id).as_function().map_or(CallConv::C, |info| info.call_conv)
+}
+
 pub(super) fn place_params(module: &Module, function: &Function, signature: Signature) -> Result<Arguments> {
     let global = module.global(function.id);
-    let call_conv = global.as_function().map_or(CallConv::C, |info| info.call_conv);
-    let mut params = Arguments::new(call_conv, module.function_type(global.value_type))?;
+    let mut params = Arguments::new(call_conv_of(module, function), module.function_type(global.value_type))?;
     for arg in function.args() {
         params.add(module, function.ty(arg), [module.attrs(signature.attrs, AttrPlace::Param(arg.0 as usize)); 2])?;
     }
@@ -26,8 +29,43 @@ impl Selector<'_, '_, '_> {
         self.machine.slots.push(SlotData { size: 0, align: 8, incoming: Some(offset as u32) })
     }
 
+    /// Gives each of `regs` what it had on entry, and appends its use.
+    fn restore_entry_values(&mut self, regs: RegSet, operands: &mut List) {
+        let keeps_whole_vectors = !matches!(call_conv_of(self.module, self.function), CallConv::WIN64 | CallConv::COLD);
+        let vector =
+            if keeps_whole_vectors && self.has(Features::AVX) { Type::vector(Type::I64, 4) } else { Type::FP128 };
+        for real in (regs - if self.has(Features::NO_VECTORS) { VECTOR } else { RegSet::EMPTY }).iter() {
+            let known = self.entry_values.iter().find(|entry| entry.0 == real).map(|entry| entry.1);
+            let held = known.unwrap_or_else(|| self.fresh(if GENERAL.contains(real) { Type::I64 } else { vector }));
+            self.entry_values.extend(known.is_none().then_some((real, held)));
+            let size = self.machine.regs[held].size;
+            self.copy(real, Place::Reg(held), size);
+            operands.push(Operand::read(real, 0));
+        }
+    }
+
+    /// Restores what the convention preserves, and tells whether that takes in registers wider than `xmm`.
+    fn restore_preserved(&mut self, used: RegSet, operands: &mut List) -> bool {
+        let call_conv = call_conv_of(self.module, self.function);
+        self.restore_entry_values(also_preserved(call_conv) - used, operands);
+        call_conv == CallConv::PRESERVE_ALL
+    }
+
     pub(super) fn receive_params(&mut self) {
-        if let Some(slot) = self.saved_arguments.some() {
+        for (real, held) in std::mem::take(&mut self.entry_values) {
+            let size = self.machine.regs[held].size;
+            self.copy(held, Place::Reg(real), size);
+        }
+        if let Some(slot) = self.saved_arguments.some()
+            && self.params.is_win64
+        {
+            for (index, &reg) in WIN64_ARGS.iter().enumerate().skip(self.params.places.len()) {
+                self.emit(
+                    M::MOV,
+                    &[&memory_at(Place::Slot(slot), 8 * index as i32, 8)[..], &[Operand::read(reg, 8)]].concat(),
+                );
+            }
+        } else if let Some(slot) = self.saved_arguments.some() {
             for (index, &reg) in GENERAL_ARGS.iter().enumerate().skip(self.params.general_count as usize) {
                 self.emit(
                     M::MOV,
@@ -71,6 +109,13 @@ impl Selector<'_, '_, '_> {
     }
 
     pub(super) fn select_va_start(&mut self, list: Value) {
+        // The list is one pointer, and the registers go to the room that the caller has left for them.
+        if self.params.is_win64 {
+            self.saved_arguments = self.incoming_slot(0);
+            let recipe = self.recipe(Constant::SlotAddress(self.saved_arguments, 8 * self.params.places.len() as i32));
+            let (list, first) = (Place::Reg(self.reg(list)), Operand::read(self.constant_reg(recipe, Type::PTR), 8));
+            return self.emit(M::MOV, &[&memory_at(list, 0, 8)[..], &[first]].concat());
+        }
         if self.saved_arguments == Slot::NONE {
             let size = GENERAL_SAVE_SIZE as u64 + 16 * u64::from(VECTOR_ARGS);
             self.saved_arguments = self.machine.slots.push(SlotData { size, align: 16, incoming: None });
@@ -135,7 +180,8 @@ impl Selector<'_, '_, '_> {
                 }
             }
         }
-        let passes_wide_vectors = values.iter().any(|&value| self.size_of(value) > 16);
+        let passes_wide_vectors = self.restore_preserved(RegSet::of(&regs), &mut operands)
+            || values.iter().any(|&value| self.size_of(value) > 16);
         self.emit_with(pseudo::RETURN, Traits::RETURNS, passes_wide_vectors.into(), &operands);
         Ok(())
     }
@@ -155,14 +201,12 @@ impl Selector<'_, '_, '_> {
         let is_copied = |place: &ArgPlace| matches!(place, ArgPlace::Copied { .. });
         let kind = function.op(call).tail_kind();
         if kind == TailKind::MustTail {
-            if module.function_type(module.global(function.id).value_type).variadic {
-                return Err(Diagnostic::unsupported("a `musttail` call that forwards variadic arguments"));
-            }
             return Ok(true);
         }
         Ok(self.optimize
             && (kind == TailKind::Tail || kind == TailKind::None && !self.has_stack_objects)
             && arguments.stack_size == 0
+            && also_preserved(call_conv_of(module, function)).is_empty()
             && !arguments.places.iter().any(is_copied)
             && self.is_in_tail_position(call)
             && self.setup.signature.result_pointer.is_none()
@@ -212,15 +256,40 @@ impl Selector<'_, '_, '_> {
                 operands.push(Operand::read(reg, 0));
             }
         }
-        if module.function_type(module.call_info(CallInfoId(function.op(call).extra)).function_type).variadic {
-            self.set_int(RAX, arguments.vector_count.into());
-            operands.push(Operand::read(RAX, 0));
+        let place_reg = |place: &ArgPlace| if let &ArgPlace::Reg(reg) = place { Some(reg) } else { None };
+        let used = || arguments.places.iter().filter_map(place_reg).fold(RegSet::EMPTY, |all, reg| all | reg.into());
+        let mut passes_wide_vectors = args.clone().any(|(_, (arg, _))| self.size_of(arg) > 16);
+        match module.function_type(module.call_info(CallInfoId(function.op(call).extra)).function_type).variadic {
+            false => {}
+            // The unnamed arguments are passed on, with their count of vectors.
+            true if function.op(call).tail_kind() == TailKind::MustTail => {
+                let general =
+                    if arguments.is_win64 { RegSet::of(&WIN64_ARGS) } else { RegSet::of(&GENERAL_ARGS) | RAX.into() };
+                let all = (0..if arguments.is_win64 { 4 } else { VECTOR_ARGS })
+                    .fold(general, |all, number| all | xmm(number).into());
+                self.restore_entry_values(all - used(), &mut operands);
+            }
+            // The callee may look for a float in either register of its position.
+            true if arguments.is_win64 => {
+                for (index, (arg, _)) in args.clone().take(WIN64_ARGS.len()) {
+                    if !is_general(self.type_of(arg)) {
+                        let source = self.read(arg, 8);
+                        self.emit(self.vex(M::MOVQ), &[Operand::def(WIN64_ARGS[index], 8), source]);
+                        operands.push(Operand::read(WIN64_ARGS[index], 0));
+                    }
+                }
+            }
+            true => {
+                self.set_int(RAX, arguments.vector_count.into());
+                operands.push(Operand::read(RAX, 0));
+            }
         }
-        let passes_wide_vectors = u8::from(args.clone().any(|(_, (arg, _))| self.size_of(arg) > 16));
         let is_unique = [Attr::NoMerge, Attr::NoDuplicate]
             .into_iter()
             .any(|attr| function.call_has_attr(module, call, AttrPlace::Function, attr));
         let own_place = if is_unique { Traits::UNIQUE } else { Traits::empty() };
+        passes_wide_vectors |= is_jump && self.restore_preserved(used() | R11.into(), &mut operands);
+        let passes_wide_vectors = u8::from(passes_wide_vectors);
         if is_jump {
             let traits = own_place
                 | Traits::RETURNS
