@@ -181,6 +181,8 @@ impl Legalizer<'_> {
             Opcode::Alloca => return Ok(self.legalize_alloca(inst, op)),
             Opcode::Ret if self.result_pointer.is_some() => return Ok(self.return_through_memory(inst)),
             Opcode::Call | Opcode::Invoke | Opcode::CallBr => return self.legalize_call(inst, op),
+            // A filter's array lists types, and is no value to legalize.
+            Opcode::LandingPad if self.is_flat(op.ty) => Action::Keep,
             Opcode::Resume => self.expand_resume(inst),
             Opcode::Load | Opcode::Store if op.extra == 0 => return Ok(None),
             Opcode::Load | Opcode::Store | Opcode::CmpXchg | Opcode::AtomicRmw => {
