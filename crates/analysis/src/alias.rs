@@ -67,10 +67,7 @@ impl MemoryEffects {
     pub const ALL: u64 = Self::READS | Self::WRITES;
 
     pub fn of_call(module: &Module, function: &Function, call: Inst) -> Self {
-        let has_effects = module.as_inline_asm(function.operand(call, 0)).is_some_and(|asm| asm.side_effects);
-        let sets = function.call_attr_sets(module, call, AttrPlace::Function);
-        let declared = sets.iter().filter_map(|set| set.int(Attr::Memory)).fold(Self::ALL, |all, each| all & each);
-        Self(if has_effects { Self::ALL } else { declared })
+        Self(u64::from(function.call_traits(module, call).memory) & Self::ALL)
     }
 }
 
@@ -91,7 +88,14 @@ pub enum Footprint {
 }
 
 impl Footprint {
+    #[inline]
     pub fn written_by(module: &Module, function: &Function, inst: Inst) -> Self {
+        let op = function.op(inst);
+        let may_write = matches!(op.opcode.class(), Class::Memory | Class::Call | Class::Pad)
+            || matches!(op.opcode, Opcode::Invoke | Opcode::CallBr | Opcode::CatchRet | Opcode::Low);
+        if !may_write || op.opcode == Opcode::Load && op.is_simple_access() {
+            return Self::Nothing;
+        }
         Self::of(module, function, inst, true)
     }
 
@@ -118,14 +122,10 @@ impl Footprint {
             }
             Opcode::Call | Opcode::Invoke | Opcode::CallBr => {
                 let direction = if writes { MemoryEffects::WRITES } else { MemoryEffects::READS };
-                let effects =
-                    MemoryEffects::of_call(module, function, inst).0 & direction & !MemoryEffects::INACCESSIBLE;
-                // The copy for a `byval` argument is made by the call, whatever the callee does.
-                let copies = || {
-                    (0..function.operand_count(inst))
-                        .any(|index| function.call_has_attr(module, inst, AttrPlace::Param(index), Attr::ByVal))
-                };
-                let effects = effects | u64::from(!writes && effects & 1 == 0 && copies());
+                let traits = function.call_traits(module, inst);
+                let effects = (u64::from(traits.memory) | u64::from(traits.copies_argument))
+                    & direction
+                    & !MemoryEffects::INACCESSIBLE;
                 if effects == 0 {
                     Self::Nothing
                 } else {
@@ -243,9 +243,7 @@ impl Aliases {
                 let set = function.attrs(module, AttrPlace::Param(inst.0 as usize));
                 if set.has(Attr::NoAlias) || set.has(Attr::ByVal) { Origin::Local } else { Origin::Argument }
             }
-            Opcode::Call | Opcode::Invoke if function.call_has_attr(module, inst, AttrPlace::Result, Attr::NoAlias) => {
-                Origin::Local
-            }
+            Opcode::Call | Opcode::Invoke if function.call_traits(module, inst).returns_new_object => Origin::Local,
             Opcode::Load | Opcode::Call | Opcode::Invoke => Origin::Outside,
             // The search for escapes did not see what flows into a newer instruction.
             _ if self.escapes.as_ref().is_some_and(|&(_, seen)| inst.0 as usize >= seen) => Origin::Unknown,

@@ -64,9 +64,7 @@ fn given_weights(module: &Module, function: &Function, block: Block, successors:
 fn warmth(module: &Module, function: &Function, cfg: &Cfg) -> IdVec<Block, f32> {
     let mut warmth = IdVec::filled(1.0, function.block_capacity());
     for &block in cfg.order()[1..].iter().rev() {
-        let is_cold_call = |inst| {
-            function.opcode(inst).has_callee() && function.call_has_attr(module, inst, AttrPlace::Function, Attr::Cold)
-        };
+        let is_cold_call = |inst| function.opcode(inst).has_callee() && function.call_traits(module, inst).is_cold;
         let ahead = cfg.successors(block).iter().map(|&successor| warmth[successor]).reduce(f32::max).unwrap_or(1.0);
         warmth[block] = match function.opcode(function.terminator(block)) {
             Opcode::Unreachable | Opcode::Resume => NEVER,

@@ -27,9 +27,38 @@ impl Effects {
     }
 }
 
+/// What the attributes of a call and of its callee say.
+#[derive(Clone, Copy, Debug)]
+pub struct CallTraits {
+    pub effects: Effects,
+    /// The bits of the `memory` attribute.
+    pub memory: u16,
+    pub never_returns: bool,
+    pub is_cold: bool,
+    pub returns_new_object: bool,
+    /// The callee reads no argument memory, but the call does, for a `byval` argument.
+    pub copies_argument: bool,
+}
+
+/// A module's serial number, a call's description and its callee, with their traits.
+type KnownCall = Option<((u64, u32, crate::Value), CallTraits)>;
+
+thread_local! {
+    static KNOWN_CALLS: [std::cell::Cell<KnownCall>; 256] = const { [const { std::cell::Cell::new(None) }; 256] };
+}
+
 impl Function {
     /// A phi has no effects, though it cannot move.
+    #[inline]
     pub fn effects(&self, module: &Module, inst: Inst) -> Effects {
+        match self.opcode(inst) {
+            Opcode::PtrAdd | Opcode::ICmp | Opcode::Phi | Opcode::Add => Effects::empty(),
+            Opcode::Br | Opcode::CondBr => Effects::PINNED,
+            _ => self.other_effects(module, inst),
+        }
+    }
+
+    fn other_effects(&self, module: &Module, inst: Inst) -> Effects {
         let op = self.op(inst);
         let access = Effects::READ | Effects::WRITE | Effects::UNDEFINED;
         let is_ordered = || op.flags.contains(Flags::VOLATILE) || op.atomicity().ordering > Ordering::Unordered;
@@ -48,8 +77,8 @@ impl Function {
                 access
             }
             Opcode::Low if op.flags.contains(Flags::VOLATILE) => access,
-            Opcode::Call => self.call_effects(module, inst),
-            Opcode::Invoke | Opcode::CallBr => self.call_effects(module, inst) | Effects::PINNED,
+            Opcode::Call => self.call_traits(module, inst).effects,
+            Opcode::Invoke | Opcode::CallBr => self.call_traits(module, inst).effects | Effects::PINNED,
             Opcode::Intrinsic => match op.intrinsic().map_or(IntrinsicKind::Opaque, |intrinsic| intrinsic.kind()) {
                 IntrinsicKind::Pure => Effects::empty(),
                 IntrinsicKind::Hint => Effects::PINNED,
@@ -65,7 +94,23 @@ impl Function {
         }
     }
 
-    fn call_effects(&self, module: &Module, call: Inst) -> Effects {
+    /// Passes ask this of each call many times, so each thread remembers its latest answers.
+    #[inline]
+    pub fn call_traits(&self, module: &Module, call: Inst) -> CallTraits {
+        let callee = Some(self.operand(call, 0)).filter(|callee| callee.is_constant()).unwrap_or_default();
+        let key = (module.serial, self.op(call).extra, callee);
+        let index = (key.1.wrapping_mul(0x9E37_79B9) ^ callee.to_bits().wrapping_mul(0x85EB_CA6B)) as usize >> 24;
+        KNOWN_CALLS.with(|known| match known[index].get() {
+            Some((other, traits)) if other == key => traits,
+            _ => {
+                let traits = self.find_call_traits(module, call);
+                known[index].set(Some((key, traits)));
+                traits
+            }
+        })
+    }
+
+    fn find_call_traits(&self, module: &Module, call: Inst) -> CallTraits {
         let sets = self.call_attr_sets(module, call, AttrPlace::Function);
         let lacks = |attr| !sets.iter().any(|set| set.has(attr));
         let asm = module.as_inline_asm(self.operand(call, 0));
@@ -77,6 +122,14 @@ impl Function {
         effects.set(Effects::UNDEFINED, lacks(Attr::Speculatable));
         effects.set(Effects::UNWIND, lacks(Attr::NoUnwind) && asm.is_none_or(|asm| asm.may_unwind));
         effects.set(Effects::DIVERGE, lacks(Attr::WillReturn) && asm.is_none_or(|asm| asm.side_effects));
-        effects
+        let by_value = |index| self.call_has_attr(module, call, AttrPlace::Param(index), Attr::ByVal);
+        CallTraits {
+            effects,
+            memory: if asm.is_some_and(|asm| asm.side_effects) { u16::MAX } else { memory as u16 },
+            never_returns: !lacks(Attr::NoReturn),
+            is_cold: !lacks(Attr::Cold),
+            returns_new_object: self.call_has_attr(module, call, AttrPlace::Result, Attr::NoAlias),
+            copies_argument: memory & 1 == 0 && (0..self.operand_count(call)).any(by_value),
+        }
     }
 }

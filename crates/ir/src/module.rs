@@ -24,7 +24,7 @@ pub struct CallInfo {
 }
 
 pub struct Module {
-    /// Tells this module from every other in the process, for caches that outlive a query.
+    /// For caches that outlive a query: no other module has this number, and it changes when a global may.
     pub serial: u64,
     pub source_filename: Str,
     pub triple: Str,
@@ -59,15 +59,20 @@ impl Str {
     pub const EMPTY: Str = Str(0);
 }
 
+fn next_serial() -> u64 {
+    static SERIALS: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
+    SERIALS.fetch_add(1, std::sync::atomic::Ordering::Relaxed)
+}
+
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Default for Module {
     fn default() -> Self {
-        static MODULES: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+        
         let mut module = Self {
-            serial: MODULES.fetch_add(1, std::sync::atomic::Ordering::Relaxed),
+            serial: next_serial(),
             source_filename: Str::EMPTY,
             triple: Str::EMPTY,
             layout_text: Str::EMPTY,
@@ -163,6 +168,7 @@ impl Module {
 
     /// To change the name, use [`rename_global`](Self::rename_global).
     pub fn global_mut(&mut self, id: GlobalId) -> &mut Global {
+ self.serial = next_serial();
         &mut self.globals.get_mut(id.0 as usize).expect("a global of this module").global
     }
 

@@ -112,17 +112,21 @@ impl Driver<'_> {
         let schedule = self.time("whole-module", || Schedule::new(module, summaries));
         self.workers.run(schedule.first(), |id, ready| {
             let Some((mut function, mut settled)) = take(waiting, id) else { return Ok(()) };
-            if program.bind_constant_arguments(&mut function) || program.reads_new_constant(summaries[id].as_ref()) {
+            let has_constants =
+                program.bind_constant_arguments(&mut function) || program.reads_new_constant(summaries[id].as_ref());
+            let mut unit = Unit::new(module, &mut function, self.level, Callees::new(program, schedule.earlier(id)));
+            if has_constants {
                 settled = Settled::default();
             }
-            let mut unit = Unit::new(module, &mut function, self.level, Callees::new(program, schedule.earlier(id)));
-            let changed = self.runner.run(&mut unit, plan.middle, &mut settled)?;
+            let changed = (has_constants && self.runner.run(&mut unit, plan.after_binding, &mut settled)?)
+                | self.runner.run(&mut unit, plan.middle, &mut settled)?;
+            // The findings on a function that nothing here calls matter only to a user who asks for them by name.
+            let infers = plan.infers_attributes && (unit.callees.is_named(id) || !plan.removes_dead);
             let (callees, mut function) = (unit.callees, std::mem::take(unit.function));
             if changed {
                 self.compact(module, &mut function);
             }
-            let finished =
-                self.time("summarize", || Finished::new(module, function, settled, callees, plan.infers_attributes));
+            let finished = self.time("summarize", || Finished::new(module, function, settled, callees, infers));
             program.finished[id].get_or_init(|| finished);
             schedule.release(id, ready);
             Ok(())

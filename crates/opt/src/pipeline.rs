@@ -95,13 +95,13 @@ const SMALL: usize = 300;
 const EARLY: &[Step] =
     &[Run(LowerExpect), Run(DropScopes), Run(Sroa), Run(Branches), Run(Simplify), Run(Thread), Run(Branches)];
 
+const AFTER_INLINING: &[Step] = &[Run(UseCalleeFacts), Run(Branches), Run(Sroa), Run(Simplify)];
+
 const MIDDLE: &[Step] = &[
-    AndThen(Inline, &[Run(Branches)]),
+    AndThen(Inline, AFTER_INLINING),
     Run(UseCalleeFacts),
-    Run(Sroa),
-    Run(Simplify),
     // Calls that have become direct, and slots whose addresses no longer escape.
-    AndThen(Inline, &[Run(UseCalleeFacts), Run(Sroa), Run(Branches), Run(Simplify)]),
+    AndThen(Inline, AFTER_INLINING),
     Run(Copies),
     AndThen(Sroa, &[Run(Simplify), Run(Sroa)]),
     Run(Thread),
@@ -192,6 +192,8 @@ pub enum Scope {
 pub struct Plan {
     pub scope: Scope,
     pub early: &'static [Step],
+    /// For a function in which stage 2 has found constants.
+    pub after_binding: &'static [Step],
     pub middle: &'static [Step],
     pub late: &'static [Step],
     pub propagates_constants: bool,
@@ -204,6 +206,7 @@ impl Plan {
     pub const EMPTY: Plan = Plan {
         scope: Scope::EachFunction,
         early: &[],
+        after_binding: &[],
         middle: &[],
         late: &[],
         propagates_constants: false,
@@ -219,6 +222,7 @@ impl Plan {
             _ => Plan {
                 scope: Scope::Module,
                 early: EARLY,
+                after_binding: &[Run(Simplify), Run(Branches)],
                 middle: MIDDLE,
                 late: LATE,
                 propagates_constants: true,
@@ -266,7 +270,9 @@ impl Pass {
     /// The passes that may find something new once this one has changed a function.
     fn wakes(self) -> u64 {
         match self {
-            DeadCode | DeadStores => Sroa.bit() | Branches.bit() | DeadCode.bit(),
+            DeadStores => Sroa.bit() | Branches.bit() | DeadCode.bit(),
+            DeadCode => Branches.bit(),
+            Branches | Thread | UseCalleeFacts => !(Inline.bit() | Sroa.bit()),
             Simplify => u64::MAX,
             // Only the simplifier makes calls direct.
             _ => !Inline.bit(),
@@ -298,7 +304,11 @@ impl<'a> Runner<'a> {
                 Run(pass) => self.run_pass(unit, pass, settled)?,
                 AndThen(pass, steps) => self.run_pass(unit, pass, settled)? && (self.run(unit, steps, settled)? | true),
                 AtO3(steps) => unit.level == Level::O3 && self.run(unit, steps, settled)?,
-                IfSmall(steps) => unit.function.inst_capacity() <= SMALL && self.run(unit, steps, settled)?,
+                IfSmall(steps) => {
+                    unit.function.inst_capacity() <= SMALL
+                        && unit.callees.is_named(unit.function.id)
+                        && self.run(unit, steps, settled)?
+                }
             };
         }
         Ok(changed || version != unit.function.graph_version())
@@ -315,7 +325,7 @@ impl<'a> Runner<'a> {
         let _note = PanicNote { module: unit.module, function: unit.function.id, pass };
         let changed = self.options.timer.time(pass.name(), || pass.run(unit));
         if changed {
-            settled.0 &= !pass.wakes();
+            settled.0 &= !pass.wakes() | if std::mem::take(&mut unit.has_only_tidied) { Simplify.bit() } else { 0 };
         }
         settled.0 |= wanted.bit();
         if let Some(after_pass) = self.options.after_pass {

@@ -16,6 +16,8 @@ pub struct Unit<'a> {
     pub callees: Callees<'a>,
     /// Only the required passes may run.
     pub is_exempt: bool,
+    /// Set by a pass whose changes have given the simplifier nothing new.
+    pub has_only_tidied: bool,
     pub notes: Notes<'a>,
     pub points_to: Option<Solver>,
     pub target: Option<&'a dyn Target>,
@@ -31,6 +33,7 @@ impl<'a> Unit<'a> {
             function,
             level,
             callees,
+            has_only_tidied: false,
             notes: Notes::default(),
             points_to: None,
             target: None,

@@ -34,6 +34,8 @@ struct Shaper<'a> {
     flow: &'a Flow,
     /// The block that took over each one that is gone.
     heirs: IdVec<Block, Block>,
+    /// Whether a branch has gone or changed its test, and not only blocks been merged or skipped.
+    has_changed_test: bool,
 }
 
 pub fn run(unit: &mut Unit<'_>) -> bool {
@@ -41,7 +43,13 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
         return false;
     }
     let flow = unit.flow();
-    let mut shaper = Shaper { module: unit.module, function: unit.function, flow: &flow, heirs: IdVec::new() };
+    let mut shaper = Shaper {
+        module: unit.module,
+        function: unit.function,
+        flow: &flow,
+        heirs: IdVec::new(),
+        has_changed_test: false,
+    };
     let mut pending: Vec<Block> = flow.cfg.order().iter().rev().copied().collect();
     let mut changed = false;
     while let Some(block) = pending.pop() {
@@ -56,7 +64,10 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
             pending.extend(sources.iter().filter(|&&source| flow.cfg.successors(source).len() <= 8));
         }
     }
-    if changed {
+    let has_changed_test = shaper.has_changed_test;
+    unit.has_only_tidied = changed && !has_changed_test;
+    // Merging and skipping leave no block unreachable.
+    if has_changed_test {
         unit.flow();
     }
     changed
@@ -99,18 +110,26 @@ impl Shaper<'_> {
         let terminator = self.function.terminator(block);
         match self.function.opcode(terminator) {
             Opcode::Br => self.absorb_successor(block) || self.skip_empty_successors(block) || self.dissolve(block),
+            Opcode::CondBr | Opcode::Switch if self.skip_empty_successors(block) => true,
+            opcode => {
+                let changed = self.change_test(block, opcode);
+                self.has_changed_test |= changed;
+                changed
+            }
+        }
+    }
+
+    fn change_test(&mut self, block: Block, opcode: Opcode) -> bool {
+        match opcode {
             Opcode::CondBr => {
                 self.drop_needless_branch(block)
-                    || self.skip_empty_successors(block)
                     || common::hoist_from_successors(self.module, self.function, block, common::NEAR)
                     || self.merge_tests(block)
                     || self.convert_to_selects(block)
                     || self.gather_switch(block)
             }
-            Opcode::Switch => {
-                self.drop_needless_branch(block) || self.skip_empty_successors(block) || self.tidy_switch(block)
-            }
-            Opcode::Invoke => self.drop_idle_cleanup(terminator),
+            Opcode::Switch => self.drop_needless_branch(block) || self.tidy_switch(block),
+            Opcode::Invoke => self.drop_idle_cleanup(self.function.terminator(block)),
             _ => false,
         }
     }

@@ -147,7 +147,10 @@ impl Judge {
             Level::O3 => 250,
             _ => 225,
         };
-        let is_only_call = unit.callees.is_called_once(callee.function.id) && profile.nesting < MAX_ONLY_CALL_NESTING;
+        // A caller that is forced into each of its own callers would take its copy along every time.
+        let is_copied = unit.has_attr(Attr::AlwaysInline) && !unit.callees.is_called_once(unit.function.id);
+        let is_only_call =
+            unit.callees.is_called_once(callee.function.id) && !is_copied && profile.nesting < MAX_ONLY_CALL_NESTING;
         if is_only_call && profile.instructions <= self.room {
             threshold += ONLY_CALL_BONUS;
         }

@@ -221,7 +221,10 @@ pub fn use_callee_facts(unit: &mut Unit<'_>) -> bool {
         if !callee.inferred.attributes.is_empty() {
             let stamped = callee.inferred.stamp(module, CallInfoId(op.extra));
             function.set_op(call, op.with_extra(stamped.0));
-            changed |= stamped.0 != op.extra;
+            let helps = |(_, attribute): &(AttrPlace, Attribute)| {
+                matches!(attribute.kind(), Some(Attr::Memory | Attr::NoReturn | Attr::NonNull))
+            };
+            changed |= stamped.0 != op.extra && callee.inferred.attributes.iter().any(helps);
         }
         if op.opcode == Opcode::Invoke && !function.effects(module, call).contains(Effects::UNWIND) {
             edit::invoke_to_call(module, function, call);

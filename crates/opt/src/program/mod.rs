@@ -28,6 +28,8 @@ pub struct Program {
     pub finished: IdVec<GlobalId, OnceLock<Finished>>,
     /// Local functions that are called once and not otherwise named, so that inlining moves their code.
     called_once: BitSet<GlobalId>,
+    /// The globals that anything in the module names.
+    named: BitSet<GlobalId>,
     /// For a local function, the constant that every call passes for each parameter, or `NONE`.
     constant_arguments: HashMap<GlobalId, Operands>,
     new_constants: BitSet<GlobalId>,
@@ -64,11 +66,13 @@ impl Program {
         let mut program = Self {
             finished: summaries.ids().map(|_| OnceLock::new()).collect(),
             called_once: BitSet::default(),
+            named: BitSet::default(),
             constant_arguments: HashMap::default(),
             new_constants: BitSet::default(),
         };
         let totals = summary::totals(summaries);
         for (id, &(uses, calls)) in totals.iter().filter(|(_, (uses, _))| !uses.is_empty()) {
+            program.named.insert(id);
             let global = module.global_mut(id);
             match &mut global.kind {
                 _ if !global.linkage.is_local() => {}
@@ -164,6 +168,11 @@ impl<'a> Callees<'a> {
             return None;
         }
         self.program?.finished.get(id)?.get().filter(|_| summary::is_proper_call(module, function, call, id))
+    }
+
+    /// Whether anything in the module could call this function, and so gain from knowing it.
+    pub fn is_named(&self, id: GlobalId) -> bool {
+        self.program.is_some_and(|program| program.named.contains(id))
     }
 
     pub fn is_called_once(&self, id: GlobalId) -> bool {

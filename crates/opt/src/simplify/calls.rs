@@ -12,7 +12,7 @@ impl Rewriter<'_> {
         if let Some(memory) = &mut self.memory {
             memory.ssa.update(module, self.function, call);
         }
-        let effects = self.function.effects(module, call);
+        let CallTraits { effects, never_returns, .. } = self.function.call_traits(module, call);
         if op.opcode == Opcode::Invoke {
             if effects.contains(Effects::UNWIND) {
                 return None;
@@ -24,14 +24,13 @@ impl Rewriter<'_> {
             return None;
         }
         let next = self.function.next_inst(call)?;
-        if effects.contains(Effects::DIVERGE)
-            && self.function.opcode(next) != Opcode::Unreachable
-            && self.function.call_has_attr(module, call, AttrPlace::Function, Attr::NoReturn)
-        {
+        if never_returns && self.function.opcode(next) != Opcode::Unreachable {
             edit::cut_off(module, self.function, next);
             self.changed = true;
         }
-        if let Some(result) = self.fold_library_call(call) {
+        if !effects.contains(Effects::DIVERGE)
+            && let Some(result) = self.fold_library_call(call)
+        {
             return Some(result);
         }
         let is_repeatable = !effects.intersects(Effects::WRITE) && !op.ty.is_void() && op.ty != Type::TOKEN;

@@ -57,6 +57,8 @@ pub struct Knowledge {
     relations: HashMap<(Value, Value), Orderings>,
     cases: HashMap<Block, Range>,
     log: Vec<Undo>,
+    /// The first entry of the log that leaves a value only one possibility.
+    first_pinned: Option<usize>,
     /// The blocks on the way down from the entry, each with the length of the log before it.
     scopes: Vec<(Block, usize)>,
     pub has_lost_blocks: bool,
@@ -77,6 +79,7 @@ impl Knowledge {
             relations: HashMap::default(),
             cases: HashMap::default(),
             log: Vec::new(),
+            first_pinned: None,
             scopes: Vec::new(),
             has_lost_blocks: false,
         }
@@ -170,7 +173,7 @@ impl Rewriter<'_> {
     /// Replaces the operands that conditions have pinned to one value.
     #[inline]
     pub(super) fn use_known_operands(&mut self, inst: Inst) {
-        if self.knowledge.log.is_empty() {
+        if self.knowledge.first_pinned.is_none() {
             return;
         }
         for index in 0..self.function.operand_count(inst) {
@@ -197,6 +200,7 @@ impl Rewriter<'_> {
                 }
             }
         }
+        knowledge.first_pinned.take_if(|first| *first >= knowledge.log.len());
         knowledge.scopes.push((block, knowledge.log.len()));
     }
 
@@ -262,6 +266,9 @@ impl Rewriter<'_> {
             return;
         }
         if self.function.use_count(inst) > 1 {
+            if new.range.span == 0 {
+                self.knowledge.first_pinned.get_or_insert(self.knowledge.log.len());
+            }
             let index = self.knowledge.store(new);
             self.knowledge.set_narrowed(inst, index);
         }
