@@ -70,7 +70,6 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Default for Module {
     fn default() -> Self {
-        
         let mut module = Self {
             serial: next_serial(),
             source_filename: Str::EMPTY,
@@ -168,7 +167,7 @@ impl Module {
 
     /// To change the name, use [`rename_global`](Self::rename_global).
     pub fn global_mut(&mut self, id: GlobalId) -> &mut Global {
- self.serial = next_serial();
+        self.serial = next_serial();
         &mut self.globals.get_mut(id.0 as usize).expect("a global of this module").global
     }
 

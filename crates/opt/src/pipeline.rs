@@ -92,16 +92,16 @@ pub enum Step {
 /// The most instructions, deleted ones included, for `IfSmall`.
 const SMALL: usize = 300;
 
-const EARLY: &[Step] =
-    &[Run(LowerExpect), Run(DropScopes), Run(Sroa), Run(Branches), Run(Simplify), Run(Thread), Run(Branches)];
-
-const AFTER_INLINING: &[Step] = &[Run(UseCalleeFacts), Run(Branches), Run(Sroa), Run(Simplify)];
+/// The simplifier waits until after inlining, which would make it run again anyway.
+const EARLY: &[Step] = &[Run(LowerExpect), Run(DropScopes), Run(Sroa), Run(Thread), Run(Branches)];
 
 const MIDDLE: &[Step] = &[
-    AndThen(Inline, AFTER_INLINING),
+    AndThen(Inline, &[Run(Branches)]),
     Run(UseCalleeFacts),
+    Run(Sroa),
+    Run(Simplify),
     // Calls that have become direct, and slots whose addresses no longer escape.
-    AndThen(Inline, AFTER_INLINING),
+    AndThen(Inline, &[Run(UseCalleeFacts), Run(Branches), Run(Sroa), Run(Simplify)]),
     Run(Copies),
     AndThen(Sroa, &[Run(Simplify), Run(Sroa)]),
     Run(Thread),
@@ -192,7 +192,7 @@ pub enum Scope {
 pub struct Plan {
     pub scope: Scope,
     pub early: &'static [Step],
-    /// For a function in which stage 2 has found constants.
+    /// For a function in which stage 2 has found constants, which may decide what is inlined.
     pub after_binding: &'static [Step],
     pub middle: &'static [Step],
     pub late: &'static [Step],
