@@ -135,7 +135,8 @@ impl Function {
 
     #[inline]
     pub fn intrinsic(&self, inst: Inst) -> Option<Intrinsic> {
-        self.op(inst).intrinsic()
+        let data = &self.insts[inst];
+        (data.opcode == Opcode::Intrinsic).then(|| Intrinsic::ALL[data.aux as usize])
     }
 
     #[inline]

@@ -133,7 +133,7 @@ impl Driver<'_> {
         })
     }
 
-    /// Stage 4 for one function, up to the sink.
+    /// Stage 4 for one function, up to the sink. Returns whether it has changed, and so been compacted.
     fn finish(
         &self,
         module: &Module,
@@ -141,11 +141,13 @@ impl Driver<'_> {
         function: &mut Function,
         mut settled: Settled,
         callees: Callees<'_>,
-    ) -> Result<()> {
-        if self.runner.run(&mut Unit::new(module, function, self.level, callees), plan.late, &mut settled)? {
+    ) -> Result<bool> {
+        let changed =
+            self.runner.run(&mut Unit::new(module, function, self.level, callees), plan.late, &mut settled)?;
+        if changed {
             self.compact(module, function);
         }
-        Ok(())
+        Ok(changed)
     }
 
     fn in_stages(&self, module: &mut Module, plan: &Plan, sink: Sink<'_>) -> Result<()> {
@@ -188,10 +190,13 @@ impl Driver<'_> {
         });
         self.workers.run(needed, |id, _| {
             let Some((mut function, mut settled)) = take(&waiting, id) else { return Ok(()) };
-            if self.time("whole-module", || signatures.apply(module, &mut function)) {
+            let is_edited = self.time("whole-module", || signatures.apply(module, &mut function));
+            if is_edited {
                 settled = Settled::default();
             }
-            self.finish(module, plan, &mut function, settled, Callees::default())?;
+            if !self.finish(module, plan, &mut function, settled, Callees::default())? && is_edited {
+                self.compact(module, &mut function);
+            }
             sink(module, id, function)
         })
     }

@@ -231,7 +231,6 @@ impl Signatures {
                 .zip(function.args())
                 .for_each(|(stand_in, arg)| function.replace(stand_in, arg.into()));
         }
-        function.compact(module);
         true
     }
 }
