@@ -45,6 +45,17 @@ pub fn role(module: &Module, function: &Function, call: Inst) -> Option<Role> {
     })
 }
 
+/// An allocation and a free may be left out together only if they belong to one allocator.
+fn family<'a>(module: &'a Module, function: &Function, call: Inst) -> Option<&'a [u8]> {
+    let [_, declared] = function.call_attr_sets(module, call, AttrPlace::Function);
+    Some(match module.global_name(function.direct_callee(call)?) {
+        b"malloc" | b"calloc" | b"free" => b"malloc",
+        b"_Znwm" | b"_ZdlPv" | b"_ZdlPvm" => b"_Znwm",
+        b"_Znam" | b"_ZdaPv" | b"_ZdaPvm" => b"_Znam",
+        name => declared.text(module, "alloc-family").unwrap_or(name),
+    })
+}
+
 pub fn run(unit: &mut Unit<'_>) -> bool {
     let (module, function) = (unit.module, &mut *unit.function);
     let is_allocation = |&inst: &Inst| {
@@ -97,7 +108,11 @@ fn unobserved_uses(module: &Module, function: &Function, users: &Users, allocati
                         && module.is_zero(function.operand(user, 1))
                 }
                 Opcode::Intrinsic => is_plain_transfer(function, user) && is_only_at(0),
-                _ => is_only_at(1) && role(module, function, user) == Some(Role::Free),
+                _ => {
+                    is_only_at(1)
+                        && role(module, function, user) == Some(Role::Free)
+                        && family(module, function, user) == family(module, function, allocation)
+                }
             };
             is_harmless.then(|| found.push(user))?;
             pointers.extend(op.ty.is_ptr().then_some(user));

@@ -229,7 +229,10 @@ impl<'a> Hoister<'a> {
         let mut is_observed = false;
         for (inst, written) in present().filter(|(inst, _)| !own.contains(inst)) {
             (!self.aliases.touches(module, function, written, &region)).then_some(())?;
+            // A store of another type may reuse the bytes, and must then stay the last.
+            let untagged = Region { tags: Attachments::NONE, ..region };
             is_observed = is_observed
+                || self.aliases.touches(module, function, written, &untagged)
                 || self.aliases.touches(module, function, &Footprint::read_by(module, function, *inst), &region);
         }
         let sure = own

@@ -63,7 +63,9 @@ impl Rewriter<'_> {
         let earlier = earlier.filter(|&earlier| {
             module.store_size(function.type_of(module, value_of(function, earlier))) >= region.size
         })?;
-        if function.opcode(access) == Opcode::Store && value_of(function, earlier) != value_of(function, access) {
+        // A store of the same bytes still matters if it gives them another type.
+        let effect = |inst| (value_of(function, inst), function.attachment(module, inst, MdKind::TBAA));
+        if function.opcode(access) == Opcode::Store && effect(earlier) != effect(access) {
             return None;
         }
         let is_invariant = function.attachment(module, access, MdKind::INVARIANT_LOAD).is_some();
