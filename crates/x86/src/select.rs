@@ -280,7 +280,8 @@ impl Selector<'_, '_, '_> {
         let model = VirtualReg { recipe, memory_only: false, ..register_for(self.module, ty) };
         let is_cheap = match self.tables.constants[recipe] {
             Constant::Int(value) => value >> 32 == 0 || value >> 31 == -1,
-            constant => matches!(constant, Constant::SlotAddress(..) | Constant::Zeros),
+            Constant::Zeros => !ty.is_vector(),
+            constant => matches!(constant, Constant::SlotAddress(..)),
         };
         if self.optimize && !is_cheap {
             return self.shared_constant(model);

@@ -101,6 +101,12 @@ impl Legalizer<'_> {
         let width = self.b.type_of(dividend).width();
         if divisor.is_power_of_two() {
             // A negative dividend is raised first, so that the shift rounds it towards zero.
+            if self.b.type_of(dividend).is_vector() && divisor > 1 {
+                let signs = if divisor == 2 { dividend } else { self.b.binary_int(AShr, dividend, (width - 1).into()) };
+                let bias = self.b.binary_int(LShr, signs, (width - divisor.ilog2()).into());
+                let raised = self.b.add(dividend, bias);
+                return self.b.binary_int(AShr, raised, divisor.ilog2().into());
+            }
             let raised = self.b.binary_int(Opcode::Add, dividend, (divisor - 1) as i64);
             let is_negative = self.b.icmp_int(Slt, dividend, 0);
             let rounded = self.b.select(is_negative, raised, dividend);

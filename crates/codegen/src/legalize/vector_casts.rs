@@ -25,7 +25,7 @@ impl Legalizer<'_> {
     fn truncate_registers(&mut self, op: Op, vector: Value) -> Value {
         let (source, mut registers, mut flags) = (self.b.type_of(vector), self.parts(vector), op.flags);
         let middle = source.with_scalar(Type::int(source.width() / 2));
-        if (source.width(), op.ty.width()) == (32, 8) && flags.is_empty() {
+        if (source.width(), op.ty.width()) == (32, 8) && flags.is_empty() && self.vector_bits < 512 {
             registers.iter_mut().for_each(|register| *register = self.b.binary_int(Opcode::And, *register, 0xFF));
             flags = Flags::NUW;
         }

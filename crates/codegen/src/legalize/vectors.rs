@@ -147,8 +147,14 @@ impl Legalizer<'_> {
         while let Some((source, first)) = lanes.iter().find_map(|&lane| lane) {
             let source_type = self.b.type_of(source);
             let (size, poison) = (source_type.lanes(), self.module.poison(source_type));
+            // The widest registers come with instructions that permute two of them at once.
+            let is_mixed = |half: &[Lane]| {
+                half.iter().flatten().zip(half.iter().flatten().skip(1)).any(|(left, right)| left.0 != right.0)
+            };
+            let permutes = self.module.size_in_bits(ty) == 512 && lanes.chunks(count as usize / 2).all(is_mixed);
             if size < count
                 && result.is_none()
+                && !permutes
                 && lanes.iter().flatten().all(|lane| self.b.type_of(lane.0).lanes() < count)
             {
                 let half = Type::vector(ty.scalar(), count / 2);

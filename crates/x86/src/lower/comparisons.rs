@@ -2,11 +2,11 @@
 
 use super::Lowering;
 use super::floats::{self, is_sse};
-use super::masks::{bits_behind, bits_to_integer, keep_lanes};
+use super::masks::{bits_behind, bits_to_integer, blend_by_bits};
 use super::vectors::{inverse_of, lane_index};
 use crate::features::Features;
 use crate::registers::MASK_BITS;
-use crate::sse::{Form, Sse, binary, commutative, made_by, retype, unary};
+use crate::sse::{Sse, binary, commutative, made_by, retype, unary};
 use terrace_codegen::legalize::Legalizer;
 use terrace_ir::*;
 use terrace_x86_asm::Mnemonic as M;
@@ -128,12 +128,7 @@ impl Lowering {
         if self.uses_mask_registers(module, ty) && (size == 512 || mask.is_constant() || bits_behind(b, mask).is_some())
         {
             let bits = self.bits_of(b, mask);
-            let blend = Sse([M::VPBLENDMB, M::VPBLENDMW, M::VPBLENDMD, M::VPBLENDMQ][width], Form::MASKED);
-            return Some(if module.is_zero(otherwise) {
-                keep_lanes(b, bits, then)
-            } else {
-                blend.build(b, ty, &[otherwise, then, bits])
-            });
+            return Some(blend_by_bits(b, bits, then, otherwise));
         }
         let has_blend =
             self.has(Features::AVX) && (size == 128 || size == 256 && (width >= 2 || self.has(Features::AVX2)));

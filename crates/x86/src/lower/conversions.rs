@@ -186,6 +186,10 @@ impl Lowering {
     pub(super) fn narrow(&self, cx: &mut Legalizer, op: Op, halves: [Value; 2]) -> Value {
         let (module, ty, source, b) = (cx.module, op.ty, cx.b.type_of(halves[0]), &mut cx.b);
         let size = module.size_in_bits(ty);
+        if size == 512 && self.has_permutes(module, ty) && bits_behind(b, halves[0]).is_none() {
+            let [low, high] = halves.map(|half| retype(b, half, ty));
+            return b.shuffle(low, high, (0..ty.lanes()).map(|lane| Some(2 * lane)));
+        }
         if size == 512 || size == 256 && (!self.has(Features::AVX2) || bits_behind(b, halves[0]).is_some()) {
             let half = Type::vector(ty.scalar(), source.lanes());
             let [low, high] = halves.map(|half_lanes| convert_to(b, Opcode::Trunc, op.flags, half_lanes, half));

@@ -35,9 +35,66 @@ pub(super) fn bits_behind(b: &Builder, mask: Value) -> Option<Value> {
 }
 
 /// `value` in the lanes whose bits are set, and zero in the others.
-pub(super) fn keep_lanes(b: &mut Builder, bits: Value, value: Value) -> Value {
+fn keep_lanes(b: &mut Builder, bits: Value, value: Value) -> Value {
     let ty = b.type_of(value);
     Sse(MOVES[lane_index(b.module.scalar_bits(ty))], Form::MASKED | Form::ZEROING).build(b, ty, &[value, bits])
+}
+
+/// The instruction of two operands that has made `value` for this use alone, if it can take a mask for such lanes.
+fn maskable(b: &Builder, value: Value) -> Option<(M, [Value; 2])> {
+    const ROWS: [&[M]; 4] = [
+        &[M::PADDB, M::PSUBB, M::PMINUB, M::PMAXUB, M::PMINSB, M::PMAXSB, M::PAVGB],
+        &[M::PADDW, M::PSUBW, M::PMULLW, M::PMINUW, M::PMAXUW, M::PMINSW, M::PMAXSW, M::PAVGW],
+        &[
+            M::PADDD,
+            M::PSUBD,
+            M::PMULLD,
+            M::PMINUD,
+            M::PMAXUD,
+            M::PMINSD,
+            M::PMAXSD,
+            M::ADDPS,
+            M::SUBPS,
+            M::MULPS,
+            M::DIVPS,
+        ],
+        &[M::PADDQ, M::PSUBQ, M::PMULUDQ, M::PMULDQ, M::ADDPD, M::SUBPD, M::MULPD, M::DIVPD],
+    ];
+    let inst = Low::Target
+        .defining(b.function, value)
+        .filter(|&inst| b.function.use_count(inst) == 1 && b.function.block_of(inst) == b.block())?;
+    let (Sse(mnemonic, form), row) =
+        (Sse::of(b.function.op(inst)), ROWS[lane_index(b.module.scalar_bits(b.type_of(value)))]);
+    (row.contains(&mnemonic) && !form.contains(Form::MASKED)).then(|| (mnemonic, b.function.operand_array(inst)))
+}
+
+/// The opposite comparison. In all of them, one bit of the predicate's number inverts it.
+fn opposite_bits(b: &mut Builder, bits: Value) -> Option<Value> {
+    let test = bits.as_inst()?;
+    let (op, operands): (_, Operands) = (b.function.op(test), b.function.operands(test).collect());
+    let (&[left, right, number], true) = (&*operands, b.function.block_of(test) == b.block()) else { return None };
+    Some(Sse::of(op).build_with(b, MASK_BITS, &[left, right], b.module.as_u64(number)? as u32 ^ 4))
+}
+
+/// An operation that only the blend uses is done under the mask instead.
+pub(super) fn blend_by_bits(b: &mut Builder, mut bits: Value, mut then: Value, mut otherwise: Value) -> Value {
+    let (module, ty) = (b.module, b.type_of(then));
+    if (module.is_zero(then) || maskable(b, then).is_none() && maskable(b, otherwise).is_some())
+        && let Some(opposite) = opposite_bits(b, bits)
+    {
+        (bits, then, otherwise) = (opposite, otherwise, then);
+    }
+    let blend = [M::VPBLENDMB, M::VPBLENDMW, M::VPBLENDMD, M::VPBLENDMQ][lane_index(module.scalar_bits(ty))];
+    match (maskable(b, then), module.is_zero(otherwise)) {
+        (Some((mnemonic, [left, right])), true) => {
+            Sse(mnemonic, Form::MASKED | Form::ZEROING).build(b, ty, &[left, right, bits])
+        }
+        (Some((mnemonic, [left, right])), false) => {
+            Sse(mnemonic, Form::MASKED | Form::TIED).build(b, ty, &[otherwise, left, right, bits])
+        }
+        (None, true) => keep_lanes(b, bits, then),
+        (None, false) => Sse(blend, Form::MASKED).build(b, ty, &[otherwise, then, bits]),
+    }
 }
 
 /// The lowest `lanes` bits of a mask register, as an `i64`.

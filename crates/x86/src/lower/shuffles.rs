@@ -222,6 +222,11 @@ impl Lowering {
         retype(b, blended, ty)
     }
 
+    /// Whether one instruction does any shuffle of two vectors of `ty`.
+    pub(super) fn has_permutes(&self, module: &Module, ty: Type) -> bool {
+        self.has_evex(module, ty) && (ty.width() > 8 || self.has(Features::AVX512VBMI))
+    }
+
     /// A shuffle of a wide vector that is not the same in each 128 bits.
     fn shuffle_across(&self, b: &mut Builder, shuffle: &Shuffle) -> Option<Value> {
         let Shuffle { ty, sources, bits, .. } = *shuffle;
@@ -234,8 +239,7 @@ impl Lowering {
         {
             return Some(join_halves(b, ty, sources, [lanes[0].unwrap_or(0), lanes[1].unwrap_or(1)]));
         }
-        let has_permutes =
-            self.has_evex(module, with_lane_bits(module, ty, bits)) && (bits > 8 || self.has(Features::AVX512VBMI));
+        let has_permutes = self.has_permutes(module, with_lane_bits(module, ty, bits));
         let permute = unary([M::VPERMB, M::VPERMW, M::VPERMD, M::VPERMQ][lane_index(bits)]);
         Some(match bits {
             _ if !self.has(Features::AVX2) => return None,
@@ -446,11 +450,7 @@ fn load_part(b: &mut Builder, shuffle: &Shuffle) -> Option<Value> {
     let is_within =
         offset + u64::from(size) <= b.module.store_size(op.ty).min(b.module.store_size(b.type_of(shuffle.sources[0])));
     // An offset from a constant address may be one that the selector cannot take.
-    (is_within
-        && !b.function.operand(load, 0).is_constant()
-        && shuffle.is_unary()
-        && shuffle.fits(|index| start + index))
-    .then_some(())?;
+    (is_within && !b.function.operand(load, 0).is_constant() && shuffle.fits(|index| start + index)).then_some(())?;
     let ty = match size {
         4 => Type::F32,
         8 => Type::F64,
