@@ -3,7 +3,7 @@
 
 use crate::features::Features;
 use crate::lower::Lowering;
-use crate::sse::{Form, Sse, binary, by_format, commutative};
+use crate::sse::{binary, commutative};
 use terrace_analysis::{facts, known_bits};
 use terrace_codegen::legalize::Lowering as _;
 use terrace_ir::*;
@@ -18,10 +18,10 @@ pub fn combine(module: &Module, function: &mut Function, features: Features) {
     let has_all_widths = (!features.contains(Features::AVX) || features.contains(Features::AVX2))
         && (!features.contains(Features::WIDEST_VECTORS) || features.contains(Features::AVX512BW));
     let is_root = |&inst: &Inst| match (function.opcode(inst), function.intrinsic(inst)) {
-        (_, Some(Intrinsic::FMulAdd)) => true,
+        (_, Some(Intrinsic::FMulAdd)) => !features.contains(Features::FMA),
         (_, Some(Intrinsic::ReduceAdd)) => has_all_widths,
         (Opcode::Mul | Opcode::Trunc, _) => has_all_widths && is_plain_vector(function.ty(inst)),
-        (Opcode::Add | Opcode::Select, _) => function.ty(inst).is_vector() && function.ty(inst).scalar().is_int(),
+        (Opcode::Add | Opcode::ZExt, _) => function.ty(inst).is_vector() && function.ty(inst).scalar().is_int(),
         _ => false,
     };
     let roots: Vec<Inst> = function.all_insts().filter(is_root).collect();
@@ -31,13 +31,14 @@ pub fn combine(module: &Module, function: &mut Function, features: Features) {
         }
         let mut b = Builder::before(module, function, root);
         let combined = match b.function.opcode(root) {
-            Opcode::Mul => widening_product(&mut b, root),
+            Opcode::Mul => widening_product(&mut b, root, features),
             Opcode::Trunc => average(&mut b, root)
                 .or_else(|| high_product(&mut b, root))
+                .or_else(|| narrow_quotient(&mut b, root))
                 .or_else(|| pack(&mut b, root, Lowering { features }.vector_bits())),
             Opcode::Add => count_by_mask(&mut b, root),
-            Opcode::Select => select_by_mask(&mut b, root),
-            _ if b.function.intrinsic(root) == Some(Intrinsic::FMulAdd) => multiply_subtract(&mut b, root, features),
+            Opcode::ZExt => truncated_and_extended(&mut b, root),
+            _ if b.function.intrinsic(root) == Some(Intrinsic::FMulAdd) => multiply_subtract(&mut b, root),
             _ => {
                 shorten_terms(&mut b, root);
                 None
@@ -51,26 +52,35 @@ pub fn combine(module: &Module, function: &mut Function, features: Features) {
     }
 }
 
-/// `fmuladd` with a negated operand.
-fn multiply_subtract(b: &mut Builder, root: Inst, features: Features) -> Option<Value> {
-    let (ty, mut operands) = (b.function.ty(root), b.function.operand_array::<3>(root));
+/// `fmuladd` with a negated operand, where it is two instructions.
+fn multiply_subtract(b: &mut Builder, root: Inst) -> Option<Value> {
+    let mut operands = b.function.operand_array::<3>(root);
     let position = operands.iter().position(|&operand| b.function.defined_by(operand, Opcode::FNeg).is_some())?;
     operands[position] = b.function.operand(operands[position].as_inst()?, 0);
-    let [left, right, addend] = operands;
-    if !features.contains(Features::FMA) {
-        let product = b.binary(Opcode::FMul, left, right);
-        return Some(if position == 2 {
-            b.binary(Opcode::FSub, product, addend)
-        } else {
-            b.binary(Opcode::FSub, addend, product)
-        });
-    }
-    let mnemonics = match position {
-        2 => [M::VFMSUB231SS, M::VFMSUB231SD, M::VFMSUB231PS, M::VFMSUB231PD],
-        _ => [M::VFNMADD231SS, M::VFNMADD231SD, M::VFNMADD231PS, M::VFNMADD231PD],
-    };
-    let fits = matches!(ty.scalar(), Type::F32 | Type::F64) && !ty.is_scalable() && ty.is_vector() == (ty.lanes() > 1);
-    fits.then(|| Sse(by_format(ty, mnemonics), Form::TIED).build(b, ty, &[addend, left, right]))
+    let (product, addend) = (b.binary(Opcode::FMul, operands[0], operands[1]), operands[2]);
+    Some(if position == 2 { b.binary(Opcode::FSub, product, addend) } else { b.binary(Opcode::FSub, addend, product) })
+}
+
+/// Lanes need not become narrower than they end up.
+fn truncated_and_extended(b: &mut Builder, root: Inst) -> Option<Value> {
+    let cast = b.function.defined_by(b.function.operand(root, 0), Opcode::Trunc)?;
+    let (ty, value, kept) = (b.function.ty(root), b.function.operand(cast, 0), b.function.ty(cast).width());
+    (b.type_of(value).width() >= ty.width() && (8..64).contains(&kept)).then_some(())?;
+    let low = b.binary_int(Opcode::And, value, low_mask(kept) as i64);
+    Some(if b.type_of(low) == ty {
+        low
+    } else {
+        b.build(Op::new(Opcode::Trunc, ty).with_flags(Flags::NUW | Flags::NSW), &[low])
+    })
+}
+
+/// A signed division by a positive constant, of lanes that were widened for it.
+fn narrow_quotient(b: &mut Builder, root: Inst) -> Option<Value> {
+    let division = b.function.defined_by(b.function.operand(root, 0), Opcode::SDiv)?;
+    let ([dividend, divisor], bits) = (b.function.operand_array(division), b.function.ty(root).width());
+    b.module.as_i64(b.module.splat_lane(divisor)).filter(|&divisor| divisor > 0)?;
+    let (divisor, dividend) = (narrowed(b, divisor, bits, Opcode::SExt)?, narrowed(b, dividend, bits, Opcode::SExt)?);
+    Some(b.binary(Opcode::SDiv, dividend, divisor))
 }
 
 /// The vector of `i1` that `value` holds as zeros and ones.
@@ -102,19 +112,6 @@ fn count_by_mask(b: &mut Builder, root: Inst) -> Option<Value> {
     Some(b.sub(total, mask))
 }
 
-/// A choice between something and zero is an `and`. No later pass minds that this lets poison through.
-fn select_by_mask(b: &mut Builder, root: Inst) -> Option<Value> {
-    let (module, [condition, then, otherwise]) = (b.module, b.function.operand_array(root));
-    let kept = [then, otherwise]
-        .into_iter()
-        .zip([otherwise, then])
-        .find(|pair| module.is_zero(pair.1) && b.type_of(condition).is_vector())?
-        .0;
-    let mask = b.cast(Opcode::SExt, condition, b.type_of(kept));
-    let mask = if kept == then { mask } else { b.not(mask) };
-    Some(b.and(mask, kept))
-}
-
 fn is_plain_vector(ty: Type) -> bool {
     ty.is_vector() && !ty.is_scalable() && ty.lanes().is_power_of_two() && ty.lanes() >= 4 && ty.scalar().is_int()
 }
@@ -142,9 +139,14 @@ fn word_factors(b: &mut Builder, product: Value) -> Option<([Value; 2], M)> {
     both(Opcode::SExt).map(|words| (words, M::PMULHW)).or_else(|| Some((both(Opcode::ZExt)?, M::PMULHUW)))
 }
 
-fn widening_product(b: &mut Builder, root: Inst) -> Option<Value> {
+fn widening_product(b: &mut Builder, root: Inst, features: Features) -> Option<Value> {
     let (words, upper) = word_factors(b, root.into())?;
     let (ty, lanes) = (b.function.ty(root), b.function.ty(root).lanes());
+    // Interleaving across a wide vector costs more than extending. A zero above one factor cancels the second product.
+    if features.contains(Features::AVX2) && lanes > 4 {
+        let extended = (upper == M::PMULHW).then(|| words.map(|words| b.cast(Opcode::ZExt, words, ty)))?;
+        return Some(commutative(M::PMADDWD).build(b, ty, &extended));
+    }
     let (low, high) = (b.mul(words[0], words[1]), commutative(upper).build(b, b.type_of(words[0]), &words));
     let halves = b.shuffle(low, high, (0..2 * lanes).map(|lane| Some(lane / 2 + lane % 2 * lanes)));
     Some(b.bitcast(halves, ty))
@@ -198,7 +200,10 @@ fn pack(b: &mut Builder, root: Inst, widest: u32) -> Option<Value> {
     {
         (is_bounded[side], value) = (true, b.function.operand(clamp, 0));
     }
-    (module.size_in_bits(source) >= 128).then_some(())?;
+    // The widest registers come with instructions that truncate, and that narrow a single register.
+    let is_plain =
+        is_bounded != [true; 2] || value == b.function.operand(root, 0) && module.size_in_bits(source) <= 512;
+    (module.size_in_bits(source) >= 128 && !(widest == 512 && is_plain)).then_some(())?;
     if is_bounded != [true; 2] {
         value = b.function.operand(root, 0);
         value = if ty.width() == 8 {

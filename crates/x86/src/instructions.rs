@@ -220,6 +220,9 @@ impl Tables {
 pub fn rename_for_evex(inst: &mut asm::Inst) {
     use Mnemonic as M;
     let needs_evex = |operand: &asm::Operand| matches!(operand, asm::Operand::Reg(reg) if reg.number >= 16 || reg.class == asm::RegClass::Zmm);
+    // With a vector of indices, unlike with an immediate, these have no other encoding.
+    inst.evex.forced |=
+        matches!(inst.mnemonic, M::VPERMQ | M::VPERMPD) && !matches!(inst.operands[2], asm::Operand::Imm(_));
     if inst.operands.iter().any(needs_evex) {
         inst.mnemonic = match inst.mnemonic {
             M::VPAND | M::VANDPS => M::VPANDD,

@@ -1,5 +1,6 @@
 //! What x86 can do with each operation on legal types, and how it does the rest.
 
+mod avx512;
 mod comparisons;
 mod conversions;
 mod environment;

@@ -3,6 +3,7 @@
 //! An intrinsic is known by its *stem*: its name without the family (`sse2.`), the vector width (`.256`) and the dots.
 //! So `sse2.pmadd.wd` and `avx2.pmadd.wd` are both `pmaddwd`, and the operands' types give the width.
 
+use super::floats::CURRENT_ROUNDING;
 use super::*;
 use crate::sse::{Form, Sse};
 use terrace_x86_asm::Mnemonic;
@@ -115,7 +116,7 @@ fn stem_of(name: &str) -> String {
 }
 
 /// The two things that may follow `stem` in a row's list. The first is the stem itself unless it is given.
-fn find<'a>(stems: &'a str, stem: &str) -> Option<(&'a str, &'a str)> {
+pub(super) fn find<'a>(stems: &'a str, stem: &str) -> Option<(&'a str, &'a str)> {
     stems.split(' ').find_map(|entry| {
         let mut parts = entry.split('=');
         let own = parts.next().filter(|&own| own == stem)?;
@@ -128,6 +129,12 @@ impl Lowering {
     pub(super) fn lower_extension(&self, cx: &mut Legalizer, call: Inst, name: &str) -> Option<Action> {
         let (module, ty, stem) = (cx.module, cx.b.function.ty(call), stem_of(name));
         let mut args: Operands = cx.b.function.call_args(module, call).collect();
+        if let Some(result) = super::avx512::lower_on_masks(&mut cx.b, &stem, ty, &args) {
+            return Some(Action::Replace(result));
+        }
+        // A result in a mask register comes as an integer too.
+        let (whole, gives_mask) = (ty, ty.is_vector() && ty.scalar() == Type::I1);
+        let ty = if gives_mask { Type::int(ty.lanes().max(8)) } else { ty };
         // Masks go to their registers as integers.
         for arg in &mut args {
             if let mask = cx.b.type_of(*arg)
@@ -143,20 +150,27 @@ impl Lowering {
         if cx.b.function.opcode(call) != Opcode::Call || !types.all(|ty| cx.is_legal(ty)) {
             return None;
         }
-        // Some AVX-512 forms end with a rounding mode, where 4 means the current one.
+        // Some AVX-512 forms end with a rounding mode, which is mostly the current one.
         let takes_rounding =
             name.starts_with("avx512.") && ["min", "max", "vfmaddsub"].iter().any(|op| stem.starts_with(op));
-        if takes_rounding && module.as_u64(args.pop()?) != Some(4) {
-            return None;
+        if takes_rounding && module.as_u64(*args.last()?) == Some(CURRENT_ROUNDING.into()) {
+            args.pop();
         }
         let result = (self.lower_special(cx, &stem, ty, &args))
             .or_else(|| self.lower_to_instruction(cx, &stem, ty, args.clone()))
+            .or_else(|| super::avx512::lower(cx, name.strip_prefix("avx512.").and(Some(&stem))?, ty, &args))
             .or_else(|| {
                 let (&(_, text, constraints), (mnemonic, condition)) =
                     ASSEMBLY.iter().find_map(|row| Some((row, find(row.0, &stem)?)))?;
                 let text = text.replace('@', mnemonic).replace('^', if self.has(Features::AVX) { "v" } else { "" });
                 Some(assembly(cx, &text, &constraints.replace('?', condition), ty, &args))
             })?;
+        let result = if gives_mask {
+            let bits = cx.b.cast(Opcode::Trunc, result, Type::int(whole.lanes()));
+            cx.b.bitcast(bits, whole)
+        } else {
+            result
+        };
         Some(if ty.is_void() { Action::Delete } else { Action::Replace(result) })
     }
 
@@ -201,7 +215,10 @@ impl Lowering {
             ("vpdpbusd" | "vpdpbusds" | "vpdpwssd" | "vpdpwssds", [_, _, _]) if self.has(Features::AVX512F) => {
                 Some(Sse(Mnemonic::named(stem)?, Form::TIED).build(&mut cx.b, ty, args))
             }
-            (_, [_, _, _]) if let Some(mnemonic) = stem.strip_prefix("mask").and_then(|stem| masked_move(stem, ty)) => {
+            (_, [_, _, _])
+                if let Some(mnemonic) =
+                    stem.strip_prefix("mask").filter(|_| ty.is_vector()).and_then(|stem| masked_move(stem, ty)) =>
+            {
                 Some(assembly(cx, &format!("{} $1, $0 {{$3}}", mnemonic.name()), "=x,x,0,k", ty, args))
             }
             // The instruction clears its mask, so it gets a copy.
