@@ -158,6 +158,7 @@ impl<'a> Selection<'a> {
             && function.use_count(load) == 1
             && self.epochs[load] == self.epochs[self.root]
             && function.op(load).is_simple_access()
+            && function.attachment(self.module, load, MdKind::PCSECTIONS).is_none()
     }
 
     /// Whether nothing between the two instructions writes to memory.

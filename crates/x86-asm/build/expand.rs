@@ -142,6 +142,7 @@ fn build_row(line: &Line, scheme: Scheme, length: u8, size: u8) -> Row {
     let flags = [
         (flag::W, wide || size == 64 && letter != Some('Q')),
         (flag::OPERAND_16, size == 16 || line.has("o16")),
+        (flag::VEX_ON_DEMAND, line.has("later")),
         (flag::RELAXABLE_GOT, line.has("got") && row.memory_size >= 4),
         (flag::NEEDS_ALIGNMENT, scheme == Scheme::Legacy && row.memory_size == 16 && !line.has("unaligned")),
         (flag::SUFFIX_ALWAYS, line.setting("att").is_some()),

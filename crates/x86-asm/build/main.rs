@@ -100,7 +100,9 @@ fn shortest_length(row: &Row) -> u8 {
 fn mark_family(family: &mut [Expanded]) {
     let rows: Vec<Row> = family.iter().map(|expanded| expanded.row).collect();
     for Expanded { row, .. } in family {
-        if row.scheme == Scheme::Evex && rows.iter().any(|other| other.scheme == Scheme::Vex) {
+        if row.scheme == Scheme::Evex
+            && rows.iter().any(|other| other.scheme == Scheme::Vex && !other.has(flag::VEX_ON_DEMAND))
+        {
             row.flags |= flag::EVEX_ON_DEMAND;
         }
         let overlap = |(a, b): (&u64, &u64)| {

@@ -82,6 +82,8 @@ pub struct Evex {
     pub rounding: Option<Rounding>,
     /// Asks for EVEX where nothing else does. A mnemonic that has VEX forms otherwise gets only those.
     pub forced: bool,
+    /// Asks for VEX where the mnemonic alone means EVEX.
+    pub avoided: bool,
 }
 
 /// `segment:[base + index * scale + target@modifier + displacement]`.

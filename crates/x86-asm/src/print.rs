@@ -17,6 +17,8 @@ pub(crate) fn print(out: &mut TextSink, inst: &Inst, row: &Row) {
     });
     if inst.evex.forced && row.scheme == Scheme::Evex {
         out.push("{evex} ");
+    } else if row.has(flag::VEX_ON_DEMAND) {
+        out.push("{vex} ");
     }
     out.push(crate::table::text(row.att_name));
     let size_is_hidden = row.has(flag::SUFFIX_FOR_MEMORY) && inst.memory().is_some() && inst.evex.broadcast == 0;

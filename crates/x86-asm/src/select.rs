@@ -64,7 +64,7 @@ impl Shape {
     #[inline]
     pub fn of(inst: &Inst) -> Result<Self, &'static str> {
         let mut shape = Self { kinds: [kind::ABSENT; 4], needs: 0 };
-        if inst.evex != Evex::default() {
+        if (Evex { avoided: false, ..inst.evex }) != Evex::default() {
             shape.needs = EVEX | AVX512;
         }
         for (index, operand) in inst.operands.iter().enumerate() {
@@ -148,7 +148,9 @@ impl Shape {
         }
         // The short form of `xchg eax, eax` is `nop`, which does not clear the top half.
         let is_nop = || row.roles.contains(&Role::InOpcode) && self.kinds[0] & self.kinds[1] & kind::EAX != 0;
-        self.needs & EVEX == 0 && !(row.opcode == 0x90 && is_nop())
+        self.needs & EVEX == 0
+            && (inst.evex.avoided || !row.has(flag::VEX_ON_DEMAND))
+            && !(row.opcode == 0x90 && is_nop())
     }
 
     fn fits_evex(&self, inst: &Inst, row: &Row) -> bool {

@@ -75,6 +75,7 @@ fn random_operand(rng: &mut Rng, row: &Row, accepts: u64, inst: &mut Inst) -> Op
 fn random_instruction(rng: &mut Rng, mnemonic: Mnemonic, row: &Row) -> Inst {
     let mut inst = Inst::nullary(mnemonic);
     inst.operands = row.accepts.map(|accepts| random_operand(rng, row, accepts, &mut inst));
+    inst.evex.avoided = row.has(flag::VEX_ON_DEMAND);
     if row.scheme == Scheme::Evex {
         inst.evex.forced = true;
         inst.evex.mask = if rng.bool() { rng.u8(1..8) } else { 0 };
@@ -213,7 +214,16 @@ fn iced_reads_back_what_was_encoded() {
         } else {
             text.replace(']', &format!("]{{1to{}}}", inst.evex.broadcast))
         };
-        let line = format!("{}{text}\n.p2align 4, 0xcc\n", if inst.evex.forced { "{evex} " } else { "" });
+        let line = format!(
+            "{}{text}\n.p2align 4, 0xcc\n",
+            if inst.evex.forced {
+                "{evex} "
+            } else if inst.evex.avoided {
+                "{vex} "
+            } else {
+                ""
+            }
+        );
         refused.extend(
             common::terrace(format!(".intel_syntax; {line}").as_bytes(), Format::Object).err().map(|error| error.0),
         );

@@ -57,6 +57,8 @@ pub mod flag {
     pub const EVEX_ON_DEMAND: u16 = 1 << 11;
     pub const READS_FLAGS: u16 = 1 << 12;
     pub const WRITES_FLAGS: u16 = 1 << 13;
+    /// A VEX form that came after the EVEX one, which the plain mnemonic still means.
+    pub const VEX_ON_DEMAND: u16 = 1 << 14;
 }
 
 /// Where an operand's bits go.

@@ -219,6 +219,15 @@ impl Emitter<'_, '_, '_> {
             (pseudo::INLINE_ASM, operands @ &[Operand::Imm(index), ..]) => {
                 self.emit_inline_asm(&tables.asm_calls[index as usize], operands, data.traits)
             }
+            (pseudo::MARK, &[Operand::Imm(node)]) => {
+                // The allocator's moves may have come in between.
+                while let Some((&Step::Move(action), rest)) = self.rest.split_first() {
+                    self.rest = rest;
+                    self.emit_move(action)?;
+                }
+                self.out.mark(terrace_ir::Md(node as u32));
+                Ok(())
+            }
             (pseudo::LEAVE_ASM, operands) => self.leave_asm(operands),
             (pseudo::RETURN, _) => self.emit_return(),
             (pseudo::MOVE_IF, &[Operand::Reg { reg: to, size, .. }, Operand::Reg { reg: from, .. }]) => {

@@ -32,6 +32,8 @@ pub mod pseudo {
     pub const INLINE_ASM: u16 = FIRST + 8;
     /// `[index of the successor]`: ends a block whose inline assembly has had its outputs taken.
     pub const LEAVE_ASM: u16 = FIRST + 9;
+    /// `[metadata]`: the next instruction has these `!pcsections`.
+    pub const MARK: u16 = FIRST + 10;
 }
 
 /// Bits of an instruction's variant.
@@ -200,6 +202,7 @@ impl Tables {
             };
             (inst.operands[count], count) = (converted, count + 1);
         }
+        inst.evex.avoided = !self.features.contains(Features::AVX512VL);
         if self.features.contains(Features::AVX512F) {
             rename_for_evex(&mut inst);
         }

@@ -115,35 +115,12 @@ pub fn select<'a>(function: &'a Function, setup: Setup<'a>, stream: &mut Stream)
 
 impl<'a> shared::Selector<'a> for Selector<'a, '_, '_> {
     fn select(&mut self, inst: Inst) -> Result<()> {
-        let op = self.function.op(inst);
-        match op.opcode {
-            Opcode::Load => self.select_load(inst, op),
-            Opcode::Store => self.select_store(inst, op),
-            Opcode::Call | Opcode::Invoke | Opcode::CallBr => return self.select_call(inst, op),
-            Opcode::Ret => return self.select_return(inst),
-            Opcode::Br | Opcode::CondBr | Opcode::Switch | Opcode::IndirectBr | Opcode::Unreachable => {
-                self.select_jump(inst, op)
-            }
-            Opcode::LandingPad => self.select_landing_pad(inst),
-            Opcode::Alloca => self.select_dynamic_alloca(inst),
-            Opcode::Fence | Opcode::CmpXchg | Opcode::AtomicRmw => self.select_atomic(inst, op),
-            Opcode::ICmp | Opcode::FCmp => self.select_comparison(inst),
-            Opcode::Select => self.select_select(inst, op),
-            Opcode::Freeze | Opcode::BitCast => self.select_move(inst, op),
-            _ if self.involves_x87(inst, op) => self.select_x87(inst, op),
-            Opcode::Intrinsic => return self.select_intrinsic(inst, op),
-            Opcode::Low => self.select_low(inst, op),
-            Opcode::Trunc
-            | Opcode::ZExt
-            | Opcode::SExt
-            | Opcode::PtrToInt
-            | Opcode::PtrToAddr
-            | Opcode::IntToPtr
-            | Opcode::AddrSpaceCast => self.select_resize(inst, op),
-            opcode if opcode == Opcode::PtrAdd || opcode.class() == Class::IntBinary => {
-                self.select_arithmetic(inst, op)
-            }
-            _ => self.select_float(inst, op),
+        let start = self.machine.insts.len();
+        self.select_operation(inst)?;
+        if self.function.attachments(inst) != Attachments::NONE
+            && let Some(node) = self.function.attachment(self.module, inst, MdKind::PCSECTIONS)
+        {
+            self.mark(start, node);
         }
         Ok(())
     }
@@ -399,6 +376,54 @@ impl Selector<'_, '_, '_> {
             }
         };
         (emitter.symbol(global).into(), offset as i32, is_near(module, global))
+    }
+
+    fn select_operation(&mut self, inst: Inst) -> Result<()> {
+        let op = self.function.op(inst);
+        match op.opcode {
+            Opcode::Load => self.select_load(inst, op),
+            Opcode::Store => self.select_store(inst, op),
+            Opcode::Call | Opcode::Invoke | Opcode::CallBr => return self.select_call(inst, op),
+            Opcode::Ret => return self.select_return(inst),
+            Opcode::Br | Opcode::CondBr | Opcode::Switch | Opcode::IndirectBr | Opcode::Unreachable => {
+                self.select_jump(inst, op)
+            }
+            Opcode::LandingPad => self.select_landing_pad(inst),
+            Opcode::Alloca => self.select_dynamic_alloca(inst),
+            Opcode::Fence | Opcode::CmpXchg | Opcode::AtomicRmw => self.select_atomic(inst, op),
+            Opcode::ICmp | Opcode::FCmp => self.select_comparison(inst),
+            Opcode::Select => self.select_select(inst, op),
+            Opcode::Freeze | Opcode::BitCast => self.select_move(inst, op),
+            _ if self.involves_x87(inst, op) => self.select_x87(inst, op),
+            Opcode::Intrinsic => return self.select_intrinsic(inst, op),
+            Opcode::Low => self.select_low(inst, op),
+            Opcode::Trunc
+            | Opcode::ZExt
+            | Opcode::SExt
+            | Opcode::PtrToInt
+            | Opcode::PtrToAddr
+            | Opcode::IntToPtr
+            | Opcode::AddrSpaceCast => self.select_resize(inst, op),
+            opcode if opcode == Opcode::PtrAdd || opcode.class() == Class::IntBinary => {
+                self.select_arithmetic(inst, op)
+            }
+            _ => self.select_float(inst, op),
+        }
+        Ok(())
+    }
+
+    /// Marks the access or call among the instructions from `start` on, or else the last of them.
+    fn mark(&mut self, start: usize, node: Md) {
+        let machine = &self.machine;
+        let is_main = |&inst: &MInst| {
+            machine.insts[inst].opcode == crate::instructions::pseudo::CALL
+                || machine.operands_of(inst).iter().any(|operand| matches!(operand, Operand::Memory { size: 1.., .. }))
+        };
+        let mut own = (start as u32..machine.insts.len() as u32).map(MInst);
+        if let Some(place) = own.clone().rfind(is_main).or(own.next_back()) {
+            self.emit_with(crate::instructions::pseudo::MARK, Traits::empty(), 0, &[Operand::Imm(node.0 as i32)]);
+            self.machine.insts.raw[place.0 as usize..].rotate_right(1);
+        }
     }
 
     fn select_move(&mut self, inst: Inst, op: Op) {

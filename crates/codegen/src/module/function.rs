@@ -5,7 +5,7 @@ use super::exceptions::{RELATIVE, RELATIVE_INDIRECT, Slot};
 use super::locations::Locations;
 use super::sections::Contents;
 use super::{ExceptionTable, ModuleEmitter, Pad};
-use terrace_ir::{Function, GlobalId, Location};
+use terrace_ir::{Function, GlobalId, Location, Md, MdKind};
 use terrace_mc::{self as mc, Attribute, Cfi, Label, LineFlags, Piece, SectionId, Stream, Symbol};
 use terrace_support::Result;
 
@@ -19,6 +19,9 @@ pub struct FunctionEmitter<'a> {
     /// Where each run of code with one landing pad starts. The first is the start of the function.
     regions: Vec<(Label, Option<Pad>)>,
     locations: Option<Locations>,
+    /// The `!pcsections` of the function itself, and those of its instructions.
+    own_pc_sections: Option<Md>,
+    marked: Vec<(Label, Md)>,
 }
 
 pub struct FunctionPiece {
@@ -47,7 +50,18 @@ impl ModuleEmitter<'_> {
         if let Some(prologue) = info.prologue {
             self.lay_out(prologue)?.emit(&mut stream);
         }
-        Ok(FunctionEmitter { stream, emitter: self, id, symbol, section, regions, locations })
+        let own_pc_sections = self.module.attachment(function.own_attachments, MdKind::PCSECTIONS);
+        Ok(FunctionEmitter {
+            stream,
+            emitter: self,
+            id,
+            symbol,
+            section,
+            regions,
+            locations,
+            own_pc_sections,
+            marked: Vec::new(),
+        })
     }
 }
 
@@ -59,6 +73,11 @@ impl FunctionEmitter<'_> {
         if let Some(locations) = &mut self.locations {
             locations.locate(self.emitter, &mut self.stream, location, flags);
         }
+    }
+
+    /// Lists the next instruction in the sections that its `!pcsections` names.
+    pub fn mark(&mut self, node: Md) {
+        self.marked.push((self.stream.here(), node));
     }
 
     /// Must come before every call, with the pad of an `invoke`. The pad holds until the next one.
@@ -81,7 +100,7 @@ impl FunctionEmitter<'_> {
 
     /// Ends the function, after its last instruction.
     pub fn close(self, exceptions: &ExceptionTable) -> Result<FunctionPiece> {
-        let Self { mut stream, emitter, id, symbol, section, regions, locations } = self;
+        let Self { mut stream, emitter, id, symbol, section, regions, locations, own_pc_sections, marked } = self;
         stream.switch_section(section);
         let end = stream.here();
         stream.set_size(symbol, mc::Value::difference(end, regions[0].0));
@@ -98,6 +117,10 @@ impl FunctionEmitter<'_> {
             stream.switch_section(emitter.side_section(".gcc_except_table", id)?);
             stream.bind(table);
             emitter.emit_exception_table(&mut stream, exceptions, &regions, end, &mut slots)?;
+        }
+        let own = own_pc_sections.map(|node| (node, regions[0].0, Some(end)));
+        for (node, start, end) in own.into_iter().chain(marked.into_iter().map(|(place, node)| (node, place, None))) {
+            emitter.emit_pc_entry(&mut stream, id, node, start, end)?;
         }
         let debug = locations.map(|locations| emitter.describe_function(&mut stream, id, locations, regions[0].0, end));
         Ok(FunctionPiece { piece: stream.finish()?, slots, debug })

@@ -10,6 +10,7 @@ mod exceptions;
 mod function;
 mod globals;
 mod locations;
+mod pc_sections;
 mod sections;
 mod symbols;
 

@@ -214,6 +214,7 @@ impl Generator {
             1 if self.depth < 2 => self.repeat(),
             2 => self.call(),
             3 => self.aggregate(),
+            4..10 => self.idiom(),
             _ => self.operation(),
         }
     }

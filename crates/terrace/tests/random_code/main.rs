@@ -5,6 +5,7 @@
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 
 mod generator;
+mod idioms;
 mod operations;
 mod types;
 

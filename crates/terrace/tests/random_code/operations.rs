@@ -32,7 +32,7 @@ impl Generator {
         }
     }
 
-    fn word(&mut self, words: &'static str) -> &'static str {
+    pub fn word(&mut self, words: &'static str) -> &'static str {
         self.pick(&words.split(' ').collect::<Vec<_>>())
     }
 

@@ -99,8 +99,10 @@ fn read_mnemonic(parser: &mut Parser, cursor: &mut Cursor, syntax: Syntax) -> Re
     let (mut prefix, mut evex) = (Prefix::None, Evex::default());
     while cursor.eat(b'{') {
         evex.forced = cursor.eat_word("evex");
+        evex.avoided = ["vex", "vex2", "vex3"].iter().any(|word| cursor.eat_word(word));
         if !evex.forced
-            && !["vex", "vex2", "vex3", "disp8", "disp32", "load", "store"].iter().any(|hint| cursor.eat_word(hint))
+            && !evex.avoided
+            && !["disp8", "disp32", "load", "store"].iter().any(|hint| cursor.eat_word(hint))
         {
             return Err(cursor.expected("`vex` or `evex`"));
         }

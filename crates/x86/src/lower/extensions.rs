@@ -52,7 +52,8 @@ const INSTRUCTIONS: &[(Form, usize, Order, &str)] = &[
     (Form::TIED.union(Form::IMMEDIATE), 3, Order::Same, "sha1rnds4"),
     (Form::TIED.union(Form::IMMEDIATE), 4, Order::Same, "pternlogd pternlogq"),
     (Form::TIED, 3, Order::Same,
-     "vfmaddsubps=vfmaddsub213ps vfmaddsubpd=vfmaddsub213pd vpmadd52luq vpmadd52huq vpermi2vard=vpermt2d vpermi2varq=vpermt2q \
+     "vfmaddsubps=vfmaddsub213ps vfmaddsubpd=vfmaddsub213pd vpmadd52luq vpmadd52huq vpdpbusd vpdpbusds vpdpwssd vpdpwssds \
+      vpermi2vard=vpermt2d vpermi2varq=vpermt2q \
       vpermi2varps=vpermt2ps vpermi2varpd=vpermt2pd vpermi2varhi=vpermt2w vpermi2varqi=vpermt2b"),
     (Form::TIED.union(Form::NO_FOLD), 2, Order::Same, "crc323232=crc32 crc326464=crc32"),
     (Form::NO_FOLD, 2, Order::Same,
@@ -211,10 +212,7 @@ impl Lowering {
                 let text = if stem.starts_with("add") { "add $3, $1" } else { "sub $3, $1" };
                 Some(assembly(cx, text, "={@ccc},=r,1,re", ty, &[left, right]))
             }
-            // The table has only the EVEX forms of these.
-            ("vpdpbusd" | "vpdpbusds" | "vpdpwssd" | "vpdpwssds", [_, _, _]) if self.has(Features::AVX512F) => {
-                Some(Sse(Mnemonic::named(stem)?, Form::TIED).build(&mut cx.b, ty, args))
-            }
+
             (_, [_, _, _])
                 if let Some(mnemonic) =
                     stem.strip_prefix("mask").filter(|_| ty.is_vector()).and_then(|stem| masked_move(stem, ty)) =>
