@@ -11,7 +11,7 @@ use terrace_analysis::{Aliases, Footprint, Region, is_static_alloca};
 use terrace_ir::*;
 use terrace_support::{IdVec, SmallVec};
 
-const MAX_REGIONS: usize = 12;
+const MAX_REGIONS: usize = 24;
 
 /// Regions that are written again, or given up, before anything reads them. An unbounded one is a whole object.
 type Dead = SmallVec<[Region; 4]>;
@@ -97,12 +97,15 @@ impl Sweep<'_> {
             add(dead, Region { tags: Attachments::NONE, ..written });
         }
         let read = Footprint::read_by(module, function, inst);
+        let unread =
+            if let Footprint::Region(read) = &read { parts_around(module, function, dead, read) } else { Dead::new() };
         // Whoever catches an exception can read all but this function's own stack.
         dead.retain(|region| {
             let is_caught = effects.contains(Effects::UNWIND)
                 && function.defined_by(aliases.object(module, function, region.base), Opcode::Alloca).is_none();
             !is_caught && !aliases.touches(module, function, &read, region)
         });
+        unread.into_iter().for_each(|part| add(dead, part));
         let ended = match op.opcode {
             _ if edit::is_lifetime_marker(function, inst) => Some(function.operand(inst, 0)),
             Opcode::Call if op.ty.is_void() && role(module, function, inst) == Some(Role::Free) => {
@@ -112,6 +115,25 @@ impl Sweep<'_> {
         };
         ended.into_iter().for_each(|object| add(dead, whole(object)));
     }
+}
+
+/// What stays dead on either side of a read, of the regions that it falls into.
+fn parts_around(module: &Module, function: &Function, dead: &Dead, read: &Region) -> Dead {
+    let mut parts = Dead::new();
+    for region in dead.iter().filter(|region| region.base == read.base) {
+        let size = Some(region.size)
+            .filter(|&size| size != Region::UNBOUNDED)
+            .or_else(|| terrace_analysis::object_size(module, function, region.base));
+        let Some(region) = size.filter(|&size| size <= i64::MAX as u64).map(|size| Region { size, ..*region }) else {
+            continue;
+        };
+        if let Some(start) = region.offset_of(read) {
+            let end = start + read.size;
+            let after = Region { offset: region.offset.wrapping_add(end as i64), size: region.size - end, ..region };
+            parts.extend([Region { size: start, ..region }, after].into_iter().filter(|part| part.size > 0));
+        }
+    }
+    parts
 }
 
 /// Shortens a fill whose start or end is dead, by whole words so that the rest takes no more stores.
