@@ -262,14 +262,29 @@ impl Aliases {
     /// Whether a pointer based on `object` may be kept or passed on where this analysis cannot follow it.
     pub fn escapes(&mut self, module: &Module, function: &Function, object: Inst) -> bool {
         if self.escapes.is_none() {
-            self.escapes = Some((self.find_escapes(module, function), function.inst_capacity()));
+            let users = (0..function.inst_capacity() as u32).map(Inst).filter(|&user| function.has_inst(user));
+            self.find_escapes(module, function, users, |_, _| {});
         }
         self.escapes.as_ref().is_none_or(|(escaping, seen)| escaping.contains(object) || object.0 as usize >= *seen)
     }
 
-    fn find_escapes(&mut self, module: &Module, function: &Function) -> BitSet<Inst> {
+    /// From now on, queries are about points from which `object` is yet to escape.
+    pub fn assume_no_escape_yet(&mut self, object: Inst) {
+        if let Some((escaping, _)) = &mut self.escapes {
+            escaping.remove(object);
+        }
+    }
+
+    /// `users` are all instructions that can run. `found` gets each object that escapes, and the first user to let it.
+    pub fn find_escapes(
+        &mut self,
+        module: &Module,
+        function: &Function,
+        users: impl Iterator<Item = Inst>,
+        mut found: impl FnMut(Inst, Inst),
+    ) {
         let mut escaping = BitSet::with_capacity(function.inst_capacity());
-        for user in (0..function.inst_capacity() as u32).map(Inst).filter(|&user| function.has_inst(user)) {
+        for user in users {
             let op = function.op(user);
             let is_plain = !op.flags.contains(Flags::VOLATILE) && op.extra == 0;
             let operands = match (op.opcode, op.intrinsic().map(Intrinsic::kind)) {
@@ -306,10 +321,11 @@ impl Aliases {
                 };
                 if is_kept {
                     escaping.insert(object);
+                    found(object, user);
                 }
             }
         }
-        escaping
+        self.escapes = Some((escaping, function.inst_capacity()));
     }
 
     /// A value that both regions are based on must be the same for both, as it is within one iteration of its loop.

@@ -263,8 +263,7 @@ impl Rules for Tables {
         let data = function.insts[inst];
         let mnemonic = match data.opcode {
             pseudo::CALL => Mnemonic::CALL,
-            pseudo::FIRST.. => return false,
-            _ if data.variant & variant::NO_FOLD != 0 => return false,
+            opcode if opcode >= pseudo::FIRST || data.variant & variant::NO_FOLD != 0 => return false,
             opcode => Mnemonic(opcode),
         };
         let mut operands: terrace_support::SmallVec<[Operand; 16]> = function.operands_of(inst).into();

@@ -41,6 +41,7 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
     let at_exit: Dead = slots.take(MAX_REGIONS / 2).map(|slot| whole(slot.into())).collect();
     let mut at_start: IdVec<Block, Dead> = IdVec::filled(Dead::new(), unit.function.block_capacity());
     let mut sweep = Sweep { module: unit.module, aliases: unit.aliases(), function: unit.function, changed: false };
+    let mut escapes = if at_exit.is_empty() { Vec::new() } else { sweep.escapes(&flow.cfg) };
     for &block in flow.cfg.order().iter().rev() {
         let mut dead = match flow.cfg.successors(block) {
             [] => at_exit.clone(),
@@ -59,6 +60,9 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
         while let Some(inst) = cursor {
             cursor = sweep.function.previous_inst(inst);
             sweep.visit(inst, &mut dead);
+            while let Some((object, _)) = escapes.pop_if(|&mut (_, point)| point == inst) {
+                sweep.aliases.assume_no_escape_yet(object);
+            }
         }
         dead.retain(|region| region.base.as_inst().is_none_or(|base| sweep.function.block_of(base) != block));
         at_start[block] = dead;
@@ -67,6 +71,41 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
 }
 
 impl Sweep<'_> {
+    /// The objects that escape, in the order of the blocks, each with a point such that all that comes earlier in
+    /// that order also runs before the escape.
+    fn escapes(&mut self, cfg: &Cfg) -> Vec<(Inst, Inst)> {
+        let (module, function) = (self.module, &*self.function);
+        let insts = || cfg.order().iter().flat_map(|&block| function.insts(block));
+        let mut escapes = Vec::new();
+        self.aliases.find_escapes(module, function, insts(), |object, user| escapes.push((object, user)));
+        let returns_twice = |inst| {
+            matches!(function.opcode(inst), Opcode::Call | Opcode::Invoke)
+                && function.call_has_attr(module, inst, AttrPlace::Function, Attr::ReturnsTwice)
+        };
+        if escapes.is_empty() || insts().any(returns_twice) {
+            return Vec::new();
+        }
+        // An escape in a cycle counts from the first block of all the cycles that overlap it.
+        let mut cycle_start: IdVec<Block, Option<Block>> = IdVec::filled(None, function.block_capacity());
+        let (mut start, mut end) = (Function::ENTRY, 0);
+        for &block in cfg.order() {
+            let place = cfg.position(block) as usize;
+            if place >= end {
+                start = block;
+            }
+            end = cfg.predecessors(block).iter().fold(end, |end, &from| {
+                let from = cfg.position(from) as usize;
+                if from >= place { end.max(from + 1) } else { end }
+            });
+            cycle_start[block] = Some(start).filter(|_| place < end);
+        }
+        for (_, point) in &mut escapes {
+            let start = cycle_start[function.block_of(*point)];
+            *point = start.and_then(|block| function.first_inst(block)).unwrap_or(*point);
+        }
+        escapes
+    }
+
     fn visit(&mut self, inst: Inst, dead: &mut Dead) {
         let (module, function, aliases) = (self.module, &mut *self.function, &mut self.aliases);
         let (op, effects) = (function.op(inst), function.effects(module, inst));

@@ -166,7 +166,7 @@ impl Lowering {
             (Fshl | Fshr, _) => self.funnel_shift(b, intrinsic, args)?,
             (Bswap, _) if shuffles_bytes => {
                 let last = ty.width() / 8 - 1;
-                binary(M::PSHUFB).build(b, ty, &[value, numbers(module, bytes, |lane| (lane % 16 ^ last).into())])
+                binary(M::PSHUFB).build(b, ty, &[value, numbers(module, bytes, |lane| ((lane % 16) ^ last).into())])
             }
             (Ctpop, _) if ty.width() > 8 && self.is_whole(module, bytes) => {
                 let value = retype(b, value, bytes);
