@@ -71,7 +71,7 @@ pub struct Options<'a> {
     pub after_pass: Option<AfterPass<'a>>,
     /// Collects what was inlined, hoisted or unrolled and why not, and the output of the `print<..>` passes.
     pub remarks: Option<&'a Remarks>,
-    /// A points-to analysis for alias queries to fall back on. Neither has paid for its time on real programs.
+    /// A points-to analysis for alias queries to fall back on.
     pub points_to: Option<Solver>,
     /// What the code is for. Without it, nothing is vectorized.
     pub target: Option<&'a dyn terrace_target::Target>,

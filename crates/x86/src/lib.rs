@@ -10,6 +10,7 @@ mod frame;
 mod inline_asm;
 mod instructions;
 mod lower;
+mod refusals;
 mod registers;
 mod select;
 mod sse;
@@ -20,6 +21,7 @@ pub use features::Features;
 pub use terrace_codegen::module::SectionOptions;
 pub use terrace_mc::Format;
 
+use std::collections::hash_map::Entry;
 use std::sync::{Mutex, PoisonError};
 use terrace_codegen::module::{FunctionPiece, ModuleEmitter, ModuleFacts};
 use terrace_codegen::{legalize, prepare};
@@ -79,6 +81,7 @@ impl<'a> Compiler<'a> {
         if module.layout.big_endian || module.scalar_bits(Type::PTR) != 64 {
             return Err(Diagnostic::invalid("the module's data layout is not that of x86-64"));
         }
+        refusals::check_module(module)?;
         let context = Context::new(&terrace_x86_asm::MACHINE, options.format);
         let module_assembly = terrace_x86_asm::assemble_module(&context, &module.inline_asm)
             .map_err(|error| Diagnostic::from(error).context("in module assembly"))?;
@@ -106,9 +109,14 @@ impl<'a> Compiler<'a> {
     fn generate(&self, module: &Module, function: &mut Function) -> Result<FunctionPiece> {
         let (timer, attrs) = (self.timer, function.attrs(module, AttrPlace::Function));
         let optimize = self.options.optimize && !attrs.has(Attr::OptNone);
-        let features = *(self.features.lock().unwrap_or_else(PoisonError::into_inner))
-            .entry(module.global(function.id).attrs)
-            .or_insert_with(|| Features::of_function(module, attrs));
+        let list = module.global(function.id).attrs;
+        let features = match self.features.lock().unwrap_or_else(PoisonError::into_inner).entry(list) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(unknown) => {
+                refusals::check_function(module, attrs)?;
+                *unknown.insert(Features::of_function(module, attrs))
+            }
+        };
         let features = features.for_body(module, function);
         let for_size = attrs.has(Attr::OptSize) || attrs.has(Attr::MinSize);
 

@@ -1,0 +1,66 @@
+//! Requests for hardening and instrumentation that this target does not carry out. Code that silently lacked them would
+//! look right and not be, so they are refused.
+
+use terrace_ir::{Attr, AttrSet, Module};
+use terrace_support::{Diagnostic, Result};
+
+const FLAGS: [Attr; 4] =
+    [Attr::SafeStack, Attr::ShadowCallStack, Attr::SpeculativeLoadHardening, Attr::FnRetThunkExtern];
+
+/// Each with the value that asks for nothing, if there is one.
+const TEXTS: [(&str, Option<&str>); 12] = [
+    ("no_caller_saved_registers", None),
+    ("instrument-function-entry", None),
+    ("instrument-function-exit", None),
+    ("instrument-function-entry-inlined", None),
+    ("instrument-function-exit-inlined", None),
+    ("fentry-call", Some("false")),
+    ("function-instrument", Some("xray-never")),
+    ("xray-instruction-threshold", None),
+    ("patchable-function-entry", Some("0")),
+    ("patchable-function-prefix", Some("0")),
+    ("zero-call-used-regs", Some("skip")),
+    ("split-stack", None),
+];
+
+/// How the names of features start.
+const FEATURES: [&str; 4] = ["+retpoline", "+lvi-", "+harden-sls", "+seses"];
+
+const MODULE_FLAGS: [&str; 5] = [
+    "cf-protection-branch",
+    "kcfi",
+    "stack-protector-guard-reg",
+    "stack-protector-guard-offset",
+    "stack-protector-guard-symbol",
+];
+
+const KERNEL_CODE_MODEL: u64 = 2;
+
+pub fn check_module(module: &Module) -> Result<()> {
+    let number = |name| module.module_flag(name).and_then(|flag| module.as_u64(module.md_constant(flag)?));
+    if let Some(name) = MODULE_FLAGS.iter().find(|name| module.module_flag(name).is_some() && number(name) != Some(0)) {
+        return Err(Diagnostic::unsupported(format!("the module flag `{name}`")));
+    }
+    if module.module_flag("stack-protector-guard").is_some_and(|flag| module.md_string(flag) != Some(b"tls")) {
+        return Err(Diagnostic::unsupported("a stack protector whose guard is not thread-local"));
+    }
+    if number("Code Model") == Some(KERNEL_CODE_MODEL) {
+        return Err(Diagnostic::unsupported("the kernel code model"));
+    }
+    Ok(())
+}
+
+pub fn check_function(module: &Module, attrs: &AttrSet) -> Result<()> {
+    let flag = FLAGS.iter().find(|&&flag| attrs.has(flag)).map(|flag| flag.keyword());
+    let text = TEXTS
+        .iter()
+        .find(|(name, idle)| attrs.text(module, name).is_some_and(|value| Some(value) != idle.map(str::as_bytes)));
+    if let Some(name) = flag.or(text.map(|text| text.0)) {
+        return Err(Diagnostic::unsupported(format!("the attribute `{name}`")));
+    }
+    let mut features = attrs.text(module, "target-features").unwrap_or_default().split(|&byte| byte == b',');
+    match features.find(|feature| FEATURES.iter().any(|start| feature.starts_with(start.as_bytes()))) {
+        Some(feature) => Err(Diagnostic::unsupported(format!("the feature `{}`", feature.escape_ascii()))),
+        None => Ok(()),
+    }
+}
