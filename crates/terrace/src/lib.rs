@@ -1,4 +1,4 @@
-//! Terrace as a library: read LLVM IR, optimize it, and write it again or compile it.
+//! Terrace as a library: read LLVM IR or MLIR, optimize it, and write it again, compile it or run it.
 //!
 //! ```
 //! use terrace::{formats, opt};
@@ -15,8 +15,11 @@
 pub use terrace_formats as formats;
 pub use terrace_interp as interp;
 pub use terrace_ir as ir;
+pub use terrace_jit as jit;
+pub use terrace_mlir as mlir;
 pub use terrace_opt as opt;
 pub use terrace_support::{Diagnostic, DiagnosticKind, PassTimer, Result};
+pub use terrace_tensor as tensor;
 
 use terrace_ir::Module;
 
@@ -41,6 +44,28 @@ fn for_own_target<'a>(module: &Module, options: &opt::Options<'a>) -> opt::Optio
     let names_target = module.triple != ir::Str::EMPTY || module.layout_text != ir::Str::EMPTY;
     let is_x86 = names_target && terrace_x86::is_target_of(module);
     opt::Options { target: options.target.or(is_x86.then_some(&terrace_x86::X86)), ..*options }
+}
+
+/// Takes an MLIR module all the way down to SSA IR for [`DEFAULT_TRIPLE`].
+pub fn lower(source: &mut mlir::Module, options: tensor::Options, timer: &PassTimer) -> Result<Module> {
+    tensor::to_loops(source, timer)?;
+    let reading = formats::ReadOptions { default_triple: Some(DEFAULT_TRIPLE), ..Default::default() };
+    let mut module = formats::read(Vec::new(), reading)?;
+    timer.time("lower to SSA", || tensor::to_ssa(source, &mut module, options))?;
+    Ok(module)
+}
+
+/// Compiles a module into an object for [`jit::Program::load`].
+pub fn compile_for_jit(module: &mut Module, options: &opt::Options, level: opt::Level) -> Result<Vec<u8>> {
+    for id in module.globals() {
+        // No linker will bring a library's symbols near, or give thread-locals a place beside the executable's.
+        let global = module.global_mut(id);
+        if global.is_declaration() {
+            (global.dso_local, global.visibility) = (false, ir::Visibility::Default);
+        }
+        global.thread_local = global.thread_local.map(|_| ir::TlsModel::GeneralDynamic);
+    }
+    compile(module, options, level, Artifact::Object)
 }
 
 /// Makes every function one for the processor `name`, or for this machine's if that is `native`.

@@ -3,14 +3,17 @@
 mod command {
     pub mod arguments;
     pub mod files;
+    pub mod mlir;
+    pub mod run;
 }
 
-use command::arguments::{Command, Job};
+use command::arguments::{Command, Job, Stage};
 use command::files::{Input, Output};
+use command::run::Program;
 use std::process::ExitCode;
 use terrace::formats::{self, ReadOptions};
 use terrace::ir::{self, Function, Module};
-use terrace::{Artifact, PassTimer, Result, opt};
+use terrace::{Artifact, Diagnostic, PassTimer, Result, opt};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -24,8 +27,8 @@ fn main() -> ExitCode {
     let outcome = run(command, &job, input, &timer, &remarks);
     eprint!("{}", remarks.report());
     eprint!("{}", timer.report().unwrap_or_default());
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
+    match outcome.and_then(|program| program.map_or(Ok(ExitCode::SUCCESS), |program| program.run(&job))) {
+        Ok(status) => status,
         Err(error) => {
             eprintln!("{}", error.in_file(input.name()));
             ExitCode::FAILURE
@@ -41,14 +44,30 @@ fn report_panics_as_bugs(input: String) {
     }));
 }
 
-fn run(command: Command, job: &Job, input: Input, timer: &PassTimer, remarks: &opt::Remarks) -> Result<()> {
-    let compiles = command == Command::Compile;
+/// Returns the program to start, if the command is `run`.
+fn run(
+    command: Command,
+    job: &Job,
+    input: Input,
+    timer: &PassTimer,
+    remarks: &opt::Remarks,
+) -> Result<Option<Program>> {
+    let compiles = command != Command::Opt;
+    if job.emit.is_some() && (compiles || !job.is_mlir()) || job.fast_math && !job.is_mlir() {
+        return Err(Diagnostic::invalid("--emit is for `terrace opt` on MLIR, and --fast-math is for MLIR"));
+    }
+    if job.is_mlir() && !compiles && job.emit != Some(Stage::Llvm) {
+        return command::mlir::transform(job, input, timer).map(|()| None);
+    }
     let reading = ReadOptions {
         discard_names: compiles && job.print_after.is_empty() && !job.remarks,
         default_triple: compiles.then_some(terrace::DEFAULT_TRIPLE),
     };
     // The process ends soon, and freeing a module piece by piece would only delay that.
-    let module = Box::leak(Box::new(timer.time("read module", || formats::read(input.read()?, reading))?));
+    let module = Box::leak(Box::new(match job.is_mlir() {
+        true => command::mlir::lower(job, input, timer)?,
+        false => timer.time("read module", || formats::read(input.read()?, reading))?,
+    }));
 
     job.cpu.iter().try_for_each(|name| terrace::set_cpu(module, name))?;
 
@@ -64,19 +83,26 @@ fn run(command: Command, job: &Job, input: Input, timer: &PassTimer, remarks: &o
         target: None,
         after_pass: (job.verify_each || !job.print_after.is_empty()).then_some(&observe),
     };
+    if command == Command::Run {
+        return Program::compile(module, &options, job).map(Some);
+    }
     if compiles {
         let (artifact, extension) = if job.text { (Artifact::Assembly, "s") } else { (Artifact::Object, "o") };
         let output =
             job.output.as_deref().map_or_else(|| input.sibling_here(extension), |path| Ok(Output::new(path)))?;
         let bytes = terrace::compile(module, &options, job.level(), artifact)?;
-        return timer.time("write", || output.write(&bytes));
+        return timer.time("write", || output.write(&bytes)).map(|()| None);
     }
     if passes.as_ref().map_or(job.level.is_some(), |passes| !passes.is_empty()) {
         terrace::optimize(module, &options)?;
     }
     let output = job.output.as_deref().map_or(Output::Standard, Output::new);
-    let write = if job.text || output.is_terminal() { formats::print_module } else { formats::write_bitcode };
-    timer.time("write", || output.write(&write(module)?))
+    let write = if job.text || job.emit.is_some() || output.is_terminal() {
+        formats::print_module
+    } else {
+        formats::write_bitcode
+    };
+    timer.time("write", || output.write(&write(module)?)).map(|()| None)
 }
 
 /// Does what `--print-after` and `--verify-each` ask for.

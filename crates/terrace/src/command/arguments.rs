@@ -1,13 +1,13 @@
 //! The command line.
 
 use clap::builder::PossibleValuesParser;
-use clap::{Args, Parser};
+use clap::{Args, Parser, ValueEnum};
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use terrace::opt::{self, Level};
 
-/// A fast optimizing compiler for LLVM IR
+/// A fast optimizing compiler for LLVM IR and MLIR
 #[derive(Parser)]
 #[command(name = "terrace", version)]
 enum Line {
@@ -15,18 +15,40 @@ enum Line {
     Compile(Job),
     /// Optimize a module and write it as bitcode, or with -S as text
     Opt(Job),
+    /// Compile a program in memory, for this processor and by default at -O2, and run its `main`
+    Run {
+        #[command(flatten)]
+        job: Job,
+        /// Load these libraries for the program
+        #[arg(long, value_name = "A,B", value_delimiter = ',')]
+        shared_libs: Vec<PathBuf>,
+        /// The program's arguments; put -- before any that start with a dash
+        args: Vec<OsString>,
+    },
+}
+
+/// A stage on MLIR's way down.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Stage {
+    /// The module as it is, with every op in generic form
+    Generic,
+    /// Buffers and loops in the place of tensors and linalg
+    Loops,
+    /// LLVM IR
+    Llvm,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Command {
     Compile,
     Opt,
+    Run,
 }
 
 #[derive(Args)]
 #[command(args_override_self = true)]
 pub struct Job {
-    /// LLVM IR as text or bitcode; - is standard input
+    /// LLVM IR as text or bitcode, or MLIR in a .mlir file; - is standard input
     pub input: PathBuf,
     /// Where to write; - is standard output [default: NAME.o or NAME.s for compile, - for opt]
     #[arg(short, long, value_name = "FILE")]
@@ -46,6 +68,19 @@ pub struct Job {
     /// Make code for this processor, such as x86-64-v3 or znver4; native is this machine's
     #[arg(long, value_name = "NAME")]
     pub cpu: Option<String>,
+    /// Read the input as MLIR, whatever its name
+    #[arg(long)]
+    mlir: bool,
+    /// Write MLIR at this stage of its way down
+    #[arg(long, value_name = "STAGE")]
+    pub emit: Option<Stage>,
+    /// Treat each floating-point op of MLIR as if it had fastmath<fast>
+    #[arg(long)]
+    pub fast_math: bool,
+    #[arg(skip)]
+    pub shared_libs: Vec<PathBuf>,
+    #[arg(skip)]
+    pub args: Vec<OsString>,
     /// Show how long each pass takes
     #[arg(long)]
     pub time_passes: bool,
@@ -88,7 +123,8 @@ fn pass_or(other: &'static str) -> impl clap::builder::TypedValueParser<Value = 
         ) -> Result<String, clap::Error> {
             match value == self.0 {
                 true => Ok(self.0.into()),
-                false => PossibleValuesParser::new(opt::pass_names()).parse_ref(command, arg, value),
+                false => PossibleValuesParser::new(opt::pass_names().into_iter().chain(terrace::mlir::passes::names()))
+                    .parse_ref(command, arg, value),
             }
         }
     }
@@ -101,16 +137,25 @@ pub fn parse() -> (Command, Job) {
     // LLVM's tools spell long options with one dash, and so do their users.
     let with_two_dashes = |word: OsString| {
         let name = word.to_str().and_then(|word| word.split('=').next());
-        let is_long = matches!(name, Some("-passes" | "-time-passes" | "-print-after" | "-verify-each"));
+        let is_long =
+            matches!(name, Some("-passes" | "-time-passes" | "-print-after" | "-verify-each" | "-shared-libs"));
         if is_long { ["-".into(), word].into_iter().collect() } else { word }
     };
     match Line::parse_from(std::env::args_os().map(with_two_dashes)) {
         Line::Compile(job) => (Command::Compile, job),
         Line::Opt(job) => (Command::Opt, job),
+        Line::Run { job, shared_libs, args } => {
+            let (level, cpu) = (job.level.or(Some(Level::O2)), job.cpu.clone().or(Some("native".into())));
+            (Command::Run, Job { level, cpu, shared_libs, args, ..job })
+        }
     }
 }
 
 impl Job {
+    pub fn is_mlir(&self) -> bool {
+        self.mlir || self.input.extension().is_some_and(|end| end.eq_ignore_ascii_case("mlir") || end == "mlirbc")
+    }
+
     pub fn level(&self) -> Level {
         self.level.unwrap_or(Level::O0)
     }
@@ -122,7 +167,7 @@ impl Job {
     /// What `--passes` names, and after it what the command cannot do without.
     pub fn pass_list(&self, command: Command) -> Option<Vec<String>> {
         let named = self.passes.as_ref()?.iter().map(String::as_str).filter(|name| !name.is_empty());
-        let required = if command == Command::Compile { opt::REQUIRED_PASSES } else { &[] };
+        let required = if command != Command::Opt { opt::REQUIRED_PASSES } else { &[] };
         Some(named.chain(required.iter().copied()).map(String::from).collect())
     }
 }

@@ -1,0 +1,59 @@
+//! Loads an x86-64 object file into this process and runs its `main`.
+//!
+//! It knows nothing of IR. A name that the object does not define is looked up in the given libraries, then among the
+//! built-in functions that MLIR programs call, and then in the C and C++ libraries.
+
+mod image;
+mod runner;
+mod symbols;
+mod thread_local;
+
+use std::ffi::{CString, c_char, c_int};
+use std::path::PathBuf;
+use terrace_support::{Diagnostic, Result};
+
+/// A loaded object. It stays in memory until the process ends, as its destructors and threads may need it.
+pub struct Program(image::Image);
+
+impl Program {
+    /// # Safety
+    ///
+    /// Loading a library runs its constructors.
+    pub unsafe fn load(object: &[u8], libraries: &[PathBuf]) -> Result<Self> {
+        // SAFETY: the caller vouches for the libraries.
+        image::load(object, &mut unsafe { symbols::Resolver::new(libraries) }?).map(Self)
+    }
+
+    /// The address of a function or variable that the object exports.
+    pub fn address_of(&self, name: &str) -> Option<usize> {
+        self.0.exports.get(name).copied()
+    }
+
+    /// Runs the constructors and `main`, and returns its result. The destructors run when the process exits.
+    ///
+    /// # Safety
+    ///
+    /// The program's code runs in this process and can do anything. Its `main` must take what C's does, or less.
+    pub unsafe fn run_main(&self, args: Vec<CString>) -> Result<c_int> {
+        type Entry = unsafe extern "C" fn(c_int, *const *mut c_char, *const *mut c_char) -> c_int;
+        unsafe extern "C" {
+            static environ: *const *mut c_char;
+        }
+        let main =
+            self.address_of("main").ok_or_else(|| Diagnostic::invalid("there is no public function `main` to run"))?;
+        let count = args.len() as c_int;
+        let args = args.into_iter().map(CString::into_raw).chain([std::ptr::null_mut()]).collect::<Vec<_>>().leak();
+        // SAFETY: these are addresses of the program's functions, which the caller vouches for.
+        unsafe {
+            // Rust ignores this signal, but a program expects to end by it.
+            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+            self.0
+                .destructors
+                .iter()
+                .for_each(|&function| _ = libc::atexit(std::mem::transmute::<usize, extern "C" fn()>(function)));
+            let call = |function: usize| std::mem::transmute::<usize, Entry>(function)(count, args.as_ptr(), environ);
+            self.0.constructors.iter().for_each(|&function| _ = call(function));
+            Ok(call(main))
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! What each op on tensors becomes.
+
+use super::*;
+use terrace_mlir::dialects::linalg::{Structure, is_structured};
+use terrace_mlir::dialects::shaped::{SLICE, kept_dims, slice_of};
+use terrace_mlir::dialects::subview_type;
+
+/// A view of `buffer` with the given offsets, sizes and strides, and of the shape `shape`.
+pub(super) fn subview(builder: &mut Builder, buffer: Value, slice: &[Vec<Mixed>; 3], shape: &[i64]) -> Value {
+    let [offsets, sizes, steps] = slice.each_ref().map(|list| Mixed::constants(list));
+    let kept = kept_dims(&sizes, shape).unwrap_or(vec![true; sizes.len()]);
+    let ty = subview_type(builder.ty(buffer), [&offsets, &sizes, &steps], &kept);
+    let [offsets, sizes, steps] = slice.each_ref().map(|list| Mixed::split(list));
+    let attrs = [(SLICE[0].1, offsets.1), (SLICE[1].1, sizes.1), (SLICE[2].1, steps.1)];
+    builder.value_with("memref.subview", &[&[buffer], &offsets.0, &sizes.0, &steps.0], ty, &attrs)
+}
+
+/// Stores what `element` gives for each index into `buffer`.
+pub(super) fn fill(
+    builder: &mut Builder,
+    buffer: Value,
+    element: &mut dyn FnMut(&mut Builder, &[Value]) -> Value,
+) -> Value {
+    let sizes = builder.sizes(buffer);
+    builder.nest(&sizes, &mut |builder, indices| {
+        let value = element(builder, indices);
+        builder.store(value, buffer, indices);
+    });
+    buffer
+}
+
+impl Bufferizer {
+    pub(super) fn operation(&mut self, builder: &mut Builder, id: Op) -> Result<()> {
+        let op = builder.module.op(id);
+        let (name, results) = (op.name(), op.results());
+        if !op.operands().iter().chain(&results).any(|value| self.tensors.contains_key(value)) {
+            return if op.data().regions.is_empty() { Ok(builder.keep(id)) } else { self.control(builder, id) };
+        }
+        let buffers: Vec<Value> = op.operands().iter().map(|&value| self.read(value)).collect();
+        let (ty, attrs) =
+            (results.first().map_or(Type::NONE, |&result| buffer_type(builder.ty(result))), op.data().attrs.clone());
+        let (first, dest) =
+            (op.operands().first().copied().unwrap_or(Value::NONE), op.optional("dest").unwrap_or(Value::NONE));
+        let result = match name {
+            _ if is_structured(op) || name == "linalg.softmax" => return self.structured(builder, id),
+            _ if op.is(Traits::ELEMENTWISE)
+                || name == "tensor.bitcast"
+                || name == "arith.select" && op.operand_type(0) != Type::I1 =>
+            {
+                return self.elementwise(builder, id, &buffers);
+            }
+            _ if name.starts_with("scf.")
+                || name.starts_with("affine.")
+                || matches!(name, "vector.mask" | "memref.alloca_scope") =>
+            {
+                return self.control(builder, id);
+            }
+            "func.call" => return Ok(self.call(builder, id)),
+            "bufferization.dealloc_tensor" => return Ok(()),
+            "arith.constant" => {
+                self.constant(builder, attrs[attrs.iter().position(|entry| entry.0 == "value").unwrap_or(0)].1, ty)
+            }
+            "arith.select" => builder.if_else(first, &[ty], &mut |builder, taken| {
+                vec![duplicate(builder, buffers[if taken { 1 } else { 2 }], true)]
+            })[0],
+            "bufferization.alloc_tensor" if op.optional("copy").is_some() => self.take(builder, first, true),
+            "tensor.empty" | "bufferization.alloc_tensor" | "ub.poison"
+                if ty.is_ranked() && op.group("sizes").len() == ty.dynamic_count() =>
+            {
+                allocate_dynamic(builder, ty, &buffers[..ty.dynamic_count()])
+            }
+            "tensor.splat" => {
+                let buffer = allocate_dynamic(builder, ty, &buffers[1..]);
+                fill(builder, buffer, &mut |_, _| first)
+            }
+            "tensor.generate" => {
+                let body = op.blocks(0)[0];
+                self.regions(builder.module, id, &[])?;
+                let buffer = allocate_dynamic(builder, ty, &buffers);
+                fill(builder, buffer, &mut |builder, indices| builder.inline(body, indices)[0])
+            }
+            "tensor.from_elements" => {
+                let buffer = allocate_dynamic(builder, ty, &[]);
+                for (&element, place) in buffers.iter().zip(crate::ssa::positions(ty.shape())) {
+                    let indices: Vec<Value> = place.into_iter().map(|index| builder.index(index)).collect();
+                    builder.store(element, buffer, &indices);
+                }
+                buffer
+            }
+            "tensor.extract" => builder.load(buffers[0], &buffers[1..]),
+            "tensor.dim" | "tensor.rank" => builder.value(&name.replace("tensor", "memref"), &buffers, ty),
+            "tensor.insert" => {
+                let buffer = self.take(builder, dest, true);
+                builder.store(first, buffer, &buffers[2..]);
+                buffer
+            }
+            "tensor.cast" => {
+                let from = builder.ty(buffers[0]);
+                let ty = match from.layout() {
+                    _ if self.tensors[&first].is_whole || !ty.is_ranked() => ty,
+                    layout @ Some(_) => ty.edit(|shaped| shaped.layout = layout),
+                    None => with_any_strides(ty),
+                };
+                let ranked = builder
+                    .module
+                    .definition(buffers[0])
+                    .filter(|op| !from.is_ranked() && op.name() == "memref.cast")
+                    .map(|op| op.operands()[0]);
+                cast(builder, ranked.unwrap_or(buffers[0]), ty)
+            }
+            "tensor.collapse_shape" | "tensor.expand_shape" | "tensor.reshape" => {
+                let source =
+                    if self.tensors[&first].is_whole { buffers[0] } else { duplicate(builder, buffers[0], true) };
+                builder.value_with(&name.replace("tensor", "memref"), &[&[source], &buffers[1..]], ty, &attrs)
+            }
+            "tensor.extract_slice" => {
+                let slice = slice_of(op);
+                subview(builder, buffers[0], &slice, ty.shape())
+            }
+            "tensor.insert_slice" => {
+                let buffer = self.take(builder, dest, true);
+                self.insert_slice(builder, id, buffer);
+                buffer
+            }
+            "bufferization.to_tensor" => duplicate(builder, first, true),
+            // The buffer may outlive every use of the tensor, so it is the program's to free.
+            "bufferization.to_buffer" => {
+                let buffer = self.take(builder, first, true);
+                cast(builder, buffer, ty)
+            }
+            "bufferization.materialize_in_destination" => {
+                let buffer = self.take(builder, dest, false);
+                builder.effect("memref.copy", &[buffers[0], buffer]);
+                buffer
+            }
+            "vector.transfer_read" | "vector.gather" => {
+                builder.module.ops[id].operands = buffers.into();
+                return Ok(builder.keep(id));
+            }
+            "vector.transfer_write" | "vector.scatter" => {
+                let (base, position) = (op.operand("base"), usize::from(name == "vector.transfer_write"));
+                builder.module.ops[id].operands[position] = self.take(builder, base, true);
+                builder.module.set_result_types(id, &[]);
+                builder.keep(id);
+                builder.module.ops[id].operands[position]
+            }
+            _ => self.rearrange(builder, id, &buffers)?,
+        };
+        match results.first() {
+            Some(&value) if self.tensors.contains_key(&value) => self.define(value, result),
+            Some(&value) => builder.module.replace(value, result),
+            None => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn insert_slice(&self, builder: &mut Builder, id: Op, whole: Value) {
+        let op = builder.module.op(id);
+        let (source, slice) = (self.read(op.operand("source")), slice_of(op));
+        let part = subview(builder, whole, &slice, builder.ty(source).shape());
+        builder.effect("memref.copy", &[source, part]);
+    }
+
+    fn constant(&mut self, builder: &mut Builder, value: Attr, ty: Type) -> Value {
+        let symbol = *self.constants.entry(value).or_insert_with(|| {
+            let symbol = name(&format!("tensor.constant.{}", self.globals.len()));
+            let attrs = [
+                ("sym_name", Attr::string(symbol)),
+                ("sym_visibility", Attr::string("private")),
+                ("type", Attr::of_type(ty)),
+                ("initial_value", value),
+                ("constant", Attr::UNIT),
+            ];
+            builder.add("memref.global", &[], &[], &attrs);
+            self.globals.extend(builder.module.blocks[builder.block].ops.pop());
+            symbol
+        });
+        builder.value_with("memref.get_global", &[], ty, &[("name", Attr::symbol(symbol))])
+    }
+
+    fn structured(&mut self, builder: &mut Builder, id: Op) -> Result<()> {
+        let op = builder.module.op(id);
+        let (operands, results) = (op.operands().to_vec(), op.results());
+        let inputs = operands.len() - results.len();
+        let mut is_read = vec![false; operands.len()];
+        if let Some(nest) = Structure::of(op).ok().filter(|_| is_structured(op)) {
+            // An output keeps its old elements unless the loops reach each of them.
+            is_read = nest.maps.iter().map(|map| !map.is_permutation()).collect();
+            op.walk(&mut |user| {
+                is_read.iter_mut().zip(op.args(0)).for_each(|(is_read, arg)| *is_read |= user.operands().contains(arg))
+            });
+        }
+        for (position, value) in operands.into_iter().enumerate() {
+            builder.module.ops[id].operands[position] =
+                if position < inputs { self.read(value) } else { self.take(builder, value, is_read[position]) };
+        }
+        self.regions(builder.module, id, &[])?;
+        builder.module.set_result_types(id, &[]);
+        builder.keep(id);
+        results
+            .into_iter()
+            .zip(&builder.module.ops[id].operands[inputs..])
+            .for_each(|(result, &buffer)| self.define(result, buffer));
+        Ok(())
+    }
+
+    fn elementwise(&mut self, builder: &mut Builder, id: Op, buffers: &[Value]) -> Result<()> {
+        let op = builder.module.op(id);
+        let (name, results, types, attrs) =
+            (op.name().replace("tensor", "arith"), op.results(), op.result_types(), op.data().attrs.clone());
+        let Some(&shaped) =
+            buffers.iter().find(|&&buffer| builder.ty(buffer).is_ranked()).filter(|_| types[0].is_ranked())
+        else {
+            return Err(op.unsupported("cannot be lowered on unranked tensors"));
+        };
+        let sizes = builder.sizes(shaped);
+        let outputs: Vec<Value> = types.iter().map(|&ty| allocate(builder, ty, &sizes)).collect();
+        builder.nest(&sizes, &mut |builder, indices| {
+            let elements: Vec<Value> = buffers
+                .iter()
+                .map(|&value| if builder.ty(value).is_memref() { builder.load(value, indices) } else { value })
+                .collect();
+            let scalar =
+                builder.add(&name, &[&elements], &types.iter().map(|ty| ty.element()).collect::<Vec<_>>(), &attrs);
+            builder
+                .module
+                .op(scalar)
+                .results()
+                .into_iter()
+                .zip(&outputs)
+                .for_each(|(element, &output)| builder.store(element, output, indices));
+        });
+        results.into_iter().zip(outputs).for_each(|(result, buffer)| self.define(result, buffer));
+        Ok(())
+    }
+}

@@ -1,0 +1,31 @@
+//! The one way from any mix of MLIR's core dialects down to SSA IR.
+//!
+//! Tensors become buffers, `linalg` becomes loops, and what is left is translated op by op.
+
+mod bufferize;
+mod loops;
+mod ssa;
+
+use terrace_mlir::{Module, passes};
+use terrace_support::{PassTimer, Result};
+
+pub use ssa::{Options, to_ssa};
+
+/// How many times the lowering of a user's op may lead to another such op.
+const MAX_LOWERING_STEPS: usize = 100;
+
+/// Leaves a module without tensors and without `linalg`.
+pub fn to_loops(module: &mut Module, timer: &PassTimer) -> Result<()> {
+    timer.time("lower dialects", || {
+        for _ in 0..MAX_LOWERING_STEPS {
+            if !passes::rewrite_all(module, &mut |builder, op| builder.module.op(op).def().spec.lower?(builder, op)) {
+                break;
+            }
+        }
+    });
+    timer.time("canonicalize", || passes::canonicalize(module));
+    timer.time("bufferize", || bufferize::run(module))?;
+    timer.time("linalg to loops", || passes::rewrite_all(module, &mut loops::lower));
+    timer.time("canonicalize", || passes::canonicalize(module));
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! The commands' work on MLIR.
+
+use super::arguments::{Command, Job, Stage};
+use super::files::{Input, Output};
+use terrace::{PassTimer, Result, ir, mlir, tensor};
+
+/// The process ends soon, so the module is never freed.
+fn read(input: Input, timer: &PassTimer) -> Result<&'static mut mlir::Module> {
+    Ok(Box::leak(Box::new(timer.time("read module", || mlir::read(input.read()?, mlir::Dialects::core()))?)))
+}
+
+/// `terrace opt` from MLIR to MLIR.
+pub fn transform(job: &Job, input: Input, timer: &PassTimer) -> Result<()> {
+    let module = read(input, timer)?;
+    if job.emit == Some(Stage::Loops) {
+        tensor::to_loops(module, timer)?;
+    }
+    let of_level = || {
+        ["canonicalize", "cse"]
+            .into_iter()
+            .filter(|_| job.level() != terrace::opt::Level::O0)
+            .map(String::from)
+            .collect()
+    };
+    for pass in job.pass_list(Command::Opt).unwrap_or_else(of_level) {
+        eprint!("{}", timer.time("passes", || mlir::passes::run(module, &pass))?);
+        if job.verify_each {
+            mlir::verify(module).map_err(|error| error.context(format_args!("Terrace's pass `{pass}` has a bug")))?;
+        }
+    }
+    let form = if job.emit == Some(Stage::Generic) { mlir::Form::Generic } else { mlir::Form::Custom };
+    let output = job.output.as_deref().map_or(Output::Standard, Output::new);
+    timer.time("write", || output.write(mlir::print(module, form).as_bytes()))
+}
+
+pub fn lower(job: &Job, input: Input, timer: &PassTimer) -> Result<ir::Module> {
+    let module = terrace::lower(read(input, timer)?, tensor::Options { fast_math: job.fast_math }, timer)?;
+    // The `llvm` dialect's verifiers leave the finer rules to SSA IR's.
+    for id in module.defined_functions() {
+        let check = |function: &mut ir::Function| {
+            ir::verify_function(&module, function).map_err(|violation| violation.diagnostic)
+        };
+        timer.time("verify", || module.with_body(id, check))??;
+    }
+    Ok(module)
+}
