@@ -3,6 +3,7 @@
 
 use super::{PieceId, Segment};
 use crate::{Reg, RegSet};
+use std::cell::Cell;
 use terrace_support::{HashMap, SmallVec};
 
 const SAMPLES: usize = 8;
@@ -20,6 +21,8 @@ pub(super) struct Occupancy {
     first_owners: Vec<[PieceId; Reg::REAL_COUNT as usize]>,
     /// The piece that last had a segment start at a register and position. `starts` says whether it still does.
     owners: HashMap<(Reg, u32), PieceId>,
+    /// For each register, the chunk in which a long scan last found it taken.
+    conflicts: [Cell<u32>; Reg::REAL_COUNT as usize],
 }
 
 /// The chunks that `segment` touches, each with the mask of its positions there.
@@ -37,25 +40,41 @@ impl Occupancy {
     pub fn new(positions: usize) -> Self {
         let chunks = || vec![[0; _]; positions / 64 + 1];
         let first_owners = vec![[PieceId::NONE; _]; positions / 64 + 1];
-        Self { first_owners, taken: chunks(), fixed: chunks(), starts: chunks(), owners: HashMap::default() }
+        let conflicts = [const { Cell::new(0) }; _];
+        Self { first_owners, conflicts, taken: chunks(), fixed: chunks(), starts: chunks(), owners: HashMap::default() }
     }
 
     /// Those of `among` that nothing holds anywhere in `segments`.
     #[inline]
-    pub fn free(&self, mut among: RegSet, segments: &[Segment]) -> RegSet {
+    pub fn free(&self, among: RegSet, segments: &[Segment]) -> RegSet {
         let chunks = |segment: &Segment| (segment.end - segment.start) as usize / 64;
-        // Long segments are first sampled all over, lest a conflict be found only at the end of a long scan.
         if segments.iter().take(SAMPLES).any(|segment| chunks(segment) > 4 * SAMPLES) {
-            for &Segment { start, end } in segments {
-                let sample = |index| start + ((end - 1 - start) as usize * index / SAMPLES) as u32;
-                let windows = (0..=SAMPLES)
-                    .rev()
-                    .map(sample)
-                    .map(|at| Segment { start: at.saturating_sub(64).max(start), end: at + 1 });
-                among = self.free_in(among, windows.flat_map(masks));
-            }
+            return self.free_in_long(among, segments);
         }
         self.free_in(among, segments.iter().flat_map(|&segment| masks(segment)))
+    }
+
+    /// Looks first where conflicts were before, and at samples from all over, lest each be found only by a long scan.
+    fn free_in_long(&self, mut among: RegSet, segments: &[Segment]) -> RegSet {
+        for &Segment { start, end } in segments {
+            let earlier = among.iter().map(|reg| self.conflicts[reg.0 as usize].get() * 64 + 63);
+            let samples =
+                (0..=SAMPLES).rev().map(|index| start + ((end - 1 - start) as usize * index / SAMPLES) as u32);
+            let windows = earlier
+                .chain(samples)
+                .map(|at| Segment { start: at.saturating_sub(64).max(start), end: end.min(at + 1) })
+                .filter(|window| window.start < window.end);
+            among = self.free_in(among, windows.flat_map(masks));
+        }
+        for (chunk, mask) in segments.iter().flat_map(|&segment| masks(segment)) {
+            if among.is_empty() {
+                break;
+            }
+            let free = self.free_in(among, std::iter::once((chunk, mask)));
+            (among - free).iter().for_each(|reg| self.conflicts[reg.0 as usize].set(chunk as u32));
+            among = free;
+        }
+        among
     }
 
     #[inline]
