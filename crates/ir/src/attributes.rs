@@ -278,6 +278,13 @@ impl Module {
         attributes.sort_by_key(key);
         attributes.dedup_by_key(|attribute| key(attribute));
         let present = attributes.iter().filter_map(Attribute::kind).fold(0, |bits, kind| bits | 1 << kind as u8);
+        let flushes = |attribute: &Attribute| {
+            matches!(*attribute, Attribute::Text(key, mode)
+                if self.str(key).starts_with(b"denormal-fp-math") && !matches!(self.str(mode), b"ieee" | b"ieee,ieee"))
+        };
+        if attributes.iter().any(flushes) {
+            self.may_flush_denormals.store(true, std::sync::atomic::Ordering::Relaxed);
+        }
         self.attr_sets.intern(AttrSet { present, attributes: attributes.into() })
     }
 

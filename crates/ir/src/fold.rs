@@ -11,6 +11,7 @@ mod pointer;
 pub use memory::{load, read_bytes};
 
 use crate::{Class, IntPredicate, Intrinsic, IntrinsicKind, Module, Op, Opcode, Operands, Type, Value};
+use std::sync::atomic::Ordering;
 use terrace_support::{SmallVec, WideInt};
 
 /// What an operation on scalars comes to. Floats are given by their bits.
@@ -150,7 +151,16 @@ fn arithmetic(module: &Module, op: Op, operands: &[Value]) -> Option<Value> {
     let bits = |&operand| {
         module.as_wide(if module.is_undef_or_poison(operand) { module.zero(module.type_of(operand)) } else { operand })
     };
-    match evaluate(op, source, &operands.iter().map(bits).collect::<Option<SmallVec<[_; 3]>>>()?) {
+    let numbers = operands.iter().map(bits).collect::<Option<SmallVec<[_; 3]>>>()?;
+    // Only the processor knows what becomes of a denormal number in a mode that may flush it.
+    let may_be_flushed = |ty: Type, bits: &WideInt| {
+        ty.is_float() && module.may_flush_denormals.load(Ordering::Relaxed) && float::is_denormal(ty, bits)
+    };
+    if numbers.iter().zip(operands).any(|(bits, &operand)| may_be_flushed(module.type_of(operand), bits)) {
+        return None;
+    }
+    match evaluate(op, source, &numbers) {
+        Outcome::Value(bits) if may_be_flushed(op.ty, &bits) => None,
         Outcome::Value(bits) => Some(module.wide(op.ty, &bits)),
         Outcome::Checked(bits, flag) => Some(module.aggregate(op.ty, &[module.wide(source, &bits), Value::bool(flag)])),
         Outcome::Poison | Outcome::Undefined => Some(module.poison(op.ty)),

@@ -46,6 +46,8 @@ pub struct Module {
     pub(crate) attr_sets: Interner<AttrSetId, AttrSet>,
     pub(crate) attr_lists: Interner<AttrListId, AttrList>,
     pub(crate) metadata: MetadataTables,
+    /// Whether any attribute says that denormal numbers may be taken for zero.
+    pub(crate) may_flush_denormals: std::sync::atomic::AtomicBool,
 }
 
 struct GlobalEntry {
@@ -90,6 +92,7 @@ impl Default for Module {
             attr_sets: Interner::default(),
             attr_lists: Interner::default(),
             metadata: MetadataTables::default(),
+            may_flush_denormals: false.into(),
         };
         // The empty string, set and list come first, so that each has id 0.
         module.sync_scopes = vec![module.intern(b""), module.intern(b"singlethread")];

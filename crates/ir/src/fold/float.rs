@@ -35,6 +35,11 @@ pub(super) fn evaluate(op: Op, source: Type, operands: &[WideInt]) -> Outcome {
     }
 }
 
+pub(super) fn is_denormal(ty: Type, bits: &WideInt) -> bool {
+    let flag = |is_set: bool| Outcome::Value(WideInt::from_u128(1, is_set.into()));
+    with_format!(ty, F => flag(F::from_bits(bits.low_u128()).is_denormal())) == flag(true)
+}
+
 fn bits_of<F: Float>(value: F) -> Outcome {
     Outcome::Value(WideInt::from_u128(F::BITS as u32, value.to_bits()))
 }
