@@ -4,7 +4,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
-use terrace_analysis::{alloca_size, is_static_alloca};
+use terrace_analysis::is_static_alloca;
 use terrace_ir::{Block, Function, Inst, Intrinsic, Module};
 use terrace_machine::{Slot, SlotData};
 use terrace_support::{HashMap, IdVec};
@@ -42,7 +42,9 @@ pub(crate) fn assign_slots(
             busy.pop();
             free.insert((slots[slot].size, slot));
         }
-        let size = alloca_size(module, function, object).unwrap_or(u64::MAX).max(1);
+        // Unlike to the optimizer, a scalable type has a size here: `vscale` is 1.
+let count = module.as_u64(function.operand(object, 0)).unwrap_or(u64::MAX);
+let size = module.alloc_size(function.op(object).extra_type()).saturating_mul(count).max(1);
         // The tightest fit, or else the largest, which then grows.
         let reused = free.range((size, Slot(0))..).next().or(free.last()).copied().and_then(|entry| free.take(&entry));
         let slot = reused.map_or_else(|| slots.push(SlotData { size, align: 1, incoming: None }), |entry| entry.1);

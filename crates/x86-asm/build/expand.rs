@@ -146,7 +146,7 @@ fn build_row(line: &Line, scheme: Scheme, length: u8, size: u8) -> Row {
         (flag::RELAXABLE_GOT, line.has("got") && row.memory_size >= 4),
         (flag::NEEDS_ALIGNMENT, scheme == Scheme::Legacy && row.memory_size == 16 && !line.has("unaligned")),
         (flag::SUFFIX_ALWAYS, line.setting("att").is_some()),
-        (flag::ROUNDING, line.has("er")),
+        (flag::ROUNDING, line.has("er") || line.has("er64") && size == 64),
         (flag::SUPPRESS_EXCEPTIONS, line.has("sae")),
         (flag::NO_MASK, line.has("nomask")),
         (flag::READS_FLAGS, line.has("rf")),

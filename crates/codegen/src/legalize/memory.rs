@@ -74,8 +74,7 @@ impl Legalizer<'_> {
         let count = self.operand(alloca, 0);
         let is_static = self.b.block() == Function::ENTRY && self.module.as_u64(count).is_some();
         if op.align() <= STACK_ALIGN
-            && (is_static && !self.module.has_scalable_size(op.extra_type())
-                || op.extra_type() == Type::I8 && self.b.type_of(count) == Type::I64)
+            && (is_static || op.extra_type() == Type::I8 && self.b.type_of(count) == Type::I64)
         {
             return Some(Action::Keep);
         }
