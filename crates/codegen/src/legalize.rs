@@ -46,6 +46,9 @@ pub trait Lowering {
     /// Whether [`Low::CompareExchangeWide`] can be selected.
     fn has_wide_compare_exchange(&self) -> bool;
 
+    /// Whether one instruction does any shuffle of two vectors of this legal type.
+    fn permutes(&self, module: &Module, register: Type) -> bool;
+
     /// Whether [`Low::MaskedAccess`] can be selected for this intrinsic and legal vector.
     fn has_masked_access(&self, module: &Module, intrinsic: Intrinsic, register: Type) -> bool;
 
@@ -116,7 +119,7 @@ impl Legalizer<'_> {
             let function = &*self.b.function;
             let (block, previous, blocks) =
                 (function.block_of(inst), function.previous_inst(inst), function.block_capacity());
-            let insts = function.inst_capacity();
+            let (insts, attachments) = (function.inst_capacity(), function.attachments(inst));
             self.b.move_before(inst);
             match self.visit(inst)? {
                 Action::Keep if self.b.function.inst_capacity() == insts => {
@@ -127,11 +130,30 @@ impl Legalizer<'_> {
                 Action::Replace(value) => self.b.function.replace(inst, value),
                 Action::Delete => self.b.function.delete(inst),
             }
+            if let Some(node) = self.module.attachment(attachments, MdKind::PCSECTIONS) {
+                self.pass_on_pc_sections(node, insts);
+            }
             // Rewrites add blocks in an order where definitions come first.
             self.work.extend((blocks as u32..self.b.function.block_capacity() as u32).rev().map(Block));
             cursor = previous.map_or(self.b.function.first_inst(block), |previous| self.b.function.next_inst(previous));
         }
         Ok(())
+    }
+
+    /// Marks the accesses and calls among the instructions from `first` on.
+    fn pass_on_pc_sections(&mut self, node: Md, first: usize) {
+        let (module, function) = (self.module, &mut *self.b.function);
+        for inst in (first as u32..function.inst_capacity() as u32).map(Inst) {
+            if function.has_inst(inst)
+                && (function.opcode(inst) == Opcode::Load
+                    || !function.opcode(inst).is_terminator() && !function.effects(module, inst).is_removable())
+            {
+                function.set_attachments(
+                    inst,
+                    module.with_attachment(function.attachments(inst), MdKind::PCSECTIONS, Some(node)),
+                );
+            }
+        }
     }
 
     #[inline]

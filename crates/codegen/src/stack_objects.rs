@@ -43,8 +43,8 @@ pub(crate) fn assign_slots(
             free.insert((slots[slot].size, slot));
         }
         // Unlike to the optimizer, a scalable type has a size here: `vscale` is 1.
-let count = module.as_u64(function.operand(object, 0)).unwrap_or(u64::MAX);
-let size = module.alloc_size(function.op(object).extra_type()).saturating_mul(count).max(1);
+        let count = module.as_u64(function.operand(object, 0)).unwrap_or(u64::MAX);
+        let size = module.alloc_size(function.op(object).extra_type()).saturating_mul(count).max(1);
         // The tightest fit, or else the largest, which then grows.
         let reused = free.range((size, Slot(0))..).next().or(free.last()).copied().and_then(|entry| free.take(&entry));
         let slot = reused.map_or_else(|| slots.push(SlotData { size, align: 1, incoming: None }), |entry| entry.1);

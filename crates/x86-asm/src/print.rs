@@ -30,7 +30,10 @@ pub(crate) fn print(out: &mut TextSink, inst: &Inst, row: &Row) {
     for position in 0..count {
         let index = if inst.mnemonic == Mnemonic::ENTER { position } else { count - 1 - position };
         out.push(if position == 0 { "\t" } else { ", " });
-        if let Some(mode) = rounding.take_if(|_| matches!(inst.operands[index], Operand::Reg(_))) {
+        // It stands before the first vector register, so after the integer that a conversion takes.
+        let is_vector =
+            |reg: crate::Reg| matches!(reg.class, crate::RegClass::Xmm | crate::RegClass::Ymm | crate::RegClass::Zmm);
+        if let Some(mode) = rounding.take_if(|_| matches!(inst.operands[index], Operand::Reg(reg) if is_vector(reg))) {
             write!(out, "{{{}}}, ", Rounding::NAMES[mode as usize].1);
         }
         if matches!(inst.mnemonic, Mnemonic::CALL | Mnemonic::JMP) && row.roles[0] == Role::Rm {

@@ -20,6 +20,7 @@ pub fn combine(module: &Module, function: &mut Function, features: Features) {
     let is_root = |&inst: &Inst| match (function.opcode(inst), function.intrinsic(inst)) {
         (_, Some(Intrinsic::FMulAdd)) => !features.contains(Features::FMA),
         (_, Some(Intrinsic::ReduceAdd)) => has_all_widths,
+        (Opcode::Mul, _) if function.ty(inst) == Type::vector(Type::I64, 2) => true,
         (Opcode::Mul | Opcode::Trunc, _) => has_all_widths && is_plain_vector(function.ty(inst)),
         (Opcode::Add | Opcode::ZExt, _) => function.ty(inst).is_vector() && function.ty(inst).scalar().is_int(),
         _ => false,
@@ -31,7 +32,9 @@ pub fn combine(module: &Module, function: &mut Function, features: Features) {
         }
         let mut b = Builder::before(module, function, root);
         let combined = match b.function.opcode(root) {
-            Opcode::Mul => widening_product(&mut b, root, features),
+            Opcode::Mul => {
+                widening_product(&mut b, root, features).or_else(|| product_of_halves(&mut b, root, features))
+            }
             Opcode::Trunc => average(&mut b, root)
                 .or_else(|| high_product(&mut b, root))
                 .or_else(|| narrow_quotient(&mut b, root))
@@ -150,6 +153,39 @@ fn widening_product(b: &mut Builder, root: Inst, features: Features) -> Option<V
     let (low, high) = (b.mul(words[0], words[1]), commutative(upper).build(b, b.type_of(words[0]), &words));
     let halves = b.shuffle(low, high, (0..2 * lanes).map(|lane| Some(lane / 2 + lane % 2 * lanes)));
     Some(b.bitcast(halves, ty))
+}
+
+/// A product of 64-bit lanes that are extended from 32 bits, as SIMD headers write `pmuludq` and `pmuldq`.
+fn product_of_halves(b: &mut Builder, root: Inst, features: Features) -> Option<Value> {
+    let (module, function) = (b.module, &*b.function);
+    let (ty, factors) = (Some(function.ty(root)).filter(|ty| ty.width() == 64)?, function.operand_array::<2>(root));
+    let inner = |value, opcode, constant| {
+        let inst = function.defined_by(value, opcode)?;
+        (module.as_u64(module.splat_lane(function.operand(inst, 1))) == Some(constant))
+            .then(|| function.operand(inst, 0))
+    };
+    let unsigned = |value| {
+        let shuffled = function
+            .defined_by(value, Opcode::ShuffleVector)
+            .filter(|&shuffle| module.is_zero(function.operand(shuffle, 2)));
+        let inserted =
+            shuffled.and_then(|shuffle| function.defined_by(function.operand(shuffle, 0), Opcode::InsertElement));
+        let lane = inserted
+            .filter(|&insert| module.is_zero(function.operand(insert, 2)))
+            .map_or(value, |insert| function.operand(insert, 1));
+        inner(value, Opcode::And, u32::MAX.into())
+            .or_else(|| (known_bits(module, function, lane).leading_zeros() >= 32).then_some(value))
+    };
+    let signed = |value| {
+        let is_small = module.as_i64(module.splat_lane(value)).is_some_and(|number| i32::try_from(number).is_ok());
+        inner(value, Opcode::AShr, 32)
+            .map_or(is_small.then_some(value), |raised| inner(raised, Opcode::Shl, 32).or(Some(value)))
+    };
+    let (mnemonic, halves) = match factors.map(unsigned) {
+        [Some(left), Some(right)] => (M::PMULUDQ, [left, right]),
+        _ => (features.contains(Features::SSE41).then_some(M::PMULDQ)?, [signed(factors[0])?, signed(factors[1])?]),
+    };
+    Some(commutative(mnemonic).build(b, ty, &halves))
 }
 
 /// The operand of a right shift by `amount`.

@@ -60,6 +60,10 @@ impl legalize::Lowering for Lowering {
         self.has(Features::CX16)
     }
 
+    fn permutes(&self, module: &Module, register: Type) -> bool {
+        self.has_permutes(module, register)
+    }
+
     fn has_masked_access(&self, module: &Module, intrinsic: Intrinsic, register: Type) -> bool {
         self.masked_instruction(module, intrinsic, register).is_some()
     }

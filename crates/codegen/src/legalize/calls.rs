@@ -113,7 +113,7 @@ impl Legalizer<'_> {
         }
 
         if let Some(asm) = module.as_inline_asm(function.operand(call, 0))
-            && self.pass_wide_inputs_in_memory(call, op, asm)?
+            && (self.pass_masks_as_integers(call, op, asm) || self.pass_wide_inputs_in_memory(call, op, asm)?)
         {
             return Ok(Some(Action::Expand));
         }

@@ -230,15 +230,38 @@ impl Legalizer<'_> {
     pub(super) fn call_math_library(&mut self, intrinsic: Intrinsic, op: Op, args: &[Value]) -> Result<Value> {
         use Intrinsic::*;
         let ty = self.b.type_of(args[0]);
-        if ty.width() == 16 && !op.ty.is_struct() {
+        if ty.width() == 16 && intrinsic == Fma {
+            // Rounding the sum to `float` first could make a tie of it.
+            let wide: Operands = args.iter().map(|&arg| self.b.cast(Opcode::FPExt, arg, Type::F64)).collect();
+            let result = self.b.intrinsic(FMulAdd, Type::F64, &wide);
+            return Ok(self.b.cast(Opcode::FPTrunc, result, ty));
+        }
+        if ty.width() == 16 && op.ty.is_struct() {
+            let (second, single) =
+                (self.module.struct_type(op.ty).fields[1], self.b.cast(Opcode::FPExt, args[0], Type::F32));
+            let both = self.b.intrinsic(
+                intrinsic,
+                self.module.make_tuple(&[Type::F32, if second == ty { Type::F32 } else { second }]),
+                &[single],
+            );
+            let [first, second] = [(0, ty), (1, second)].map(|(index, ty)| {
+                let field = self.b.extract_value(both, index);
+                self.b.cast(Opcode::FPTrunc, field, ty)
+            });
+            return Ok(self.pair(op.ty, first, second));
+        }
+        if ty.width() == 16 {
             return Ok(self.in_single_precision(op, args));
         }
         let name = math_function(intrinsic.keyword(), ty);
         Ok(match intrinsic {
-            _ if ty.width() == 16 => return Err(self.unsupported(op)),
             Powi | Ldexp => {
                 let name = if intrinsic == Powi { format!("__powi{}2", library_suffix(ty)) } else { name };
-                let exponent = self.b.resize(Opcode::SExt, args[1], Type::I32);
+                let (mut exponent, int) = (args[1], self.b.type_of(args[1]));
+                for (clamp, bound) in [(SMin, i32::MAX), (SMax, i32::MIN)].into_iter().filter(|_| int.width() > 32) {
+                    exponent = self.b.intrinsic(clamp, int, &[exponent, self.int(int, bound.into())]);
+                }
+                let exponent = self.b.resize(Opcode::SExt, exponent, Type::I32);
                 self.b.call_library(&name, ty, &[args[0], exponent]).into()
             }
             Lround | Llround | Lrint | Llrint => {

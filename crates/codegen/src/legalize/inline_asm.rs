@@ -1,4 +1,4 @@
-//! Inputs of inline assembly that no register can hold.
+//! Operands of inline assembly that no register can hold as they are.
 
 use super::*;
 use crate::inline_asm::{Code, Direction, parse_constraints};
@@ -36,19 +36,62 @@ impl Legalizer<'_> {
         if constraints == asm.constraints {
             return Ok(false);
         }
-        let params: Vec<Type> = operands[range].iter().map(|&arg| self.b.type_of(arg)).collect();
+        let new = self.rebuild_assembly(op, InlineAsm { constraints, ..asm.clone() }, operands, range);
+        self.replace_assembly(call, new.into());
+        Ok(true)
+    }
+
+    /// Passes vectors of `i1`, which are meant for mask registers, as integers. Tells whether there was any.
+    pub(super) fn pass_masks_as_integers(&mut self, call: Inst, op: Op, asm: &InlineAsm) -> bool {
+        let (module, range, mut operands) =
+            (self.module, self.b.function.call_arg_range(self.module, call), self.operand_list(call));
+        let is_mask = |ty: &Type| ty.is_vector() && ty.scalar() == Type::I1;
+        let results = if op.ty.is_struct() { &module.struct_type(op.ty).fields } else { &[op.ty][..] };
+        let mut types = operands[range.clone()].iter().map(|&arg| self.b.type_of(arg)).chain(results.iter().copied());
+        if op.opcode != Opcode::Call || !types.any(|ty| is_mask(&ty)) {
+            return false;
+        }
+        let as_integer = |ty: Type| if is_mask(&ty) { Type::int(ty.lanes()) } else { ty };
+        for arg in &mut operands[range.clone()] {
+            *arg = self.b.bitcast(*arg, as_integer(self.b.type_of(*arg)));
+        }
+        let ty = if op.ty.is_struct() {
+            module.make_tuple(&results.iter().copied().map(as_integer).collect::<Vec<_>>())
+        } else {
+            as_integer(op.ty)
+        };
+        let new = self.rebuild_assembly(op.with_type(ty), asm.clone(), operands, range).into();
+        let result = |(&own, index): (&Type, u32)| {
+            let bits = if ty.is_struct() { self.b.extract_value(new, index) } else { new };
+            self.b.bitcast(bits, own)
+        };
+        let results: Operands = results.iter().zip(0..).map(result).collect();
+        let whole = if ty.is_struct() { self.pack(op.ty, &results) } else { results[0] };
+        self.replace_assembly(call, whole);
+        true
+    }
+
+    /// A call of `asm` with the types that `op` and the arguments among `operands` now have.
+    fn rebuild_assembly(
+        &mut self,
+        op: Op,
+        asm: InlineAsm,
+        mut operands: Operands,
+        args: std::ops::Range<usize>,
+    ) -> Inst {
+        let (module, params): (_, Vec<Type>) =
+            (self.module, operands[args].iter().map(|&arg| self.b.type_of(arg)).collect());
         let function_type = module.make_function_type(op.ty, &params, false);
-        operands[0] = module.pool(
-            Type::PTR,
-            ConstantKind::InlineAsm(Box::new(InlineAsm { function_type, constraints, ..asm.clone() })),
-        );
+        operands[0] = module.pool(Type::PTR, ConstantKind::InlineAsm(Box::new(InlineAsm { function_type, ..asm })));
         let info = module.make_call_info(CallInfo { function_type, ..module.call_info(CallInfoId(op.extra)).clone() });
-        let new = self.b.emit(op.with_extra(info.0), &operands);
-        if op.ty.is_void() {
+        self.b.emit(op.with_extra(info.0), &operands)
+    }
+
+    fn replace_assembly(&mut self, call: Inst, result: Value) {
+        if self.b.function.ty(call).is_void() {
             self.b.function.delete(call)
         } else {
-            self.b.function.replace(call, new.into())
+            self.b.function.replace(call, result)
         }
-        Ok(true)
     }
 }

@@ -73,8 +73,7 @@ impl Legalizer<'_> {
     pub(super) fn legalize_alloca(&mut self, alloca: Inst, op: Op) -> Option<Action> {
         let count = self.operand(alloca, 0);
         let is_static = self.b.block() == Function::ENTRY && self.module.as_u64(count).is_some();
-        if op.align() <= STACK_ALIGN
-            && (is_static || op.extra_type() == Type::I8 && self.b.type_of(count) == Type::I64)
+        if op.align() <= STACK_ALIGN && (is_static || op.extra_type() == Type::I8 && self.b.type_of(count) == Type::I64)
         {
             return Some(Action::Keep);
         }

@@ -147,11 +147,11 @@ impl Legalizer<'_> {
         while let Some((source, first)) = lanes.iter().find_map(|&lane| lane) {
             let source_type = self.b.type_of(source);
             let (size, poison) = (source_type.lanes(), self.module.poison(source_type));
-            // The widest registers come with instructions that permute two of them at once.
+
             let is_mixed = |half: &[Lane]| {
                 half.iter().flatten().zip(half.iter().flatten().skip(1)).any(|(left, right)| left.0 != right.0)
             };
-            let permutes = self.module.size_in_bits(ty) == 512 && lanes.chunks(count as usize / 2).all(is_mixed);
+            let permutes = self.target.permutes(self.module, ty) && lanes.chunks(count as usize / 2).all(is_mixed);
             if size < count
                 && result.is_none()
                 && !permutes
@@ -161,6 +161,12 @@ impl Legalizer<'_> {
                 let (low, high) = lanes.split_at(count as usize / 2);
                 let (low, high) = (self.gather(half, low), self.gather(half, high));
                 return self.b.shuffle(low, high, (0..count).map(Some));
+            }
+            // Lanes from all over a wider vector are brought together there.
+            let is_scattered = lanes.iter().flatten().any(|lane| lane.0 == source && lane.1 / count != first / count);
+            if result.is_none() && is_scattered && self.target.permutes(self.module, source_type) {
+                let wide = self.gather(source_type, &lanes);
+                return self.b.shuffle(wide, poison, (0..count).map(Some));
             }
             if size != count {
                 let range = if size < count {

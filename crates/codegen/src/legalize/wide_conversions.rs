@@ -33,6 +33,8 @@ impl Legalizer<'_> {
                 } else {
                     Type::FP128
                 };
+                let value =
+                    if width > 113 && float == Type::BFLOAT { self.fold_low_bits(value, is_unsigned) } else { value };
                 let middle = self.b.cast(op.opcode, value, middle);
                 self.b.cast(Opcode::FPTrunc, middle, float)
             }
@@ -61,6 +63,21 @@ impl Legalizer<'_> {
                 self.b.call_library(&name, op.ty, &[value]).into()
             }
         })
+    }
+
+    /// An integer of at most 113 significant bits that rounds to a short format as `value` does: the bits from some place
+    /// well below its top down are joined into one.
+    fn fold_low_bits(&mut self, value: Value, is_unsigned: bool) -> Value {
+        let int = self.b.type_of(value);
+        let magnitude = if is_unsigned { value } else { self.b.intrinsic(Intrinsic::Abs, int, &[value, Value::FALSE]) };
+        let zeros = self.b.intrinsic(Intrinsic::Ctlz, int, &[magnitude, Value::FALSE]);
+        let dropped = self.b.intrinsic(Intrinsic::USubSat, int, &[self.int(int, i64::from(int.width()) - 64), zeros]);
+        let place = self.b.shl(self.int(int, 1), dropped);
+        let below = self.b.binary_int(Opcode::Add, place, -1);
+        let low = self.b.and(value, below);
+        let carried = self.b.add(low, below);
+        let (joined, kept) = (self.b.or(value, carried), self.b.not(below));
+        self.b.and(joined, kept)
     }
 
     /// `uitofp` from `i64` by way of the signed conversion.

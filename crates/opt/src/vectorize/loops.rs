@@ -131,9 +131,11 @@ fn choose_lanes(
     let best = best.ok_or("vectors would cost as much as they save")?;
     let leaves_much = (best >= MIN_LANES_FOR_SECOND_LOOP || best * narrowest >= MAX_REGISTERS * costs.vector_bits())
         && trip_count.is_none_or(|count| count % best >= best / 4);
+    // The rounds of the second loop and of the scalar one are fewest together at the square root.
+    let fewest = (best / 4).min(1 << best.ilog2().div_ceil(2));
     Ok([best]
         .into_iter()
-        .chain(paying.into_iter().find(|&lanes| leaves_much && (best / 4..best).contains(&lanes)))
+        .chain(paying.into_iter().find(|&lanes| leaves_much && (fewest..best).contains(&lanes)))
         .collect())
 }
 

@@ -5,12 +5,13 @@ use crate::types::*;
 
 impl Generator {
     pub fn idiom(&mut self) {
-        match self.rng.u32(..8) {
+        match self.rng.u32(..9) {
             0..3 => self.widened_arithmetic(),
             3 | 4 => self.masked_arithmetic(),
             5 => self.combined_masks(),
             6 => self.chosen_float(),
-            _ => self.negated_product(),
+            7 => self.negated_product(),
+            _ => self.nested_logic(),
         }
     }
 
@@ -20,6 +21,14 @@ impl Generator {
         let [narrow, wide] = [bits, bits * ratio].map(|bits| Ty { element: Element::Int(bits), lanes: self.lanes });
         let extension = self.word("zext sext");
         let [left, right] = [(); 2].map(|()| {
+            if ratio == 2 && self.one_in(4) {
+                let (whole, half) = (self.operand(wide), wide.splat(bits));
+                let raised = self.emit(format!("shl {wide} {whole}, {half}"));
+                return self.emit(match extension {
+                    "sext" => format!("ashr {wide} {raised}, {half}"),
+                    _ => format!("and {wide} {whole}, {}", wide.splat((1u64 << bits) - 1)),
+                });
+            }
             let (extension, value) = (if self.one_in(8) { "zext" } else { extension }, self.operand(narrow));
             self.emit(format!("{extension} {narrow} {value} to {wide}"))
         });
@@ -71,6 +80,18 @@ impl Generator {
         self.define(INDEX.with(Element::Int(65)), format!("zext {number} {bits} to i65"));
         let [then, otherwise] = [self.operand(ty), self.operand(ty)];
         self.define(ty, format!("select {mask} {both}, {ty} {then}, {ty} {otherwise}"));
+    }
+
+    fn nested_logic(&mut self) {
+        let ty = self.int_type();
+        let mut value = self.unknown(ty);
+        for _ in 0..3 {
+            let mut sides = [value, if self.one_in(4) { ty.splat(-1) } else { self.operand(ty) }];
+            self.rng.shuffle(&mut sides);
+            let name = self.word("and or xor");
+            value = self.emit(format!("{name} {ty} {}, {}", sides[0], sides[1]));
+        }
+        self.define(ty, format!("freeze {ty} {value}"));
     }
 
     fn chosen_float(&mut self) {

@@ -157,7 +157,8 @@ impl Generator {
         let (name, args) = match self.rng.u32(..9) {
             0 => ("copysign", vec![self.typed(ty), self.settled(ty)]),
             1 if is_common => ("sqrt", vec![self.typed(ty)]),
-            2 if ty.element.bits() > 16 => ("fma", vec![self.typed(ty), self.typed(ty), self.typed(ty)]),
+            2 if ty.suffix().contains("bf") => ("fabs", vec![self.typed(ty)]),
+            2 => ("fma", vec![self.typed(ty), self.typed(ty), self.typed(ty)]),
             3 => (self.word("minimum maximum minimumnum maximumnum"), vec![self.typed(ty), self.typed(ty)]),
             4 => {
                 let (name, args) = (self.word("minnum maxnum"), [self.settled(ty), self.settled(ty)]);

@@ -62,10 +62,23 @@ fn maskable(b: &Builder, value: Value) -> Option<(M, [Value; 2])> {
     ];
     let inst = Low::Target
         .defining(b.function, value)
-        .filter(|&inst| b.function.use_count(inst) == 1 && b.function.block_of(inst) == b.block())?;
+        .filter(|&inst| has_one_user(b.function, inst) && b.function.block_of(inst) == b.block())?;
     let (Sse(mnemonic, form), row) =
         (Sse::of(b.function.op(inst)), ROWS[lane_index(b.module.scalar_bits(b.type_of(value)))]);
     (row.contains(&mnemonic) && !form.contains(Form::MASKED)).then(|| (mnemonic, b.function.operand_array(inst)))
+}
+
+/// A part of a longer vector is also used by the pack of its parts, which comes soon after it and gets no code.
+pub(super) fn has_one_user(function: &Function, inst: Inst) -> bool {
+    let is_spent_pack = |user: Inst| {
+        Low::of(function.op(user)) == Some(Low::Pack)
+            && function.use_count(user) == 0
+            && function.operands(user).any(|part| part == inst.into())
+    };
+    match function.use_count(inst) {
+        2 => std::iter::successors(Some(inst), |&inst| function.next_inst(inst)).take(16).any(is_spent_pack),
+        count => count == 1,
+    }
 }
 
 /// The opposite comparison. In all of them, one bit of the predicate's number inverts it.

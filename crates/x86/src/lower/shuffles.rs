@@ -1,9 +1,12 @@
 //! Shuffles. Most instructions work within each 128 bits, so wide vectors first try to repeat a short shuffle.
 
+mod groups;
+
 use super::Lowering;
 use super::vectors::{lane_index, numbers, with_lane_bits};
 use crate::features::Features;
-use crate::sse::{Form, Sse, binary, commutative, retype, unary, untyped};
+use crate::sse::{Form, Sse, binary, commutative, made_by, retype, unary, untyped};
+use groups::{shuffle_bytes, shuffle_singles};
 use terrace_codegen::Low;
 use terrace_codegen::legalize::Legalizer;
 use terrace_ir::*;
@@ -131,6 +134,11 @@ impl Lowering {
         }
         let shuffle = Shuffle { ty, sources, bits: module.scalar_bits(ty), lanes };
         let b = &mut cx.b;
+        if ty.lanes() < count
+            && let Some(half) = known_half(b, &shuffle)
+        {
+            return Some(half);
+        }
         if shuffle.fits(|index| index) && shuffle.lanes.iter().flatten().all(|&lane| lane < count) {
             return Some(retype(b, sources[0], ty));
         }
@@ -224,7 +232,7 @@ impl Lowering {
 
     /// Whether one instruction does any shuffle of two vectors of `ty`.
     pub(super) fn has_permutes(&self, module: &Module, ty: Type) -> bool {
-        self.has_evex(module, ty) && (ty.width() > 8 || self.has(Features::AVX512VBMI))
+        self.has_evex(module, ty) && (module.scalar_bits(ty) > 8 || self.has(Features::AVX512VBMI))
     }
 
     /// A shuffle of a wide vector that is not the same in each 128 bits.
@@ -299,73 +307,6 @@ impl Lowering {
         })
     }
 
-    /// `whole` does `shuffle` in each 128 bits.
-    fn shuffle_groups(&self, b: &mut Builder, shuffle: &Shuffle, whole: &Shuffle) -> Option<Value> {
-        let Shuffle { ty, sources, bits, .. } = *shuffle;
-        let (count, lanes) = (shuffle.count(), &shuffle.lanes);
-        if bits >= 32 && shuffle.is_unary() {
-            return Some(unary(M::PSHUFD).build_with(b, ty, &sources[..1], selectors(&shuffle.narrowed(32).lanes)));
-        }
-        if let Some(result) = self.interleave(b, shuffle) {
-            return Some(result);
-        }
-        if bits >= 32 {
-            return Some(shuffle_singles(b, &shuffle.narrowed(32)));
-        }
-        // A window that slides over two vectors; if one is zero or of no account, that is a shift.
-        for (offset, [low, high]) in
-            (1..count).filter_map(|offset| Some((offset, shuffle.operands_for(|index| index + offset)?)))
-        {
-            let bytes = offset * bits / 8;
-            if b.module.is_zero(high)
-                || shuffle.is_unary() && lanes[(count - offset) as usize..].iter().all(Option::is_none)
-            {
-                return Some(binary(M::PSRLDQ).build_with(b, ty, &[low], bytes));
-            }
-            if b.module.is_zero(low) {
-                return Some(binary(M::PSLLDQ).build_with(b, ty, &[high], 16 - bytes));
-            }
-            if self.has(Features::SSSE3) {
-                return Some(binary(M::PALIGNR).build_with(b, ty, &[high, low], bytes));
-            }
-        }
-        let first = lanes.iter().flatten().next().copied().unwrap_or(0);
-        if shuffle.is_unary() && self.has(Features::SSSE3) && !(bits == 16 && shuffle.fits(|_| first)) {
-            return Some(shuffle_bytes(b, shuffle));
-        }
-        if let Some((operands, odd)) =
-            [0, 1].into_iter().find_map(|odd| Some((shuffle.operands_for(|index| 2 * index + odd)?, odd)))
-        {
-            return Some(pack_alternate_lanes(b, shuffle, operands, odd == 1));
-        }
-        if !shuffle.is_unary() {
-            return self.blend_sides(b, whole);
-        }
-        if shuffle.fits(|_| first) {
-            // Doubling the lanes leaves a splat of wider ones.
-            let doubled = Shuffle {
-                lanes: (0..count).map(|index| Some(first / (count / 2) * (count / 2) + index / 2)).collect(),
-                ..*shuffle
-            };
-            let sources = [self.interleave(b, &doubled)?; 2];
-            let splat =
-                Shuffle { ty, sources, bits: 2 * bits, lanes: vec![Some(first % (count / 2)); count as usize / 2] };
-            return self.shuffle_groups(b, &splat, &splat);
-        }
-        (bits == 16).then(|| shuffle_words(b, shuffle))?
-    }
-
-    /// The `punpck` family.
-    fn interleave(&self, b: &mut Builder, shuffle: &Shuffle) -> Option<Value> {
-        let count = shuffle.count();
-        let low = [M::PUNPCKLBW, M::PUNPCKLWD, M::PUNPCKLDQ, M::PUNPCKLQDQ];
-        let high = [M::PUNPCKHBW, M::PUNPCKHWD, M::PUNPCKHDQ, M::PUNPCKHQDQ];
-        [(0, low), (count / 2, high)].into_iter().find_map(|(start, mnemonics)| {
-            let operands = shuffle.operands_for(|index| start + index / 2 + index % 2 * count)?;
-            Some(binary(mnemonics[lane_index(shuffle.bits)]).build(b, shuffle.ty, &operands))
-        })
-    }
-
     /// Shuffles each source alone, and takes each lane from the right one.
     fn blend_sides(&self, b: &mut Builder, shuffle: &Shuffle) -> Option<Value> {
         let (ty, count) = (shuffle.ty, shuffle.count());
@@ -392,50 +333,19 @@ impl Lowering {
     }
 }
 
-/// `pshufb` on the first source, whose lanes must stay within their 128 bits.
-fn shuffle_bytes(b: &mut Builder, shuffle: &Shuffle) -> Value {
-    let control = shuffle.narrowed(8).control(b.module, |lane| lane.map_or(-1, |lane| (lane % 16).into()));
-    binary(M::PSHUFB).build(b, shuffle.ty, &[shuffle.sources[0], control])
-}
-
-/// Any shuffle of two vectors of four lanes. `shufps` takes its low half from one source and its high half from another,
-/// so a half that needs both is gathered first.
-fn shuffle_singles(b: &mut Builder, shuffle: &Shuffle) -> Value {
-    let Shuffle { ty, sources, .. } = *shuffle;
-    if let Some(operands) =
-        shuffle.operands_for(|index| if index == 0 { 4 } else { index }).filter(|_| b.module.size_in_bits(ty) == 128)
-    {
-        return Sse(M::MOVSS, Form::DESTRUCTIVE | Form::NO_FOLD).build(b, ty, &operands);
+/// The part that `shuffle` takes of a vector that was just joined from halves, or widened from one.
+fn known_half(b: &mut Builder, shuffle: &Shuffle) -> Option<Value> {
+    let (module, whole) = (b.module, shuffle.sources[0]);
+    let (half, size) = (b.type_of(whole).lanes() / 2, module.size_in_bits(b.type_of(whole)));
+    let is_upper = shuffle.fits(|index| half + index);
+    (is_upper || shuffle.fits(|index| index)).then_some(())?;
+    if is_upper && module.size_in_bits(b.type_of(untyped(b, whole))) <= size / 2 {
+        return Some(module.poison(shuffle.ty));
     }
-    let mut lanes = shuffle.lanes.clone();
-    let halves = [0, 2].map(|start| match lanes[start..start + 2] {
-        [Some(first), Some(second)] if first / 4 != second / 4 => {
-            let both = [first, second].map(|lane| sources[lane as usize / 4]);
-            lanes[start..start + 2].copy_from_slice(&[Some(0), Some(2)]);
-            binary(M::SHUFPS).build_with(b, ty, &both, selectors(&[Some(first), None, Some(second), None]))
-        }
-        ref half => sources[half.iter().flatten().next().map_or(0, |&lane| lane as usize / 4)],
-    });
-    binary(M::SHUFPS).build_with(b, ty, &halves, selectors(&lanes))
-}
-
-/// The even or the odd lanes of two vectors. Each pair is first made to fit a lane, since packing saturates.
-fn pack_alternate_lanes(b: &mut Builder, shuffle: &Shuffle, operands: [Value; 2], is_odd: bool) -> Value {
-    let pairs = with_lane_bits(b.module, shuffle.ty, 2 * shuffle.bits);
-    let mut fit = |value| {
-        let value = retype(b, value, pairs);
-        match (shuffle.bits, is_odd) {
-            (8, false) => b.binary_int(Opcode::And, value, 0xFF),
-            (8, true) => b.binary_int(Opcode::LShr, value, 8),
-            _ => {
-                let raised = if is_odd { value } else { b.binary_int(Opcode::Shl, value, 16) };
-                b.binary_int(Opcode::AShr, raised, 16)
-            }
-        }
-    };
-    let first = fit(operands[0]);
-    let second = if operands[1] == operands[0] { first } else { fit(operands[1]) };
-    binary(if shuffle.bits == 8 { M::PACKUSWB } else { M::PACKSSDW }).build(b, shuffle.ty, &[first, second])
+    let (_, halves) =
+        made_by(b, whole).filter(|made| matches!(made.0, M::VINSERTF128 | M::VINSERTI128 | M::VINSERTI64X4))?;
+    let part = untyped(b, halves[usize::from(is_upper)]);
+    Some(retype(b, part, shuffle.ty))
 }
 
 /// A run of lanes that moves to the front of a vector that was just loaded is loaded by itself.
@@ -491,28 +401,6 @@ fn source_half(shuffle: &Shuffle, start: u32) -> Option<u32> {
     let mut halves = shuffle.lanes[start as usize..][..half as usize].iter().flatten().map(|lane| lane / half % 2);
     let first = halves.next().unwrap_or(0);
     halves.all(|other| other == first).then_some(first)
-}
-
-/// A shuffle of 16-bit lanes, if each half of the result draws on no more than two of the source's 32-bit lanes.
-fn shuffle_words(b: &mut Builder, shuffle: &Shuffle) -> Option<Value> {
-    let (mut pairs, mut words) = (Vec::new(), Vec::new());
-    for half in shuffle.lanes.chunks(4) {
-        let mut needed: Vec<u32> = half.iter().flatten().map(|lane| lane / 2).collect();
-        needed.sort_unstable();
-        needed.dedup();
-        if needed.len() > 2 {
-            return None;
-        }
-        pairs.extend([0, 1].map(|index| needed.get(index).copied()));
-        words.extend(half.iter().map(|lane| lane.map(|lane| 2 * u32::from(lane / 2 != needed[0]) + lane % 2)));
-    }
-    let steps = [(M::PSHUFD, &pairs[..]), (M::PSHUFLW, &words[..4]), (M::PSHUFHW, &words[4..])]
-        .map(|(step, lanes)| (step, selectors(lanes)));
-    let needed = steps.into_iter().filter(|step| step.1 != 0b11_10_01_00);
-    Some(
-        needed
-            .fold(shuffle.sources[0], |vector, (step, order)| unary(step).build_with(b, shuffle.ty, &[vector], order)),
-    )
 }
 
 /// The blend that holds every lane that `shuffle` takes, unless it takes the same one from both sources.

@@ -2,8 +2,9 @@
 
 use super::Lowering;
 use super::floats::is_sse;
+use super::masks::has_one_user;
 use crate::features::Features;
-use crate::sse::{self, binary, commutative, made_by, retype, unary};
+use crate::sse::{self, Form, Sse, binary, commutative, made_by, retype, unary};
 use terrace_codegen::Low;
 use terrace_codegen::legalize::{Action, Legalizer};
 use terrace_ir::*;
@@ -98,6 +99,11 @@ impl Lowering {
             return combined;
         }
         let ty = b.type_of(left);
+        if let Some(combined) =
+            self.ternary_logic(b, opcode, left, right).or_else(|| self.ternary_logic(b, opcode, right, left))
+        {
+            return combined;
+        }
         let form = usize::from(b.module.size_in_bits(ty) == 256 && !self.has(Features::AVX2));
         let (instruction, operands) = match (opcode, inverse_of(b, left), inverse_of(b, right)) {
             (Opcode::And, Some(plain), _) => (binary([M::PANDN, M::ANDNPS][form]), [plain, right]),
@@ -108,6 +114,31 @@ impl Lowering {
             _ => (commutative([M::PXOR, M::XORPS][form]), [left, right]),
         };
         instruction.build(b, ty, &operands)
+    }
+
+    /// Two bitwise operations as one instruction, whose immediate is their truth table.
+    fn ternary_logic(&self, b: &mut Builder, opcode: Opcode, inner: Value, other: Value) -> Option<Value> {
+        const TABLES: [u32; 3] = [0xF0, 0xCC, 0xAA];
+        let ty = Some(b.type_of(inner)).filter(|&ty| self.has_evex(b.module, with_lane_bits(b.module, ty, 32)))?;
+        let inst = Low::Target
+            .defining(b.function, inner)
+            .filter(|&inst| b.function.block_of(inst) == b.block() && has_one_user(b.function, inst))?;
+        let table = match Sse::of(b.function.op(inst)).0 {
+            M::PAND => TABLES[0] & TABLES[1],
+            M::PANDN => !TABLES[0] & TABLES[1],
+            M::POR => TABLES[0] | TABLES[1],
+            M::PXOR => TABLES[0] ^ TABLES[1],
+            _ => return None,
+        };
+        // The first operand is overwritten, which a constant must not be, and inversions have better uses.
+        let [first, second] = b.function.operand_array(inst);
+        (!first.is_constant() && !b.module.is_all_ones(second) && !b.module.is_all_ones(other)).then_some(())?;
+        let table = match opcode {
+            Opcode::And => table & TABLES[2],
+            Opcode::Or => table | TABLES[2],
+            _ => table ^ TABLES[2],
+        };
+        Some(Sse(M::VPTERNLOGD, Form::TIED).build_with(b, ty, &[first, second, other], table & 0xFF))
     }
 
     /// The instruction for an intrinsic that has one for some lanes.

@@ -194,9 +194,9 @@ impl Selector<'_, '_, '_> {
             return assign_masks(bounds);
         }
         Err(match unmet.trim_start_matches(['=', '&', '*']) {
-            "y" | "k" | "^Yk" => {
-                Diagnostic::unsupported("an MMX register, or a vector in a mask register, in inline assembly")
-            }
+            "y" | "k" | "^Yk" => Diagnostic::unsupported(
+                "an MMX register, or a vector of numbers in a mask register, in inline assembly",
+            ),
             _ => Diagnostic::invalid(format!("an operand of inline assembly cannot meet the constraint `{unmet}`")),
         })
     }
