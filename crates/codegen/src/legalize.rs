@@ -104,8 +104,10 @@ pub fn legalize(module: &Module, function: &mut Function, target: &dyn Lowering)
 /// Deletes the packs and other unused instructions from `first` on, whose uses would keep a selector from folding.
 fn remove_unused(module: &Module, function: &mut Function, first: usize) {
     for inst in (first as u32..function.inst_capacity() as u32).rev().map(Inst) {
-        let is_unused =
-            function.use_count(inst) == 0 && function.has_inst(inst) && function.opcode(inst) != Opcode::Arg;
+        // A call that says it touches no memory may now give its result there.
+        let is_unused = function.use_count(inst) == 0
+            && function.has_inst(inst)
+            && !matches!(function.opcode(inst), Opcode::Arg | Opcode::Call);
         if is_unused && function.effects(module, inst).is_removable() {
             function.delete(inst);
         }

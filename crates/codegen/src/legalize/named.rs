@@ -94,11 +94,19 @@ impl Legalizer<'_> {
     /// One without a result gives any value, as do the other expansions here.
     fn expand_other(&mut self, stem: &str, ty: Type, args: &[Value]) -> Option<Value> {
         Some(match (stem, args) {
-            ("pseudoprobe" | "var.annotation" | "codeview.annotation" | "fake.use", _) => Value::TRUE,
+            ("pseudoprobe" | "var.annotation" | "codeview.annotation" | "fake.use" | "pcmarker", _) => Value::TRUE,
             ("allow.runtime.check" | "allow.ubsan.check" | "widenable.condition", _) => Value::TRUE,
-            ("annotation" | "ptr.annotation" | "ssa.copy", &[value, ..]) => value,
+            ("annotation" | "ptr.annotation" | "ssa.copy" | "preserve.static.offset", &[value, ..]) => value,
             ("readsteadycounter", []) => self.module.zero(ty),
             ("load.relative", &[table, offset]) => self.load_relative(table, offset),
+            ("convert.to.fp16", &[value]) => {
+                let half = self.b.cast(Opcode::FPTrunc, value, Type::HALF);
+                self.b.bitcast(half, ty)
+            }
+            ("convert.from.fp16", &[bits]) => {
+                let half = self.b.bitcast(bits, Type::HALF);
+                self.b.cast(Opcode::FPExt, half, ty)
+            }
             ("stepvector", []) => self.steps(ty),
             ("get.active.lane.mask", &[base, count]) => {
                 let left = self.b.intrinsic(Intrinsic::USubSat, self.b.type_of(base), &[count, base]);

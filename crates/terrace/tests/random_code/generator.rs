@@ -312,7 +312,8 @@ impl Generator {
         }
         _ = writeln!(self.case.text, "{text}  ret {result} {whole}\n}}");
         let passed = list(&args, |(ty, value)| format!("{ty} {value}"));
-        let whole = self.emit(format!("call {convention} {result} {callee}({passed})"));
+        let promises = self.pick(&["", "nounwind willreturn memory(none)"]);
+        let whole = self.emit(format!("call {convention} {result} {callee}({passed}) {promises}"));
         for (field, index) in chosen.into_iter().enumerate() {
             self.define(args[index].0, format!("extractvalue {result} {whole}, {field}"));
         }
