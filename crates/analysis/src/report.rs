@@ -149,12 +149,8 @@ pub fn memory(subject: Subject<'_>) -> String {
             let (before, after) = (memory.before(inst), memory.after(inst));
             if before != after {
                 text += &format!("  {}: makes {after:?} from {before:?}\n", names.inst(inst));
-            } else if let Footprint::Region(region) = Footprint::read_by(module, function, inst) {
-                text += &format!(
-                    "  {}: reads {:?}\n",
-                    names.inst(inst),
-                    memory.clobber(module, function, before, &region, 100)
-                );
+            } else if let Footprint::Region(_) = Footprint::read_by(module, function, inst) {
+                text += &format!("  {}: reads {:?}\n", names.inst(inst), memory.clobber_of(module, function, inst));
             }
         }
     }

@@ -1,13 +1,24 @@
 //! Memory in SSA form: each write makes a new version of all memory, and versions merge where paths do.
 
+#[cfg(test)]
+mod tests;
+mod updater;
+
 use crate::{Aliases, Footprint, Region};
 use terrace_ir::{Block, Cfg, Function, Inst, Module};
-use terrace_support::{IdVec, id};
+use terrace_support::{HashMap, IdVec, id};
+
+/// How many writes `clobber_of` looks at.
+const WALK_BUDGET: u32 = 100;
 
 id!(
     /// A state of memory: the one on entry, one after a write, or a merge at the start of a block.
     pub Version, "m"
 );
+
+impl Version {
+    pub const ENTRY: Self = Self(0);
+}
 
 #[derive(Clone, Copy)]
 enum Definition {
@@ -16,7 +27,8 @@ enum Definition {
     Merge(Block),
 }
 
-/// It stays right when writes are deleted or edges removed; a changed write is reported with `update`.
+/// It stays right when writes are deleted or edges removed. Other edits go through `insert`, `clone_to`, `move_to`,
+/// `remove`, `update` and `update_graph`.
 pub struct MemorySsa {
     versions: IdVec<Version, Definition>,
     before: IdVec<Inst, Version>,
@@ -26,6 +38,8 @@ pub struct MemorySsa {
     visited: IdVec<Version, u32>,
     search: u32,
     pending: Vec<Version>,
+    /// The answers of `clobber_of` since the writes or the graph last changed.
+    clobbers: HashMap<Inst, Version>,
     pub aliases: Aliases,
 }
 
@@ -55,7 +69,18 @@ impl MemorySsa {
             at_end[block] = current;
         }
         let visited = IdVec::filled(0, versions.len());
-        Self { versions, before, written, at_start, at_end, visited, search: 0, pending: Vec::new(), aliases }
+        Self {
+            versions,
+            before,
+            written,
+            at_start,
+            at_end,
+            visited,
+            search: 0,
+            pending: Vec::new(),
+            clobbers: HashMap::default(),
+            aliases,
+        }
     }
 
     /// The version that `inst` finds; `NONE` for a newer instruction.
@@ -85,11 +110,16 @@ impl MemorySsa {
         if let Definition::Write { inst, .. } = self.versions[version] { Some(inst) } else { None }
     }
 
+    /// The block at whose start `version` merges others.
+    pub fn merging_block(&self, version: Version) -> Option<Block> {
+        if let Definition::Merge(block) = self.versions.get(version)? { Some(*block) } else { None }
+    }
+
     /// Checks that each instruction that touches memory finds the last write before it, and that every write has a version.
     pub fn verify(&self, module: &Module, function: &Function, cfg: &Cfg) -> Result<(), String> {
         for &block in cfg.order() {
             let mut current = self.surviving(function, self.at_start(block));
-            let is_merge = matches!(self.versions.get(current), Some(Definition::Merge(at)) if *at == block);
+            let is_merge = self.merging_block(current) == Some(block);
             if !is_merge
                 && cfg.predecessors(block).iter().any(|&from| self.surviving(function, self.at_end(from)) != current)
             {
@@ -127,9 +157,12 @@ impl MemorySsa {
         *self.before.entry(inst) = version;
     }
 
-    /// Reads again what `inst` writes, which is at most what it wrote before.
+    /// Reads again what `inst` touches. It writes at most what it wrote before.
     #[inline]
     pub fn update(&mut self, module: &Module, function: &Function, inst: Inst) {
+        if !self.clobbers.is_empty() {
+            self.clobbers.clear();
+        }
         if let Some(version) = self.written.get_or_default(inst).some()
             && let Definition::Write { footprint, .. } = &mut self.versions[version]
         {
@@ -155,6 +188,22 @@ impl MemorySsa {
             version = *previous;
         }
         version
+    }
+
+    /// The `clobber` of what `inst` reads, remembered until an edit may change it.
+    pub fn clobber_of(&mut self, module: &Module, function: &Function, inst: Inst) -> Version {
+        if let Some(&known) = self.clobbers.get(&inst)
+            && self.surviving(function, known) == known
+        {
+            return known;
+        }
+        let before = self.surviving(function, self.before(inst));
+        let (Footprint::Region(region), Some(_)) = (Footprint::read_by(module, function, inst), before.some()) else {
+            return before;
+        };
+        let found = self.clobber(module, function, before, &region, WALK_BUDGET);
+        self.clobbers.insert(inst, found);
+        found
     }
 
     /// Whether `region` holds the same bytes in `later` as in `earlier`, which is on every path to it. The region's
