@@ -71,16 +71,22 @@ pub fn object_size(module: &Module, function: &Function, object: Value) -> Optio
         Opcode::Arg => {
             Some(module.alloc_size(function.attrs(module, AttrPlace::Param(inst.0 as usize)).ty(Attr::ByVal)?))
         }
-        Opcode::Call | Opcode::Invoke => {
-            let sets = function.call_attr_sets(module, inst, AttrPlace::Function);
-            // `allocsize` packs two argument numbers; the second is all ones if absent.
-            let packed = sets.iter().find_map(|set| set.int(Attr::AllocSize))?;
-            let argument = |index: u64| module.as_u64(function.call_args(module, inst).nth(index as usize)?);
-            let count = if packed as u32 == u32::MAX { 1 } else { argument(packed & 0xFFFF_FFFF)? };
-            argument(packed >> 32)?.checked_mul(count)
+        _ => {
+            let (size, count) = allocation_arguments(module, function, inst)?;
+            module.as_u64(size)?.checked_mul(count.map_or(Some(1), |count| module.as_u64(count))?)
         }
-        _ => None,
     }
+}
+
+/// For a call with `allocsize`: the size of an element, and their number if there may be several.
+pub fn allocation_arguments(module: &Module, function: &Function, call: Inst) -> Option<(Value, Option<Value>)> {
+    matches!(function.opcode(call), Opcode::Call | Opcode::Invoke).then_some(())?;
+    let sets = function.call_attr_sets(module, call, AttrPlace::Function);
+    // `allocsize` packs two argument numbers; the second is all ones if absent.
+    let packed = sets.iter().find_map(|set| set.int(Attr::AllocSize))?;
+    let argument = |index: u64| function.call_args(module, call).nth(index as usize);
+    let count = if packed as u32 == u32::MAX { None } else { Some(argument(packed & 0xFFFF_FFFF)?) };
+    Some((argument(packed >> 32)?, count))
 }
 
 /// Whether `size` bytes at `pointer` may be loaded with this alignment anywhere that `pointer` is available.

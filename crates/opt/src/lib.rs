@@ -17,6 +17,7 @@ mod loops;
 mod lower_hints;
 mod math_calls;
 mod memory;
+mod object_sizes;
 mod pipeline;
 mod program;
 mod range_tests;

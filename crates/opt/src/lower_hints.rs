@@ -106,11 +106,17 @@ pub fn lower_queries(unit: &mut Unit<'_>) -> bool {
     if queries.is_empty() {
         return false;
     }
+    // In unreachable code a pointer may be defined by itself.
+    unit.flow();
+    let function = &mut *unit.function;
     for query in queries {
-        let wants_maximum =
-            function.intrinsic(query) == Some(Intrinsic::ObjectSize) && function.operand(query, 1) == Value::FALSE;
-        let answer = certain_answer(module, function, query)
-            .unwrap_or_else(|| module.int(function.ty(query), -i64::from(wants_maximum)));
+        if !function.has_inst(query) {
+            continue;
+        }
+        let answer = certain_answer(module, function, query).unwrap_or_else(|| match function.intrinsic(query) {
+            Some(Intrinsic::ObjectSize) => crate::object_sizes::answer(module, function, query),
+            _ => module.int(function.ty(query), 0),
+        });
         function.replace(query, answer);
     }
     propagate_constants(unit);
