@@ -105,6 +105,15 @@ impl<'a> Shape<'a> {
 
     /// Whether the loop's metadata has an entry with this name.
     pub fn has_property(&self, module: &Module, function: &Function, name: &str) -> bool {
+        self.property(module, function, name).is_some()
+    }
+
+    /// The number in the entry of the loop's metadata that has this name.
+    pub fn numeric_property(&self, module: &Module, function: &Function, name: &str) -> Option<u64> {
+        module.as_u64(module.md_constant(*module.md_operands(self.property(module, function, name)?).get(1)?)?)
+    }
+
+    fn property(&self, module: &Module, function: &Function, name: &str) -> Option<Md> {
         let node = self
             .blocks()
             .iter()
@@ -112,8 +121,6 @@ impl<'a> Shape<'a> {
             .take(4)
             .find_map(|&block| function.attachment(module, function.terminator(block), MdKind::LOOP));
         let name_of = |&property: &Md| module.md_string(*module.md_operands(property).first()?);
-        node.is_some_and(|node| {
-            module.md_operands(node).iter().any(|property| name_of(property) == Some(name.as_bytes()))
-        })
+        module.md_operands(node?).iter().copied().find(|property| name_of(property) == Some(name.as_bytes()))
     }
 }

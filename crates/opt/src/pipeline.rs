@@ -52,6 +52,7 @@ passes! {
     Unswitch "simple-loop-unswitch" loops::unswitch::run;
     Unroll "loop-unroll" loops::unroll::run;
     Repeat "loop-unroll-partial" loops::repeat::run;
+    RepeatAsked "loop-unroll-pragma" loops::repeat::run_where_asked;
     Widen "indvars" loops::widen::run;
     Idioms "loop-idiom" loops::idioms::run;
     VectorizeLoops "loop-vectorize" vectorize::loops::run;
@@ -59,6 +60,7 @@ passes! {
     Scalarize "scalarizer" vectorize::scalarize::run;
     CombineLoads "interleaved-load-combine" vectorize::strided_loads::run;
     SinkDown "sink" sink::run;
+    SinkFromLoops "sink-from-loops" sink::out_of_loops;
     TailRecursion "tailcallelim" tail_calls::eliminate_recursion;
     TailCalls "mark-tail-calls" tail_calls::mark;
     Sroa "sroa" sroa::run;
@@ -137,6 +139,7 @@ const LATE: &[Step] = &[
     Run(Reduce),
     // On real programs this adds 2% of code and gains less than the noise.
     AtO3(&[AndThen(Repeat, &[Run(Branches), Run(Simplify), Run(DeadCode)])]),
+    AndThen(RepeatAsked, &[Run(Branches), Run(Simplify), Run(DeadCode)]),
     Run(Fills),
     Run(GuardMath),
     Run(SinkDown),
@@ -146,6 +149,8 @@ const LATE: &[Step] = &[
 
 /// Other names, most of them LLVM's, for passes that do that work among other things.
 const ALIASES: &[(&str, &[Step])] = &[
+    // The levels leave the sinking to `SinkDown`.
+    ("licm", &[Run(Hoist), Run(SinkFromLoops)]),
     ("adce", &[Run(DeadCode)]),
     ("jump-threading", &[Run(Thread), Run(Branches)]),
     ("memcpyopt", &[Run(Copies), Run(Fills)]),
@@ -240,7 +245,7 @@ impl Plan {
 
 fn named_plans() -> impl Iterator<Item = (&'static str, Plan)> {
     let alone = Pass::EACH_ALONE.iter().copied().filter(|&(name, _)| name != UseCalleeFacts.name());
-    let function_passes = alone.chain(ALIASES.iter().copied()).map(|(name, late)| (name, Plan { late, ..Plan::EMPTY }));
+    let function_passes = ALIASES.iter().copied().chain(alone).map(|(name, late)| (name, Plan { late, ..Plan::EMPTY }));
     MODULE_PASSES.iter().copied().chain(function_passes)
 }
 

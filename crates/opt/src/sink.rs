@@ -12,6 +12,27 @@ use terrace_support::IdVec;
 const MAX_CLIMB: usize = 32;
 
 pub fn run(unit: &mut Unit<'_>) -> bool {
+    sink(unit, false)
+}
+
+/// Moves only what a loop computes for the code after it.
+pub fn out_of_loops(unit: &mut Unit<'_>) -> bool {
+    let (flow, mut changed) = (unit.flow(), false);
+    // A phi with one edge, as loop-closed SSA has on each exit, would count as a use inside the loop.
+    for &block in flow.cfg.order() {
+        if let &[from] = flow.cfg.predecessors(block)
+            && flow.loops().loop_of(from).is_some_and(|inner| !flow.loops().contains(inner, block))
+        {
+            unit.function.for_each_phi(block, |function, phi| {
+                function.replace(phi, function.operand(phi, 0));
+                changed = true;
+            });
+        }
+    }
+    sink(unit, true) | changed
+}
+
+fn sink(unit: &mut Unit<'_>, only_out_of_loops: bool) -> bool {
     if unit.function.block_capacity() < 3 {
         return false;
     }
@@ -49,7 +70,7 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
                     || flow.cfg.predecessors(target) == [block];
                 let leaves_loop = loops.loop_of(target) != loops.loop_of(block);
                 let is_worthwhile = frees_registers
-                    && (leaves_loop || flow.cfg.predecessors(target).len() == 1)
+                    && (leaves_loop || !only_out_of_loops && flow.cfg.predecessors(target).len() == 1)
                     && !loops.has_irreducible_cycle();
                 if target != block && is_worthwhile && !function.is_pad(target) {
                     function.move_to(inst, function.body_start(target));

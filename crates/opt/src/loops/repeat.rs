@@ -2,10 +2,12 @@
 //! original then does the rest, which is at least one, so the values that leave it need no merging.
 //!
 //! Sound: the new loop runs only iterations after which the original's test would have said to go on.
-//! Cost: the copies, which a threshold bounds. Leaves alone: loops with calls, branches, or a pragma against it.
+//! Cost: the copies, which a threshold bounds. Leaves alone: loops with branches or a pragma against it, and
+//! those with calls unless a pragma gives a count.
 
 use super::{Shape, loop_size, with_preheaders};
-
+use crate::duplicate::is_duplicable;
+use crate::edit::remove_attachment;
 use crate::unit::Unit;
 use terrace_analysis::ExitTest;
 use terrace_ir::*;
@@ -15,39 +17,73 @@ use terrace_support::{HashMap, SmallVec};
 const THRESHOLD: i32 = 140;
 const MAX_COPIES: i32 = 4;
 
+/// The limits for a loop whose pragma gives the number of copies.
+const ASKED_THRESHOLD: i32 = 20_000;
+const MAX_ASKED_COPIES: u64 = 64;
+const COUNT: &str = "llvm.loop.unroll.count";
+
 pub fn run(unit: &mut Unit<'_>) -> bool {
-    let Some(flow) = with_preheaders(unit).filter(|_| !unit.prefers_small_code()) else {
-        return false;
+    repeat(unit, !unit.prefers_small_code())
+}
+
+/// Unrolls only the loops whose pragma gives a count.
+pub fn run_where_asked(unit: &mut Unit<'_>) -> bool {
+    let (module, function) = (unit.module, &*unit.function);
+    let is_count = |&property: &Md| {
+        module.md_operands(property).first().and_then(|&name| module.md_string(name)) == Some(COUNT.as_bytes())
     };
+    let is_asked = (function.blocks())
+        .filter_map(|block| function.attachment(module, function.last_inst(block)?, MdKind::LOOP))
+        .any(|node| module.md_operands(node).iter().any(is_count));
+    is_asked && repeat(unit, false)
+}
+
+fn repeat(unit: &mut Unit<'_>, also_unasked: bool) -> bool {
+    let Some(flow) = with_preheaders(unit) else { return false };
     let (module, function) = (unit.module, &mut *unit.function);
     let mut changed = false;
     for shape in Shape::innermost(&flow).filter(|shape| shape.blocks().len() == 1) {
-        let is_plain = |inst| {
-            !function.opcode(inst).has_callee()
-                && function
-                    .effects(module, inst)
-                    .difference(Effects::READ | Effects::WRITE | Effects::UNDEFINED)
-                    .is_empty()
-                && !function.ty(inst).is_vector()
+        let asked = shape.numeric_property(module, function, COUNT);
+        let copies = match asked {
+            Some(count) => asked_copies(module, function, &shape, count),
+            None => also_unasked.then(|| profitable_copies(module, function, &shape)).flatten(),
         };
         let is_barred = ["llvm.loop.unroll.disable", "llvm.loop.unroll.runtime.disable", "llvm.loop.isvectorized"]
             .iter()
             .any(|name| shape.has_property(module, function, name));
-        if let Some(size) = loop_size(module, function, &shape, THRESHOLD / 2)
+        if let Some(copies) = copies
             && let Some(test) = shape.countable_test(module, function)
             && !is_barred
-            && function.insts(shape.header).all(|inst| inst == function.terminator(shape.header) || is_plain(inst))
             && module.scalar_bits(function.type_of(module, test.moving)) >= 8
         {
-            let copies = 1 << (THRESHOLD / size).min(MAX_COPIES).ilog2();
-            unit.notes.add(module, function, function.terminator(shape.header), || {
-                format!("unrolled the loop {copies} times")
-            });
-            add_fast_loop(module, function, &shape, test, copies);
+            let latch = function.terminator(shape.header);
+            unit.notes.add(module, function, latch, || format!("unrolled the loop {copies} times"));
+            add_fast_loop(module, function, &shape, test, copies.into());
+            if asked.is_some() {
+                remove_attachment(module, function, latch, MdKind::LOOP);
+            }
             changed = true;
         }
     }
     changed
+}
+
+fn asked_copies(module: &Module, function: &Function, shape: &Shape<'_>, count: u64) -> Option<i32> {
+    let copies = Some(count.min(MAX_ASKED_COPIES) as i32).filter(|&copies| copies > 1)?;
+    loop_size(module, function, shape, ASKED_THRESHOLD / copies)?;
+    let ends_in_branch = function.opcode(function.terminator(shape.header)) == Opcode::CondBr;
+    (ends_in_branch && is_duplicable(module, function, shape.header)).then_some(copies)
+}
+
+fn profitable_copies(module: &Module, function: &Function, shape: &Shape<'_>) -> Option<i32> {
+    let is_plain = |inst| {
+        !function.opcode(inst).has_callee()
+            && function.effects(module, inst).difference(Effects::READ | Effects::WRITE | Effects::UNDEFINED).is_empty()
+            && !function.ty(inst).is_vector()
+    };
+    let size = loop_size(module, function, shape, THRESHOLD / 2)?;
+    (function.insts(shape.header).all(|inst| inst == function.terminator(shape.header) || is_plain(inst)))
+        .then(|| 1 << (THRESHOLD / size).min(MAX_COPIES).ilog2())
 }
 
 fn add_fast_loop(module: &Module, function: &mut Function, shape: &Shape<'_>, test: ExitTest, copies: i64) {
@@ -65,8 +101,17 @@ fn add_fast_loop(module: &Module, function: &mut Function, shape: &Shape<'_>, te
     let Some(counter) = counter else { return };
 
     let mut builder = shape.builder(module, function);
-    let repeats = shape.build_repeat_count(&mut builder, test);
-    let covered = builder.binary_int(Opcode::And, repeats, -copies);
+    let mut repeats = shape.build_repeat_count(&mut builder, test);
+    // A call may leave before the original ever tests a limit that is poison.
+    if body.iter().any(|&inst| builder.function.effects(module, inst).intersects(Effects::UNWIND | Effects::DIVERGE)) {
+        repeats = builder.freeze(repeats);
+    }
+    let covered = if copies.count_ones() == 1 {
+        builder.binary_int(Opcode::And, repeats, -copies)
+    } else {
+        let excess = builder.binary_int(Opcode::URem, repeats, copies);
+        builder.binary(Opcode::Sub, repeats, excess)
+    };
     let distance = builder.binary_int(Opcode::Mul, covered, counter.step);
     let end = if builder.type_of(counter.start).is_ptr() {
         builder.ptr_add(Flags::empty(), counter.start, distance)
