@@ -236,19 +236,9 @@ fn pack(b: &mut Builder, root: Inst, widest: u32) -> Option<Value> {
     {
         (is_bounded[side], value) = (true, b.function.operand(clamp, 0));
     }
-    // The widest registers come with instructions that truncate, and that narrow a single register.
-    let is_plain =
-        is_bounded != [true; 2] || value == b.function.operand(root, 0) && module.size_in_bits(source) <= 512;
-    (module.size_in_bits(source) >= 128 && !(widest == 512 && is_plain)).then_some(())?;
-    if is_bounded != [true; 2] {
-        value = b.function.operand(root, 0);
-        value = if ty.width() == 8 {
-            b.binary_int(Opcode::And, value, 0xFF)
-        } else {
-            let raised = b.binary_int(Opcode::Shl, value, 16);
-            b.binary_int(Opcode::AShr, raised, 16)
-        };
-    }
+    // The widest registers come with an instruction that narrows a single one.
+    let is_plain = widest == 512 && value == b.function.operand(root, 0) && module.size_in_bits(source) <= 512;
+    (is_bounded == [true; 2] && module.size_in_bits(source) >= 128 && !is_plain).then_some(())?;
     if (source.width(), ty.width()) == (32, 8) {
         value = pack_halves(b, M::PACKSSDW, value, widest);
     }

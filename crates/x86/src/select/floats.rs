@@ -78,7 +78,10 @@ impl Selector<'_, '_, '_> {
         let mnemonic = if form.contains(Form::FUSED) { self.order_fused(mnemonic, &mut values) } else { mnemonic };
         if form.contains(Form::COMMUTATIVE) {
             let [left, right] = self.best_order([values[0], values[1]]);
-            let is_memory = |value: Value| value.is_constant() || self.foldable_load_of(value).is_some();
+            // A loop keeps its constants in registers.
+            let is_memory = |value: Value| {
+                value.is_constant() && self.hoisting_place().is_none() || self.foldable_load_of(value).is_some()
+            };
             let swap = if mnemonic == legacy {
                 left.is_constant() && self.foldable_load_of(right).is_some()
             } else {
