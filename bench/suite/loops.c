@@ -86,6 +86,41 @@ LOOP void prefix(int32_t *out, const int32_t *in, int n) {
     uint32_t sum = 0;
     EACH out[i] = sum += in[i];
 }
+LOOP void lerp(float *out, const float *a, const float *b, float t, int n) { EACH out[i] = a[i] + t * (b[i] - a[i]); }
+LOOP void complex_product(float *out, const float *a, const float *b, int n) {
+    EACH {
+        out[2 * i] = a[2 * i] * b[2 * i] - a[2 * i + 1] * b[2 * i + 1];
+        out[2 * i + 1] = a[2 * i] * b[2 * i + 1] + a[2 * i + 1] * b[2 * i];
+    }
+}
+LOOP void laplace(double *out, const double *in, int n) { EACH out[i] = in[i] - 2 * in[i + 1] + in[i + 2]; }
+LOOP void brighten(uint8_t *out, const uint8_t *in, int n) { EACH out[i] = in[i] + 40 > 255 ? 255 : in[i] + 40; }
+LOOP void normalize(float *out, const uint8_t *in, int n) { EACH out[i] = (in[i] - 128) * (1.0f / 128); }
+LOOP void swap_bytes(int32_t *out, const int32_t *in, int n) { EACH out[i] = __builtin_bswap32(in[i]); }
+LOOP void zigzag(int16_t *out, const int16_t *in, int n) { EACH out[i] = (uint16_t)in[i] << 1 ^ in[i] >> 15; }
+LOOP void remainders(int32_t *out, const int32_t *in, int n) { EACH out[i] = in[i] % 7; }
+LOOP void halve(uint8_t *out, const uint8_t *in, int n) { EACH out[i] = (in[2 * i] + in[2 * i + 1]) / 2; }
+LOOP void choose(double *out, const double *a, const double *b, int n) { EACH out[i] = a[i] < b[i] ? a[i] * 2 : b[i] + 1; }
+LOOP int energy(const int16_t *a, int n) {
+    unsigned sum = 0;
+    EACH sum += a[i] * a[i];
+    return sum;
+}
+LOOP int differing_bits(const int64_t *a, const int64_t *b, int n) {
+    int count = 0;
+    EACH count += __builtin_popcountll(a[i] ^ b[i]);
+    return count;
+}
+LOOP int peak(const int16_t *a, int n) {
+    int most = 0;
+    EACH most = abs(a[i]) > most ? abs(a[i]) : most;
+    return most;
+}
+LOOP int in_range(const float *a, int n) {
+    int count = 0;
+    EACH if (a[i] > -3 && a[i] < 9) count++;
+    return count;
+}
 
 #define ALL(X)                                                                                                        \
     X(triad, 600, triad(da, db, dc, 0.5, n)) X(horner, 900, horner(fa, fb, n)) X(relu, 900, relu(fa, fb, n))          \
@@ -97,7 +132,14 @@ LOOP void prefix(int32_t *out, const int32_t *in, int n) {
     X(cross, 100, cross(fa, fb, fc, n)) X(distance, 2000, total += distance(bb, bc + round % 2, n))                   \
     X(spread, 1000, total += spread(ib + round % 2, n)) X(widen_sum, 800, total += widen_sum(ib + round % 2, n))      \
     X(parity, 700, total += parity(la + round % 2, lb, n)) X(lines, 500, total += lines(bb + round % 2, n))           \
-    X(prefix, 200, prefix(ia, ib, n))
+    X(prefix, 200, prefix(ia, ib, n)) X(lerp, 800, lerp(fa, fb, fc, 0.3f, n))                                         \
+    X(complex_product, 250, complex_product(fa, fb, fc, n)) X(laplace, 500, laplace(da, db, n))                       \
+    X(brighten, 3000, brighten(ba, bb, n)) X(normalize, 900, normalize(fa, bb, n))                                    \
+    X(swap_bytes, 1000, swap_bytes(ia, ib, n)) X(zigzag, 2000, zigzag(sa, sb, n))                                     \
+    X(remainders, 500, remainders(ia, ib, n)) X(halve, 1000, halve(ba, bb, n))                                        \
+    X(choose, 500, choose(da, db, dc, n)) X(energy, 1500, total += energy(sb + round % 2, n))                         \
+    X(differing_bits, 500, total += differing_bits(la + round % 2, lb, n))                                            \
+    X(peak, 1500, total += peak(sb + round % 2, n)) X(in_range, 900, total += in_range(fb + round % 2, n))
 
 static uint64_t digest(const void *data, size_t size, uint64_t sum) {
     for (size_t i = 0; i < size; i++) sum = sum * 31 + ((const uint8_t *)data)[i];
