@@ -9,6 +9,7 @@ from pathlib import Path
 
 import conformance
 import formats
+import mlir_text
 import loops
 import programs
 import scaling
@@ -22,6 +23,7 @@ COMMANDS: dict[str, Callable[[argparse.Namespace], Figures]] = {
     "cases": conformance.cases,
     "scaling": scaling.measure,
     "formats": formats.measure,
+    "mlir": mlir_text.measure,
 }
 
 

@@ -2,6 +2,8 @@
 //!
 //! It knows nothing of SSA IR or targets. An op is described once, by an [`OpSpec`] in a [`Dialect`].
 
+#![allow(clippy::unit_arg, reason = "a step that cannot fail ends a fallible closure as `Ok(step())`")]
+
 mod affine;
 mod attr;
 mod builder;

@@ -2,6 +2,8 @@
 //!
 //! Tensors become buffers, `linalg` becomes loops, and what is left is translated op by op.
 
+#![allow(clippy::unit_arg, reason = "a step that cannot fail ends a fallible closure as `Ok(step())`")]
+
 mod bufferize;
 mod loops;
 mod ssa;

@@ -287,7 +287,7 @@ fn check_affine_operands(op: OpRef, map: &str, operands: &[Value]) -> Check {
     check_applied(op, map, operands)?;
     for (position, &value) in operands.iter().enumerate() {
         ensure!(
-            is_affine(op.module, value),
+            is_affine(op.module, value, position >= op.map(map).dims),
             "needs input {position} of `{map}` to come from affine loops, constants and the function's outermost values"
         );
     }
@@ -295,16 +295,17 @@ fn check_affine_operands(op: OpRef, map: &str, operands: &[Value]) -> Check {
 }
 
 /// Whether `value` may be a dimension or a symbol. One that comes from very many others is taken on trust.
-fn is_affine(module: &Module, value: Value) -> bool {
-    let (mut pending, mut budget) = (vec![value], 64);
-    while let Some(value) = pending.pop().filter(|_| budget > 0) {
+fn is_affine(module: &Module, value: Value, is_symbol: bool) -> bool {
+    let (mut pending, mut budget) = (vec![(value, is_symbol)], 64);
+    while let Some((value, is_symbol)) = pending.pop().filter(|_| budget > 0) {
         budget -= 1;
         let Some(owner) = module.owner(module.block_of(value)) else { continue };
         match module.definition(value) {
             _ if owner.is(Traits::ISOLATED) || owner.is(Traits::UNKNOWN) => {}
             Some(op) if op.mnemonic() == "dim" => {}
-            Some(op) if op.effects().is_none() => pending.extend(op.operands()),
-            None if owner.name().starts_with("affine.") => {}
+            Some(op) if op.effects().is_none() => pending
+                .extend(op.operands().iter().map(|&operand| (operand, is_symbol || !op.name().starts_with("affine.")))),
+            None if !is_symbol && owner.name().starts_with("affine.") => {}
             _ => return false,
         }
     }

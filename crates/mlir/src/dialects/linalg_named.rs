@@ -85,6 +85,18 @@ fn window_maps(op: OpRef) -> Result<Vec<AffineMap>, String> {
 
 /// A product's own maps may transpose and broadcast its operands, but not give them other loops.
 pub(super) fn check_maps(op: OpRef, nest: &Structure) -> Check {
+    if op.mnemonic() == "elementwise" {
+        return require(
+            nest.maps.last().is_some_and(|output| output.dims == output.results.len()),
+            "needs a loop for each dimension of its output, and no more",
+        );
+    }
+    if op.mnemonic().starts_with("batch_") {
+        ensure!(
+            nest.maps.iter().all(|map| map.position_of(0).is_none_or(|position| position == 0)),
+            "needs the batch to be the first dimension"
+        );
+    }
     if op.mnemonic() == "contract" {
         return require(
             nest.maps.iter().all(|map| map.picked_dims().is_some()) && nest.reduces.contains(&true),

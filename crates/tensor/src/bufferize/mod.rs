@@ -7,6 +7,7 @@
 mod flow;
 mod ops;
 mod rearrange;
+mod tiles;
 
 use terrace_mlir::*;
 use terrace_support::{HashMap, HashSet, Result};
@@ -19,6 +20,7 @@ pub fn run(module: &mut Module) -> Result<()> {
     if pass.tensors.is_empty() && pass.functions.is_empty() {
         return Ok(());
     }
+    pass.find_tiles(module);
     pass.plan_functions(module);
     pass.regions(module, module.root, &[])?;
     let top = module.op(module.root).blocks(0)[0];
@@ -54,6 +56,11 @@ struct Bufferizer {
     functions: HashMap<&'static str, Vec<Passing>>,
     constants: HashMap<Attr, &'static str>,
     globals: Vec<Op>,
+    /// The slices that are changed in place, and the tensors that they are taken from and put back into.
+    tiles: HashSet<Value>,
+    tile_wholes: HashSet<Value>,
+    /// The buffer of each such tensor, from the extraction until the insertion.
+    lent: HashMap<Value, Value>,
     /// The roots that the current block must free or pass on.
     owned: HashSet<Value>,
     /// The roots that the current op is the last to use, each with how often it does.
@@ -178,6 +185,7 @@ impl Bufferizer {
         let source = op.operands().first().and_then(|source| self.tensors.get(source)).copied();
         if let Some(tensor) = op.results().first().and_then(|result| self.tensors.get_mut(result)) {
             match (op.name(), source) {
+                _ if self.tiles.contains(&op.result()) => (tensor.is_whole, tensor.is_borrowed) = (false, true),
                 ("tensor.cast", Some(source)) => *tensor = Tensor { is_borrowed: false, ..source },
                 ("tensor.extract_slice", Some(source)) => {
                     *tensor = Tensor { is_whole: false, is_borrowed: false, ..source }
@@ -207,6 +215,9 @@ impl Bufferizer {
     /// A buffer for a tensor that the current op owns. Without `keeps_contents`, it only needs to have the sizes.
     fn take(&mut self, builder: &mut Builder, value: Value, keeps_contents: bool) -> Value {
         let Some(&tensor) = self.tensors.get(&value) else { return value };
+        if self.tiles.contains(&value) {
+            return tensor.buffer;
+        }
         if tensor.is_whole && self.dying.contains(&(tensor.root, 1)) && self.owned.remove(&tensor.root) {
             return tensor.buffer;
         }
@@ -241,6 +252,10 @@ impl Bufferizer {
     fn uses(&self, op: OpRef) -> Vec<(Value, usize)> {
         let mut roots = Vec::new();
         op.walk(&mut |user| {
+            // Its extraction has already taken the whole.
+            if user.name() == "tensor.insert_slice" && self.tile_wholes.contains(&user.operand("dest")) {
+                return;
+            }
             roots.extend(user.operands().iter().filter_map(|value| Some(self.tensors.get(value)?.root)))
         });
         roots.sort_by_key(|root| root.0);

@@ -115,8 +115,12 @@ impl Bufferizer {
             }
             "tensor.extract_slice" => {
                 let slice = slice_of(op);
-                subview(builder, buffers[0], &slice, ty.shape())
+                let whole =
+                    if self.tile_wholes.contains(&first) { self.take(builder, first, true) } else { buffers[0] };
+                self.lent.insert(first, whole);
+                subview(builder, whole, &slice, ty.shape())
             }
+            "tensor.insert_slice" if self.tile_wholes.contains(&dest) => self.lent[&dest],
             "tensor.insert_slice" => {
                 let buffer = self.take(builder, dest, true);
                 self.insert_slice(builder, id, buffer);

@@ -2,6 +2,9 @@
 
 use super::*;
 
+/// A contraction with more products than this becomes loops.
+const MAX_UNROLLED_PRODUCTS: i64 = 2048;
+
 /// The lane of `position` in a vector of `shape`.
 pub fn lane_of(shape: &[i64], position: impl IntoIterator<Item = i64>) -> i64 {
     shape
@@ -104,7 +107,7 @@ impl Lowering<'_> {
         total
     }
 
-    fn contract(&mut self, op: OpRef, args: &[Value]) -> Value {
+    fn contract(&mut self, op: OpRef, args: &[Value]) -> Result<Value> {
         let maps: Vec<Vec<usize>> = op
             .attr("indexing_maps")
             .iter()
@@ -115,7 +118,11 @@ impl Lowering<'_> {
         maps.iter()
             .zip(op.operand_types())
             .for_each(|(dims, ty)| dims.iter().zip(ty.shape()).for_each(|(&dim, &size)| sizes[dim] = size));
-        self.reduce(op, &sizes, &maps[2], args[2], &mut |this, places| {
+        let is_in_bytes = op.operand_types().iter().all(|ty| matches!(ty.element().width(), 8 | 16 | 32 | 64));
+        if mlir::product(&sizes) > MAX_UNROLLED_PRODUCTS && self.mask.is_none() && is_in_bytes {
+            return self.contract_in_memory(op, args, &sizes, &maps);
+        }
+        Ok(self.reduce(op, &sizes, &maps[2], args[2], &mut |this, places| {
             let [left, right] = [0, 1].map(|side| {
                 let lanes = this.pick(
                     args[side],
@@ -127,7 +134,31 @@ impl Lowering<'_> {
                 this.b.cast(if element.is_float() { Opcode::FPExt } else { Opcode::SExt }, lanes, wide)
             });
             this.combine("mul", left, right)
-        })
+        }))
+    }
+
+    fn contract_in_memory(&mut self, op: OpRef, args: &[Value], sizes: &[i64], maps: &[Vec<usize>]) -> Result<Value> {
+        let slots: Parts = args.iter().map(|&operand| self.spill(operand)).collect();
+        let ranges: Vec<_> = sizes.iter().map(|&size| [0, size, 1].map(|bound| self.index(bound))).collect();
+        let element = self.ty(op.result_type().element());
+        self.loops(&ranges, IntPredicate::Slt, Parts::new(), &mut |this, counters, nothing| {
+            let [left, right, total] = [0, 1, 2].map(|operand| {
+                let own = this.b.type_of(args[operand]).scalar();
+                let lane = maps[operand].iter().fold(this.index(0), |outer, &dim| {
+                    let row = this.times(outer, this.index(sizes[dim]));
+                    this.b.add(row, counters[dim])
+                });
+                let bytes = this.times(lane, this.index((own.width() / 8).into()));
+                let address = this.b.ptr_add(Flags::empty(), slots[operand], bytes);
+                let value = this.b.load(own, address, this.align(own));
+                (this.b.cast(if element.is_float() { Opcode::FPExt } else { Opcode::SExt }, value, element), address)
+            });
+            let product = this.combine("mul", left.0, right.0);
+            let next = this.combine(op.text("kind"), total.0, product);
+            this.b.store(next, total.1, this.align(element));
+            Ok(nothing)
+        })?;
+        Ok(self.b.load(self.ty(op.result_type()), slots[2], self.align(element)))
     }
 
     fn scan(&mut self, op: OpRef, source: Value, initial: Value) -> Parts {
@@ -277,7 +308,7 @@ impl Lowering<'_> {
                 };
                 self.mask.map_or(next, |(mask, _)| self.b.select(mask, next, total))
             }
-            "contract" => self.contract(op, &args),
+            "contract" => self.contract(op, &args)?,
             "reduction" | "multi_reduction" => {
                 let total = args.get(1).copied().unwrap_or_else(|| self.neutral(op.text("kind"), ty));
                 let kept: Vec<usize> = (0..from.len())

@@ -1,0 +1,76 @@
+// A tensor that is carried through a loop and a call is never copied.
+// opt: --emit=loops
+// expect-not: memref.copy
+// prints: ( 0, 1, 2, 3 )
+func.func private @set(%t: tensor<4xindex>, %i: index) -> tensor<4xindex> {
+  %r = tensor.insert %i into %t[%i] : tensor<4xindex>
+  return %r : tensor<4xindex>
+}
+func.func @main() {
+  %c0 = arith.constant 0 : index
+  %e = tensor.empty() : tensor<4xindex>
+  %t = affine.for %i = 0 to 4 iter_args(%s = %e) -> tensor<4xindex> {
+    %n = func.call @set(%s, %i) : (tensor<4xindex>, index) -> tensor<4xindex>
+    affine.yield %n : tensor<4xindex>
+  }
+  %v = vector.transfer_read %t[%c0], %c0 : tensor<4xindex>, vector<4xindex>
+  vector.print %v : vector<4xindex>
+  return
+}
+// -----
+// The old value and a slice of it outlive a write; each path through the blocks frees all.
+// prints: ( 9, 2, 3 )
+// prints: ( 1, 2, 3 )
+// prints: ( 2, 3, -1 )
+// prints: ( 1, 2, 3 )
+// prints: ( 9, 2, 3 )
+// prints: ( 2, 3, -1 )
+func.func private @show(%t: tensor<?xi32>) {
+  %c0 = arith.constant 0 : index
+  %pad = arith.constant -1 : i32
+  %v = vector.transfer_read %t[%c0], %pad : tensor<?xi32>, vector<3xi32>
+  vector.print %v : vector<3xi32>
+  return
+}
+func.func private @both(%c: i1, %nine: i32) {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %k = arith.constant dense<[1, 2, 3]> : tensor<3xi32>
+  %copy = bufferization.alloc_tensor() copy(%k) : tensor<3xi32>
+  %old = tensor.cast %copy : tensor<3xi32> to tensor<?xi32>
+  %part = tensor.extract_slice %old[1] [%c2] [1] : tensor<?xi32> to tensor<?xi32>
+  %new = tensor.insert %nine into %old[%c0] : tensor<?xi32>
+  cf.cond_br %c, ^show(%new, %old : tensor<?xi32>, tensor<?xi32>), ^show(%old, %new : tensor<?xi32>, tensor<?xi32>)
+^show(%a: tensor<?xi32>, %b: tensor<?xi32>):
+  %p = scf.if %c -> tensor<?xi32> { scf.yield %a : tensor<?xi32> } else { scf.yield %old : tensor<?xi32> }
+  call @show(%p) : (tensor<?xi32>) -> ()
+  call @show(%b) : (tensor<?xi32>) -> ()
+  call @show(%part) : (tensor<?xi32>) -> ()
+  return
+}
+func.func @main() {
+  %true = arith.constant true
+  %false = arith.constant false
+  %nine = arith.constant 9 : i32
+  call @both(%true, %nine) : (i1, i32) -> ()
+  call @both(%false, %nine) : (i1, i32) -> ()
+  return
+}
+// -----
+// A tile that goes back where it came from is changed in place.
+// opt: --emit=loops
+// expect-not: memref.copy
+// prints: ( 0, 0, 2, 2 )
+func.func @main() {
+  %c0 = arith.constant 0 : index
+  %e = tensor.empty() : tensor<4xindex>
+  %t = affine.for %i = 0 to 4 step 2 iter_args(%s = %e) -> tensor<4xindex> {
+    %tile = tensor.extract_slice %s[%i] [2] [1] : tensor<4xindex> to tensor<2xindex>
+    %full = linalg.fill ins(%i : index) outs(%tile : tensor<2xindex>) -> tensor<2xindex>
+    %n = tensor.insert_slice %full into %s[%i] [2] [1] : tensor<2xindex> into tensor<4xindex>
+    affine.yield %n : tensor<4xindex>
+  }
+  %v = vector.transfer_read %t[%c0], %c0 : tensor<4xindex>, vector<4xindex>
+  vector.print %v : vector<4xindex>
+  return
+}

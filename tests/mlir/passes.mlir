@@ -1,0 +1,48 @@
+// opt: --passes=canonicalize,cse
+// expect: arith.constant 6 : i32
+// expect: arith.addi %0, %0
+// expect-not: scf.if
+func.func @f(%x: i32, %y: i32) -> (i32, i32) {
+  %true = arith.constant true
+  %one = arith.constant 1 : i32
+  %five = arith.constant 5 : i32
+  %six = arith.addi %one, %five : i32
+  %same = scf.if %true -> i32 { scf.yield %x : i32 } else { scf.yield %y : i32 }
+  %a = arith.muli %same, %y : i32
+  %b = arith.muli %y, %x : i32
+  %sum = arith.addi %a, %b : i32
+  return %six, %sum : i32, i32
+}
+// -----
+// A division that may trap stays in the loop, and nothing passes a call.
+// opt: --passes=loop-invariant-code-motion
+// expect: arith.muli
+// expect: scf.for
+// expect: arith.divsi
+// expect: @rtclock
+// expect: arith.addi
+func.func @f(%n: index, %x: i32, %y: i32) {
+  scf.for %i = %n to %n step %n {
+    %a = arith.divsi %x, %y : i32
+    %b = arith.muli %x, %y : i32
+    %t = func.call @rtclock() : () -> f64
+    %c = arith.addi %x, %y : i32
+  }
+  return
+}
+func.func private @rtclock() -> f64
+// -----
+// The two arguments may be one buffer.
+// opt: --passes=forward-stores,print<effects>
+// expect: %0 = memref.load
+// expect: return %arg2, %0
+// expect: memref.store: write %arg0 (heap)
+// expect: memref.alloca: allocate %1 (automatic allocation scope)
+func.func @f(%a: memref<f32>, %b: memref<f32>, %x: f32) -> (f32, f32) {
+  memref.store %x, %a[] : memref<f32>
+  %first = memref.load %a[] : memref<f32>
+  memref.store %x, %b[] : memref<f32>
+  %second = memref.load %a[] : memref<f32>
+  %slot = memref.alloca() : memref<f32>
+  return %first, %second : f32, f32
+}
