@@ -1,6 +1,6 @@
 // opt: --passes=canonicalize,cse
 // expect: arith.constant 6 : i32
-// expect: arith.addi %0, %0
+// expect: arith.addi %1, %1
 // expect-not: scf.if
 func.func @f(%x: i32, %y: i32) -> (i32, i32) {
   %true = arith.constant true

@@ -223,8 +223,13 @@ impl<'a> Builder<'a> {
 
     /// Copies the ops of `block` with `args` for its arguments, and returns what its terminator is given.
     pub fn inline(&mut self, block: Block, args: &[Value]) -> Vec<Value> {
+        self.inline_with(block, args, ValueMap::default())
+    }
+
+    /// Likewise, where `map` has what stands for values from outside the block.
+    pub fn inline_with(&mut self, block: Block, args: &[Value], mut map: ValueMap) -> Vec<Value> {
         let BlockData { args: params, mut ops, .. } = self.module.blocks[block].clone();
-        let mut map: ValueMap = params.into_iter().zip(args.iter().copied()).collect();
+        map.extend(params.into_iter().zip(args.iter().copied()));
         let Some(terminator) = ops.pop() else { return Vec::new() };
         ops.into_iter().for_each(|op| _ = self.copy(op, &mut map));
         self.module.ops[terminator].operands.iter().map(|&value| self.mapped(value, &map)).collect()

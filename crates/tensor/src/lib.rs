@@ -6,6 +6,7 @@
 
 mod bufferize;
 mod loops;
+mod sparse;
 mod ssa;
 
 use terrace_mlir::{Module, passes};

@@ -18,6 +18,13 @@ pub(super) static ITERATOR: Enum = Enum {
     bracketed: true,
 };
 
+pub static PUNCTUATION: Enum = Enum {
+    name: "punctuation",
+    form: EnumForm::Case("#vector.punctuation<"),
+    cases: "no_punctuation newline comma open close",
+    bracketed: true,
+};
+
 const CONVERT: &str = "$source @ : %source to %result";
 
 pub static VECTOR: Dialect = Dialect {
@@ -25,7 +32,7 @@ pub static VECTOR: Dialect = Dialect {
     enums: &[
         &KIND,
         &ITERATOR,
-        &Enum { name: "punctuation", form: EnumForm::Case("#vector.punctuation<"), cases: "no_punctuation newline comma open close", bracketed: true },
+        &PUNCTUATION,
     ],
     directives: &[],
     ops: &[

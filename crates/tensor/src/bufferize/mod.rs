@@ -7,6 +7,7 @@
 mod flow;
 mod ops;
 mod rearrange;
+mod sparse;
 mod tiles;
 
 use terrace_mlir::*;
@@ -31,6 +32,7 @@ pub fn run(module: &mut Module) -> Result<()> {
 
 #[derive(Clone, Copy)]
 struct Tensor {
+    ty: Type,
     root: Value,
     /// Whether its buffer is all of its root's, in row-major order.
     is_whole: bool,
@@ -68,6 +70,9 @@ struct Bufferizer {
 }
 
 fn buffer_type(ty: Type) -> Type {
+    if ty.is_tensor() && ty.encoding().is_some() {
+        return crate::sparse::storage::buffer_type();
+    }
     if ty.is_tensor() { ty.edit(|shaped| (shaped.container, shaped.layout) = (Container::MemRef, None)) } else { ty }
 }
 
@@ -119,12 +124,13 @@ impl Bufferizer {
         }
         let args = op.all_blocks().flat_map(|block| op.module.blocks[block].args.clone());
         for value in args.chain(op.results()).filter(|&value| op.module.ty(value).is_tensor()) {
-            if op.module.ty(value).encoding().is_some() {
-                return Err(op.unsupported("cannot be lowered, as it has a sparse tensor"));
+            let ty = op.module.ty(value);
+            if ty.encoding().is_some_and(|encoding| !crate::sparse::storage::is_supported(ty, encoding)) {
+                return Err(op.unsupported("cannot be lowered with this sparse encoding"));
             }
             self.tensors.insert(
                 value,
-                Tensor { root: value, is_whole: true, is_blank: false, is_borrowed: false, buffer: value },
+                Tensor { ty, root: value, is_whole: true, is_blank: false, is_borrowed: false, buffer: value },
             );
         }
         Ok(())
@@ -155,6 +161,7 @@ impl Bufferizer {
             {
                 true if written.contains(&op.args(0)[position]) => Passing::Owned,
                 true => Passing::Whole,
+                false if inputs[position].encoding().is_some() => Passing::Whole,
                 false => Passing::Strided,
             };
             *plan = (0..inputs.len()).map(passing).collect();
@@ -186,19 +193,27 @@ impl Bufferizer {
         if let Some(tensor) = op.results().first().and_then(|result| self.tensors.get_mut(result)) {
             match (op.name(), source) {
                 _ if self.tiles.contains(&op.result()) => (tensor.is_whole, tensor.is_borrowed) = (false, true),
-                ("tensor.cast", Some(source)) => *tensor = Tensor { is_borrowed: false, ..source },
+                ("tensor.empty", _) => tensor.is_blank = true,
+                ("bufferization.alloc_tensor", None) => tensor.is_blank = true,
+                _ if tensor.ty.encoding().or(source.and_then(|source| source.ty.encoding())).is_some() => {}
+                ("tensor.cast", Some(source)) => *tensor = Tensor { is_borrowed: false, ty: tensor.ty, ..source },
                 ("tensor.extract_slice", Some(source)) => {
-                    *tensor = Tensor { is_whole: false, is_borrowed: false, ..source }
+                    *tensor = Tensor { is_whole: false, is_borrowed: false, ty: tensor.ty, ..source }
                 }
                 ("tensor.collapse_shape" | "tensor.expand_shape" | "tensor.reshape", Some(source))
                     if source.is_whole =>
                 {
-                    *tensor = source
+                    *tensor = Tensor { ty: tensor.ty, ..source }
                 }
                 ("arith.constant", _) => tensor.is_borrowed = true,
-                ("tensor.empty", _) => tensor.is_blank = true,
                 _ => {}
             }
+        }
+        // The memref that an accessor gives is a view that nothing tracks, so the tensor is never freed or written.
+        if source.is_some_and(|source| source.ty.encoding().is_some())
+            && op.result_types().iter().any(|ty| ty.is_memref())
+        {
+            self.tensors.entry(op.operands()[0]).and_modify(|tensor| tensor.is_borrowed = true);
         }
         for region in 0..op.data().regions.len() {
             for (block, _) in dominance_order(op.module, op.blocks(region)) {
@@ -221,7 +236,7 @@ impl Bufferizer {
         if tensor.is_whole && self.dying.contains(&(tensor.root, 1)) && self.owned.remove(&tensor.root) {
             return tensor.buffer;
         }
-        duplicate(builder, tensor.buffer, keeps_contents && !tensor.is_blank)
+        duplicate(builder, tensor.buffer, keeps_contents && !tensor.is_blank || tensor.ty.encoding().is_some())
     }
 
     /// Makes `buffer` stand for a tensor that the current block defines.

@@ -33,6 +33,9 @@ impl Bufferizer {
     pub(super) fn operation(&mut self, builder: &mut Builder, id: Op) -> Result<()> {
         let op = builder.module.op(id);
         let (name, results) = (op.name(), op.results());
+        if self.is_sparse(op) {
+            return self.sparse(builder, id);
+        }
         if !op.operands().iter().chain(&results).any(|value| self.tensors.contains_key(value)) {
             return if op.data().regions.is_empty() { Ok(builder.keep(id)) } else { self.control(builder, id) };
         }
@@ -165,7 +168,7 @@ impl Bufferizer {
         builder.effect("memref.copy", &[source, part]);
     }
 
-    fn constant(&mut self, builder: &mut Builder, value: Attr, ty: Type) -> Value {
+    pub(super) fn constant(&mut self, builder: &mut Builder, value: Attr, ty: Type) -> Value {
         let symbol = *self.constants.entry(value).or_insert_with(|| {
             let symbol = name(&format!("tensor.constant.{}", self.globals.len()));
             let attrs = [

@@ -31,10 +31,11 @@ impl Lowering<'_> {
         })
     }
 
+    /// Uses the names that end in `f64`, as programs have functions of their own called `csin` or `clog`.
     fn complex_libm(&mut self, name: &str, parts: &[Value]) -> Complex {
         let (ty, args): (_, Parts) =
             (self.b.type_of(parts[0]), parts.iter().map(|&part| self.resize_float(part, Type::F64)).collect());
-        let result = self.call(&["c", name].concat(), self.b.module.make_tuple(&[Type::F64; 2]), &args);
+        let result = self.call(&["c", name, "f64"].concat(), self.b.module.make_tuple(&[Type::F64; 2]), &args);
         [0, 1].map(|position| self.b.extract_value(result, position)).map(|part| self.resize_float(part, ty))
     }
 
