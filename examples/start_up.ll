@@ -1,5 +1,5 @@
 ; A constructor, a destructor, a thread-local and an argument: `terrace run start_up.ll word`.
-@count = thread_local global i32 5
+@count = dso_local thread_local global i32 5
 @format = private constant [7 x i8] c"%s %d\0A\00"
 @end = private constant [4 x i8] c"end\00"
 @llvm.global_ctors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 65535, ptr @before, ptr null }]
@@ -27,3 +27,6 @@ define i32 @main(i32 %count, ptr %args) {
   call i32 (ptr, ...) @printf(ptr @format, ptr %word, i32 %value)
   ret i32 0
 }
+
+!llvm.module.flags = !{!0}
+!0 = !{i32 7, !"PIE Level", i32 2}

@@ -74,3 +74,17 @@ func.func @main() {
   vector.print %v : vector<4xindex>
   return
 }
+// -----
+// The copy for a masked write stays outside the mask.
+// opt: --emit=loops --passes=dce
+// prints: ( 7, 2 )
+func.func @main() {
+  %c0 = arith.constant 0 : index
+  %t = arith.constant dense<[1, 2]> : tensor<2xindex>
+  %v = arith.constant dense<7> : vector<2xindex>
+  %m = vector.constant_mask [1] : vector<2xi1>
+  %u = vector.mask %m { vector.transfer_write %v, %t[%c0] : vector<2xindex>, tensor<2xindex> } : vector<2xi1> -> tensor<2xindex>
+  %w = vector.transfer_read %u[%c0], %c0 : tensor<2xindex>, vector<2xindex>
+  vector.print %w : vector<2xindex>
+  return
+}

@@ -42,9 +42,10 @@ impl Resolver {
 
     pub fn find(&mut self, name: &str) -> Option<usize> {
         let text = CString::new(name).ok()?;
-        // SAFETY: the name ends with a zero, and the handle is `dlopen`'s or the default.
         let look_in = |handle: *mut c_void| {
-            Some(unsafe { libc::dlsym(handle, text.as_ptr()) } as usize).filter(|&address| address != 0)
+            // SAFETY: the name ends with a zero, and the handle is `dlopen`'s or the default.
+            let address = unsafe { libc::dlsym(handle, text.as_ptr()) };
+            (!address.is_null()).then_some(address as usize)
         };
         let own = || {
             linked_statically(name)

@@ -6,6 +6,9 @@ use terrace_support::HashMap;
 /// Old values and the copies that stand for them.
 pub type ValueMap = HashMap<Value, Value>;
 
+/// Gets a loop's counter and carried values, and returns the next ones.
+pub type LoopBody<'a> = &'a mut dyn FnMut(&mut Builder, Value, &[Value]) -> Vec<Value>;
+
 pub struct Builder<'a> {
     pub module: &'a mut Module,
     pub block: Block,
@@ -136,12 +139,7 @@ impl<'a> Builder<'a> {
     }
 
     /// An `scf.for` from `start` to `end` in steps of one. `body` gets the counter and the carried values.
-    pub fn for_loop(
-        &mut self,
-        [start, end]: [Value; 2],
-        inits: &[Value],
-        body: &mut dyn FnMut(&mut Builder, Value, &[Value]) -> Vec<Value>,
-    ) -> Values {
+    pub fn for_loop(&mut self, [start, end]: [Value; 2], inits: &[Value], body: LoopBody) -> Values {
         let (step, types) = (self.index(1), self.module.types(inits));
         let op = self.add("scf.for", &[&[start, end, step], inits], &types, &[]);
         let (mut inside, args) = self.region(op, &[&[Type::INDEX], &types[..]].concat());

@@ -12,6 +12,8 @@ use terrace_support::{HashMap, Result};
 /// A verifier's verdict. The message goes on from the op's name, as in "has 1 index, but ...".
 pub type Check = Result<(), String>;
 
+type SymbolCheck = fn(OpRef, OpRef) -> Check;
+
 /// Fails a verifier with a message unless a condition holds.
 #[macro_export]
 macro_rules! ensure {
@@ -72,7 +74,7 @@ pub struct OpSpec {
     pub(crate) implies_terminator: bool,
     pub(crate) complete: Option<fn(&mut Parser, &mut State) -> Result<()>>,
     pub(crate) verify: Option<fn(OpRef) -> Check>,
-    pub(crate) symbol_use: Option<(&'static str, fn(OpRef, OpRef) -> Check)>,
+    pub(crate) symbol_use: Option<(&'static str, SymbolCheck)>,
     pub(crate) branches: Option<fn(OpRef, usize) -> Range<usize>>,
     pub(crate) speculatable: Option<fn(OpRef) -> bool>,
     pub(crate) fold: Option<fn(OpRef) -> Option<Folded>>,
@@ -152,7 +154,7 @@ impl OpSpec {
     }
 
     /// The attribute must name a symbol, and `check` gets the op and that symbol's.
-    pub const fn uses_symbol(self, attribute: &'static str, check: fn(OpRef, OpRef) -> Check) -> Self {
+    pub const fn uses_symbol(self, attribute: &'static str, check: SymbolCheck) -> Self {
         Self { symbol_use: Some((attribute, check)), ..self }
     }
 

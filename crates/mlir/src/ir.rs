@@ -341,7 +341,10 @@ impl<'a> OpRef<'a> {
 
     /// A group of operands. It is empty if the op has none of that name.
     pub fn group(self, name: &str) -> &'a [Value] {
-        self.def().field(name).map_or(&[], |field| &self.operands()[self.range(field)])
+        self.def()
+            .field(name)
+            .filter(|field| field.role == Role::Operand)
+            .map_or(&[], |field| &self.operands()[self.range(field)])
     }
 
     pub fn operand(self, name: &str) -> Value {

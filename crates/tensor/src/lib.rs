@@ -5,6 +5,7 @@
 #![allow(clippy::unit_arg, reason = "a step that cannot fail ends a fallible closure as `Ok(step())`")]
 
 mod bufferize;
+mod fuse;
 mod loops;
 mod sparse;
 mod ssa;
@@ -27,6 +28,7 @@ pub fn to_loops(module: &mut Module, timer: &PassTimer) -> Result<()> {
         }
     });
     timer.time("canonicalize", || passes::canonicalize(module));
+    timer.time("fuse", || fuse::run(module));
     timer.time("bufferize", || bufferize::run(module))?;
     timer.time("linalg to loops", || passes::rewrite_all(module, &mut loops::lower));
     timer.time("canonicalize", || passes::canonicalize(module));

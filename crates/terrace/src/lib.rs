@@ -65,6 +65,12 @@ pub fn compile_for_jit(module: &mut Module, options: &opt::Options, level: opt::
         }
         global.thread_local = global.thread_local.map(|_| ir::TlsModel::GeneralDynamic);
     }
+    // The code is loaded as a shared library's would be, whatever the front end expected.
+    let mut named = std::mem::take(&mut module.named_metadata);
+    for (_, flags) in named.iter_mut().filter(|list| module.str(list.0) == b"llvm.module.flags") {
+        flags.retain(|&flag| !module.md_operands(flag).iter().any(|&key| module.md_string(key) == Some(b"PIE Level")));
+    }
+    module.named_metadata = named;
     compile(module, options, level, Artifact::Object)
 }
 

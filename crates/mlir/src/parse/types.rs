@@ -93,8 +93,9 @@ impl Parser<'_> {
         if !ranked {
             self.times()?;
         }
-        while ranked {
+        loop {
             match self.peek() {
+                _ if !ranked => break,
                 b'0'..=b'9' => shape.push(self.dimension()?),
                 b'?' if !is_vector => shape.push(self.expect("?").map(|()| DYNAMIC)?),
                 b'[' if is_vector && shape.len() < 64 => {

@@ -178,7 +178,9 @@ impl Text {
         let part = ty.element().part();
         match attr.kind() {
             AttrKind::Dense(dense) if dense.bytes.is_empty() => {}
-            AttrKind::Dense(dense) if brief && dense.parts().len() > MAX_LISTED_ELEMENTS && part.width() % 8 == 0 => {
+            AttrKind::Dense(dense)
+                if brief && dense.parts().len() > MAX_LISTED_ELEMENTS && part.width().is_multiple_of(8) =>
+            {
                 self.put("\"0x");
                 let digit = |nibble: u8| char::from(b"0123456789ABCDEF"[nibble as usize]);
                 self.out.extend(dense.bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]));

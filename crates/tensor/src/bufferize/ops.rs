@@ -33,6 +33,9 @@ impl Bufferizer {
     pub(super) fn operation(&mut self, builder: &mut Builder, id: Op) -> Result<()> {
         let op = builder.module.op(id);
         let (name, results) = (op.name(), op.results());
+        if name == "vector.mask" && op.body(0).len() == 2 && !self.uses(op).is_empty() {
+            return self.masked(builder, id);
+        }
         if self.is_sparse(op) {
             return self.sparse(builder, id);
         }
@@ -157,6 +160,28 @@ impl Bufferizer {
             Some(&value) if self.tensors.contains_key(&value) => self.define(value, result),
             Some(&value) => builder.module.replace(value, result),
             None => {}
+        }
+        Ok(())
+    }
+
+    /// Any copy goes before the `vector.mask`, which may hold only its one op.
+    fn masked(&mut self, builder: &mut Builder, id: Op) -> Result<()> {
+        let op = builder.module.op(id);
+        let (results, yielded, block) = (op.results(), op.yielded(0).to_vec(), op.blocks(0)[0]);
+        let (inner, terminator) = (builder.module.blocks[block].ops[0], builder.module.blocks[block].ops[1]);
+        if builder.module.op(inner).optional("base").is_none() || builder.module.op(inner).results()[..] != yielded[..]
+        {
+            return Err(op.unsupported("cannot be lowered around this op on tensors"));
+        }
+        builder.module.update_operands(inner);
+        self.operation(builder, inner)?;
+        builder.module.blocks[builder.block].ops.pop();
+        builder.module.ops[inner].parent = block;
+        builder.keep(id);
+        if yielded.first().is_some_and(|written| self.owned.remove(written)) {
+            builder.module.ops[terminator].operands.clear();
+            builder.module.set_result_types(id, &[]);
+            self.define(results[0], self.read(yielded[0]));
         }
         Ok(())
     }
