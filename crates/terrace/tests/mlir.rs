@@ -9,16 +9,13 @@ const MUTANTS_PER_CASE: usize = 150;
 
 fn main() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests");
-    let mut trials = vec![
-        Trial::test("objects link with C", || Ok(c_calls_mlir())),
-        Trial::test("deep nesting", || Ok(deep_nesting_is_refused())),
-    ];
+    let mut trials = vec![trial("objects link with C", c_calls_mlir), trial("deep nesting", deep_nesting_is_refused)];
     for path in std::fs::read_dir(root.join("mlir")).unwrap().map(|entry| entry.unwrap().path()) {
         let text = std::fs::read_to_string(&path).unwrap();
         for (number, case) in text.split("// -----").map(String::from).enumerate() {
             let (name, copy) = (format!("{}::{number}", path.file_stem().unwrap().display()), case.clone());
-            trials.push(Trial::test(format!("{name}::damaged"), move || Ok(damage(&copy, number as u64))));
-            trials.push(Trial::test(name, move || Ok(check(&case))));
+            trials.push(trial(format!("{name}::damaged"), move || damage(&copy, number as u64)));
+            trials.push(trial(name, move || check(&case)));
         }
     }
     trials.push(Trial::test("constructors and thread-locals", move || {
@@ -28,11 +25,16 @@ fn main() {
         );
         Ok(())
     }));
-    trials.extend(
-        (0..40)
-            .map(|seed| Trial::test(format!("sparse against dense::{seed}"), move || Ok(sparse_matches_dense(seed)))),
-    );
+    trials
+        .extend((0..40).map(|seed| trial(format!("sparse against dense::{seed}"), move || sparse_matches_dense(seed))));
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
+}
+
+fn trial(name: impl Into<String>, test: impl FnOnce() + Send + 'static) -> Trial {
+    Trial::test(name, || {
+        test();
+        Ok(())
+    })
 }
 
 fn terrace() -> Command {

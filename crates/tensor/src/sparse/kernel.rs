@@ -53,10 +53,10 @@ fn level_loops(ty: Type, map: &AffineMap) -> Option<Vec<usize>> {
     )
 }
 
-/// An order of the loops that keeps to each chain, with parallel loops as early as they can be.
-fn sort_loops(reduces: &[bool], chains: &[Vec<usize>]) -> Option<Vec<usize>> {
+/// An order of the loops that keeps to each chain, with those that are not `late` as early as they can be.
+fn sort_loops(late: &[bool], chains: &[Vec<usize>]) -> Option<Vec<usize>> {
     let mut order = Vec::new();
-    while order.len() < reduces.len() {
+    while order.len() < late.len() {
         let is_free = |dim: &usize| {
             !order.contains(dim)
                 && chains
@@ -64,7 +64,7 @@ fn sort_loops(reduces: &[bool], chains: &[Vec<usize>]) -> Option<Vec<usize>> {
                     .flat_map(|chain| chain.windows(2))
                     .all(|pair| pair[1] != *dim || order.contains(&pair[0]))
         };
-        order.push((0..reduces.len()).filter(is_free).min_by_key(|&dim| reduces[dim])?);
+        order.push((0..late.len()).filter(is_free).min_by_key(|&dim| late[dim])?);
     }
     Some(order)
 }
@@ -117,7 +117,12 @@ pub fn lower(builder: &mut Builder, id: Op, buffers: &[Value], types: &[Type], i
         chains.push(chain);
         chains.truncate(chains.len() - usize::from(sort_loops(&nest.reduces, &chains).is_none()));
     }
-    let order = sort_loops(&nest.reduces, &chains).unwrap_or_default();
+    // Into a plain dense output, the parallel loops that walk no level go innermost, along the dense operands' rows.
+    let is_late = |dim: usize| match is_sparse || has_semiring {
+        true => nest.reduces[dim],
+        false => !nest.reduces[dim] && !chains.iter().any(|chain| chain.contains(&dim)),
+    };
+    let order = sort_loops(&(0..nest.reduces.len()).map(is_late).collect::<Vec<_>>(), &chains).unwrap_or_default();
     let stored: Vec<Option<Storage>> = buffers
         .iter()
         .zip(types)
