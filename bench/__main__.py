@@ -9,8 +9,8 @@ from pathlib import Path
 
 import conformance
 import formats
-import mlir_text
 import loops
+import mlir_text
 import programs
 import scaling
 from tools import Figures
