@@ -88,3 +88,35 @@ func.func @main() {
   vector.print %w : vector<2xindex>
   return
 }
+// -----
+// An exposed buffer is freed exactly once, whether it is only read, freed by a callee, or returned.
+// prints: 2
+// prints: 2
+// prints: 2
+func.func private @show(%m: memref<?xi32>) {
+  %c0 = arith.constant 0 : index
+  %x = memref.load %m[%c0] : memref<?xi32>
+  vector.print %x : i32
+  return
+}
+func.func private @consume(%m: memref<4xi32>) {
+  %any = memref.cast %m : memref<4xi32> to memref<?xi32>
+  func.call @show(%any) : (memref<?xi32>) -> ()
+  memref.dealloc %any : memref<?xi32>
+  return
+}
+func.func private @expose(%t: tensor<4xi32>) -> memref<4xi32> {
+  %m = bufferization.to_buffer %t : tensor<4xi32> to memref<4xi32>
+  return %m : memref<4xi32>
+}
+func.func @main() {
+  %k = arith.constant dense<2> : tensor<4xi32>
+  %read = bufferization.to_buffer %k read_only : tensor<4xi32> to memref<4xi32>
+  %any = memref.cast %read : memref<4xi32> to memref<?xi32>
+  func.call @show(%any) : (memref<?xi32>) -> ()
+  %given = bufferization.to_buffer %k : tensor<4xi32> to memref<4xi32>
+  func.call @consume(%given) : (memref<4xi32>) -> ()
+  %returned = func.call @expose(%k) : (tensor<4xi32>) -> memref<4xi32>
+  func.call @consume(%returned) : (memref<4xi32>) -> ()
+  return
+}

@@ -4,6 +4,7 @@
 //! writes takes the buffer over if it is the last user of an owned root, and otherwise works on a copy. What a block
 //! passes on through its terminator is owned, so loops, branches and calls need no alias analysis.
 
+mod exposed;
 mod flow;
 mod ops;
 mod rearrange;
@@ -21,6 +22,7 @@ pub fn run(module: &mut Module) -> Result<()> {
     if pass.tensors.is_empty() && pass.functions.is_empty() {
         return Ok(());
     }
+    exposed::free_local_buffers(module);
     pass.find_tiles(module);
     pass.plan_functions(module);
     pass.regions(module, module.root, &[])?;

@@ -133,7 +133,7 @@ impl Bufferizer {
                 buffer
             }
             "bufferization.to_tensor" => duplicate(builder, first, true),
-            // The buffer may outlive every use of the tensor, so it is the program's to free.
+            // The buffer may outlive every use of the tensor, so `free_local_buffers` or the program frees it.
             "bufferization.to_buffer" => {
                 let buffer = self.take(builder, first, true);
                 cast(builder, buffer, ty)
