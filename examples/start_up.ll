@@ -1,4 +1,6 @@
 ; A constructor, a destructor, a thread-local and an argument: `terrace run start_up.ll word`.
+; passes: -O2
+; expect: load volatile i32, ptr @count
 @count = dso_local thread_local global i32 5
 @format = private constant [7 x i8] c"%s %d\0A\00"
 @end = private constant [4 x i8] c"end\00"
