@@ -5,12 +5,14 @@
 
 mod assemble;
 mod bitcode;
+mod link;
 mod output;
 mod targets;
 mod text;
 
 pub use assemble::MAX_NESTING;
 pub use bitcode::write_bitcode;
+pub use link::{NamedModule, link};
 pub use text::{print_function, print_module, print_type, print_value};
 
 use terrace_ir::Module;

@@ -13,6 +13,7 @@
 //! ```
 
 pub use terrace_formats as formats;
+pub use terrace_formats::link;
 pub use terrace_interp as interp;
 pub use terrace_ir as ir;
 pub use terrace_jit as jit;
