@@ -69,6 +69,8 @@ pub struct Options<'a> {
     pub timer: &'a PassTimer,
     /// Skips every optional pass after this many have run, on one thread, and names each on standard error.
     pub bisect_limit: Option<u64>,
+    /// The names of optional passes that are left out.
+    pub skipped: &'a [&'a str],
     pub after_pass: Option<AfterPass<'a>>,
     /// Collects what was inlined, hoisted or unrolled and why not, and the output of the `print<..>` passes.
     pub remarks: Option<&'a Remarks>,
@@ -86,6 +88,7 @@ impl<'a> Options<'a> {
             threads: 1,
             timer,
             bisect_limit: None,
+            skipped: &[],
             after_pass: None,
             remarks: None,
             points_to: None,

@@ -343,6 +343,9 @@ impl<'a> Runner<'a> {
     }
 
     fn may_run(&self, unit: &Unit<'_>, pass: Pass) -> bool {
+        if self.options.skipped.contains(&pass.name()) {
+            return false;
+        }
         let Some(limit) = self.options.bisect_limit else { return true };
         let number = self.optional_runs.fetch_add(1, Ordering::Relaxed) + 1;
         if number <= limit {

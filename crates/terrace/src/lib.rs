@@ -21,6 +21,7 @@ pub use terrace_mlir as mlir;
 pub use terrace_opt as opt;
 pub use terrace_support::{Diagnostic, DiagnosticKind, PassTimer, Result};
 pub use terrace_tensor as tensor;
+pub use terrace_x86::SectionOptions;
 
 use terrace_ir::Module;
 
@@ -85,9 +86,20 @@ pub fn set_cpu(module: &mut Module, name: &str) -> Result<()> {
 /// It should have been read with [`DEFAULT_TRIPLE`] as its default. If `options` asks to see each function after each
 /// pass, each register allocation is proved as well.
 pub fn compile(module: &mut Module, options: &opt::Options, level: opt::Level, artifact: Artifact) -> Result<Vec<u8>> {
+    compile_in_sections(module, options, level, artifact, SectionOptions::default())
+}
+
+/// Like [`compile`], with a choice of which definitions get sections of their own.
+pub fn compile_in_sections(
+    module: &mut Module,
+    options: &opt::Options,
+    level: opt::Level,
+    artifact: Artifact,
+    sections: SectionOptions,
+) -> Result<Vec<u8>> {
     let target_options = terrace_x86::Options {
         format: if artifact == Artifact::Object { terrace_x86::Format::Object } else { terrace_x86::Format::Assembly },
-        sections: Default::default(),
+        sections,
         optimize: level != opt::Level::O0,
         check_allocation: options.after_pass.is_some(),
     };

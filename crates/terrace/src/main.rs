@@ -7,6 +7,8 @@ mod command {
     pub mod run;
 }
 
+mod drivers;
+
 use command::arguments::{Command, Job, Stage};
 use command::files::{Input, Output};
 use command::run::Program;
@@ -19,6 +21,9 @@ use terrace::{Artifact, Diagnostic, PassTimer, Result, opt};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    if let Some(status) = drivers::run_if_asked() {
+        return status;
+    }
     let (command, job) = command::arguments::parse();
     let input = Input::new(&job.input);
     report_panics_as_bugs(input.name());
@@ -81,6 +86,7 @@ fn run(
         remarks: (job.remarks || passes.iter().flatten().any(|name| name.starts_with("print<"))).then_some(remarks),
         points_to: job.points_to,
         target: None,
+        skipped: &[],
         after_pass: (job.verify_each || !job.print_after.is_empty()).then_some(&observe),
     };
     if command == Command::Run {

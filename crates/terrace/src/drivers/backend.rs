@@ -1,0 +1,94 @@
+//! From a front end's bitcode to code.
+
+use super::threads::Threads;
+use rayon::prelude::*;
+use terrace::formats::{self, ReadOptions};
+use terrace::ir::Module;
+use terrace::opt::{self, Level};
+use terrace::{Artifact, PassTimer, Result, SectionOptions};
+
+/// What a front end would have told LLVM on the side, since the IR has no place for it.
+#[derive(Clone, Debug)]
+pub struct Backend {
+    pub level: Level,
+    pub sections: SectionOptions,
+    pub skipped_passes: Vec<&'static str>,
+}
+
+/// A module's bytes, and what to call it in a message.
+pub struct Source {
+    pub name: String,
+    pub bytes: Vec<u8>,
+}
+
+pub fn is_bitcode(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"BC\xC0\xDE")
+}
+
+impl Source {
+    fn read(self, discard_names: bool) -> Result<Module> {
+        let options = ReadOptions { discard_names, default_triple: Some(terrace::DEFAULT_TRIPLE) };
+        formats::read(self.bytes, options)
+    }
+
+    /// Does `work` on the module, and names the source in any error.
+    fn process<T>(self, discard_names: bool, work: impl FnOnce(&mut Module) -> Result<T>) -> Result<T> {
+        let name = self.name.clone();
+        self.read(discard_names).and_then(|mut module| work(&mut module)).map_err(|error| error.in_file(name))
+    }
+}
+
+impl Backend {
+    /// With a section for each definition, so that the linker can drop those that nothing uses.
+    pub fn for_linking(level: Level) -> Self {
+        let sections = SectionOptions { function_sections: true, data_sections: true };
+        Self { level, sections, skipped_passes: Vec::new() }
+    }
+
+    fn options<'a>(&'a self, threads: usize, timer: &'a PassTimer) -> opt::Options<'a> {
+        let plain = opt::Options::new(opt::Pipeline::Level(self.level), timer);
+        opt::Options { threads, skipped: &self.skipped_passes, ..plain }
+    }
+
+    fn generate(&self, module: &mut Module, artifact: Artifact, threads: usize) -> Result<Vec<u8>> {
+        let timer = PassTimer::default();
+        terrace::compile_in_sections(module, &self.options(threads, &timer), self.level, artifact, self.sections)
+    }
+
+    pub fn compile(&self, source: Source, artifact: Artifact) -> Result<Vec<u8>> {
+        let threads = Threads::claim(source.bytes.len());
+        source.process(true, |module| self.generate(module, artifact, threads.count))
+    }
+
+    /// The optimized module, as `write` puts it.
+    pub fn optimize(&self, source: Source, write: fn(&Module) -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+        let threads = Threads::claim(source.bytes.len());
+        source.process(false, |module| {
+            terrace::optimize(module, &self.options(threads.count, &PassTimer::default()))?;
+            write(module)
+        })
+    }
+
+    /// One object for all the sources, which are optimized as one module.
+    pub fn compile_together(&self, sources: Vec<Source>) -> Result<Vec<u8>> {
+        let threads = Threads::claim(sources.iter().map(|source| source.bytes.len()).sum());
+        let read =
+            |source: Source| Ok((source.name.clone(), source.process(true, |module| Ok(std::mem::take(module)))?));
+        let mut module = terrace::link(sources.into_iter().map(read).collect::<Result<_>>()?)?;
+        self.generate(&mut module, Artifact::Object, threads.count)
+    }
+
+    /// An object for each source. With sources enough, each thread takes whole ones, and no stage is serial.
+    pub fn compile_each(&self, sources: Vec<Source>) -> Result<Vec<Vec<u8>>> {
+        let sizes = || sources.iter().map(|source| source.bytes.len());
+        let (total, largest) = (sizes().sum(), sizes().max().unwrap_or(0));
+        let threads = Threads::claim(total);
+        let compile =
+            |source: Source, threads| source.process(true, |module| self.generate(module, Artifact::Object, threads));
+        let is_spread_out = threads.count > 1 && largest <= total / 2;
+        match is_spread_out.then(|| rayon::ThreadPoolBuilder::new().num_threads(threads.count).build().ok()).flatten() {
+            Some(pool) => pool.install(|| sources.into_par_iter().map(|source| compile(source, 1)).collect()),
+            None => sources.into_iter().map(|source| compile(source, threads.count)).collect(),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! `cargo terrace`: Cargo, with links to this program in the places of rustc, rustdoc and the linker.
+//!
+//! Standing in for rustc, and not wrapping it, leaves `RUSTC_WRAPPER` to the user. A cache such as sccache then sits
+//! outside Terrace, and saves its work too.
+
+mod cache;
+mod invocation;
+mod shims;
+
+pub use shims::{is_linker, link, rustc, rustdoc};
+
+use super::process::{self, failed_on};
+use super::{VERSION, archives};
+use std::env::var_os;
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use terrace::{Diagnostic, Result};
+use twox_hash::XxHash3_128;
+
+/// Tells one build of Terrace from another. sccache makes each variable that starts with `CARGO_` part of its key.
+const BUILD: &str = "CARGO_TERRACE_BUILD";
+
+/// A program that Terrace stands in for.
+#[derive(Clone, Copy)]
+struct Tool(&'static str);
+
+const RUSTC: Tool = Tool("rustc");
+const RUSTDOC: Tool = Tool("rustdoc");
+
+const USAGE: &str = "Runs a Cargo command with Terrace in the place of LLVM
+
+Usage: cargo terrace <COMMAND> [ARGS]...
+
+Any command that compiles will do, with Cargo's own options: build, run, test, bench, install, ...
+";
+
+pub fn run(arguments: &[OsString]) -> Result<ExitCode> {
+    match arguments.first().map(|first| first.as_bytes()) {
+        None | Some(b"-h" | b"--help") => print!("{USAGE}"),
+        Some(b"-V" | b"--version") => println!("cargo-terrace {VERSION}"),
+        Some(_) => return process::hand_over(cargo()?.args(arguments)),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn cargo() -> Result<Command> {
+    let own = own_path()?;
+    let real = [RUSTC, RUSTDOC].map(|tool| (tool, tool.find()));
+    // Cargo remembers what a rustc has answered for as long as its path and time stay the same.
+    let changed = process::on_path(&real[0].1).and_then(|rustc| rustc.metadata().ok()?.modified().ok());
+    let folder = links_folder()?.join(digest(format!("{own:?} {:?} {changed:?}", real[0].1).as_bytes()));
+    let mut cargo = Command::new(var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.env(BUILD, format!("{VERSION} ({})", &digest(&archives::map(&own)?)[..16]));
+    for (tool, real) in real {
+        cargo.env(tool.variable(""), link_to_self(&folder.join(tool.0))?).env(tool.variable("TERRACE_"), real);
+    }
+    Ok(cargo)
+}
+
+impl Tool {
+    fn variable(self, prefix: &str) -> String {
+        format!("{prefix}{}", self.0.to_uppercase())
+    }
+
+    /// What Cargo would have run. Within another `cargo terrace`, that is what it found.
+    fn find(self) -> PathBuf {
+        let chosen = ["TERRACE_", "", "CARGO_BUILD_"].into_iter().find_map(|prefix| var_os(self.variable(prefix)));
+        // Going past rustup's proxy saves its start in every call.
+        let in_toolchain = || {
+            let beside_cargo = Path::new(&var_os("RUSTUP_TOOLCHAIN").and(var_os("CARGO"))?).with_file_name(self.0);
+            (beside_cargo.is_file() && !beside_cargo.with_file_name("rustup").exists()).then_some(beside_cargo)
+        };
+        chosen.map(PathBuf::from).or_else(in_toolchain).unwrap_or(self.0.into())
+    }
+
+    /// The real program, for the link that stands in for it.
+    fn real(self) -> Result<Command> {
+        let missing = || Diagnostic::invalid(format!("this `{}` works only under `cargo terrace`", self.0));
+        var_os(self.variable("TERRACE_")).map(Command::new).ok_or_else(missing)
+    }
+}
+
+fn own_path() -> Result<PathBuf> {
+    std::env::current_exe().map_err(|error| Diagnostic::invalid(format!("cannot find this program's file: {error}")))
+}
+
+/// Cargo's home is writable wherever Cargo works.
+fn links_folder() -> Result<PathBuf> {
+    let home = var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cargo")));
+    let home = home.ok_or_else(|| Diagnostic::invalid("there is no home folder; set CARGO_HOME"))?;
+    std::path::absolute(home.join("terrace")).map_err(failed_on(&home))
+}
+
+fn link_to_self(link: &Path) -> Result<PathBuf> {
+    let (own, folder) = (own_path()?, link.parent().unwrap_or(link));
+    match std::fs::create_dir_all(folder).and_then(|()| std::os::unix::fs::symlink(own, link)) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(failed_on(link)(error)),
+        _ => Ok(link.into()),
+    }
+}
+
+fn digest(bytes: &[u8]) -> String {
+    format!("{:032x}", XxHash3_128::oneshot(bytes))
+}
