@@ -15,6 +15,7 @@ use terrace_ir::{Attr, AttrPlace, Function, GlobalId, Module};
 use terrace_support::{IdVec, Result};
 
 pub fn run(module: &mut Module, options: &Options<'_>, sink: Sink<'_>) -> Result<()> {
+    options.timer.time("coro-split", || crate::coroutines::lower(module))?;
     let threads = if options.bisect_limit.is_some() { 1 } else { options.threads.min(defined_functions(module).len()) };
     let level = if let Pipeline::Level(level) = options.pipeline { level } else { Level::O2 };
     let driver = Driver { runner: Runner::new(options), workers: Workers::new(threads), options, level };

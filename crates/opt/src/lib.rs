@@ -7,6 +7,7 @@ mod branches;
 mod bytes;
 mod congruence;
 mod constants;
+mod coroutines;
 mod dead_code;
 mod debug_values;
 mod driver;

@@ -49,6 +49,8 @@ pub enum Prefix {
     Lock = 0xf0,
     Rep = 0xf3,
     Repne = 0xf2,
+    /// The target of this indirect branch need not be an `endbr64`.
+    NoTrack = 0x3e,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -14,6 +14,7 @@ pub(crate) fn print(out: &mut TextSink, inst: &Inst, row: &Row) {
         Prefix::Lock => "\tlock; ",
         Prefix::Rep => "\trep; ",
         Prefix::Repne => "\trepne; ",
+        Prefix::NoTrack => "\tnotrack ",
     });
     if inst.evex.forced && row.scheme == Scheme::Evex {
         out.push("{evex} ");

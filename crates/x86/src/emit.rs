@@ -12,7 +12,7 @@ use terrace_codegen::module::{FunctionEmitter, ModuleEmitter, Pad};
 use terrace_ir::{Function, Loc};
 use terrace_machine::*;
 use terrace_mc::{Assembler, Fill, Label, LineFlags, Target};
-use terrace_support::{BitSet, IdVec, Result, SmallVec};
+use terrace_support::{BitSet, Diagnostic, IdVec, Result, SmallVec};
 use terrace_x86_asm::{self as asm, Cond, Inst, Mem, Mnemonic as M};
 
 /// A loop is aligned if it runs at least this often for each call.
@@ -26,6 +26,7 @@ pub struct Job<'a> {
     pub code: &'a Code,
     pub frame: &'a Frame,
     pub aligns_loops: bool,
+    pub protection: crate::protection::Protection,
 }
 
 struct Emitter<'a, 'o, 'c> {
@@ -72,6 +73,15 @@ pub fn emit(job: Job, module: ModuleEmitter, module_assembler: &Assembler, out: 
         .collect();
     addressed.sort_unstable();
     let (entries, loop_headers) = survey(code);
+    let mut indirect_targets = BitSet::default();
+    if job.protection.tracks_branches {
+        let pads =
+            tables.pad_actions.keys().filter_map(|&block| code.blocks[block].successors.get(1)).map(|edge| edge.0);
+        let entry = job.protection.marks_entry(module.module(), job.function).then_some(MBlock(0));
+        pads.chain(entry)
+            .chain(addressed.iter().map(|entry| entry.0))
+            .for_each(|block| _ = indirect_targets.insert(block));
+    }
     for (index, &block) in code.order.iter().enumerate() {
         if job.aligns_loops && loop_headers.contains(block) {
             emitter.out.stream.align_with(16, Fill::Default, None);
@@ -91,7 +101,7 @@ pub fn emit(job: Job, module: ModuleEmitter, module_assembler: &Assembler, out: 
         {
             emitter.flags = flags::Known::Nothing;
         }
-        emitter.emit_block(block, code.order.get(index + 1).copied())?;
+        emitter.emit_block(block, code.order.get(index + 1).copied(), indirect_targets.contains(block))?;
     }
     for table in tables.jump_tables.iter().filter(|table| entries[table.block] > 0 || table.block == MBlock(0)) {
         let targets: Vec<_> =
@@ -144,11 +154,15 @@ impl Emitter<'_, '_, '_> {
         self.out.locate(self.job.function.location(Loc(self.job.machine.insts[inst].loc)), LineFlags::empty());
     }
 
-    fn emit_block(&mut self, block: MBlock, next: Option<MBlock>) -> Result<()> {
+    fn mark_indirect_target(&mut self) -> Result<()> {
+        if self.job.protection.tracks_branches { self.put(Inst::nullary(M::ENDBR64)) } else { Ok(()) }
+    }
+
+    fn emit_block(&mut self, block: MBlock, next: Option<MBlock>, is_indirect_target: bool) -> Result<()> {
         let data = &self.job.code.blocks[block];
         (self.block, self.rest) = (block, self.job.code.steps_of(block));
         self.recent_moves.clear();
-        self.enter_block(data)?;
+        self.enter_block(data, is_indirect_target)?;
         while let Some((&step, rest)) = self.rest.split_first() {
             self.rest = rest;
             match step {
@@ -200,7 +214,7 @@ impl Emitter<'_, '_, '_> {
     fn emit_pseudo(&mut self, inst: MInst, data: InstData) -> Result<()> {
         let Job { machine, tables, code, .. } = self.job;
         let is_transfer = matches!(data.opcode, pseudo::CALL | pseudo::TAIL_CALL | pseudo::RETURN);
-        if is_transfer && tables.uses_wide_vectors && data.variant == 0 {
+        if is_transfer && tables.uses_wide_vectors && data.variant & 1 == 0 {
             self.put(Inst::nullary(M::VZEROUPPER))?;
         }
         match (data.opcode, machine.operands_of(inst)) {
@@ -210,11 +224,12 @@ impl Emitter<'_, '_, '_> {
                 self.out.before_call(
                     action.map(|&action| Pad { label: self.label(code.blocks[self.block].successors[1].0), action }),
                 );
-                self.put(self.convert(M::CALL, inst))
+                self.put(self.convert(M::CALL, inst).with_prefix(prefix_of(data.variant & variant::NO_TRACK)))?;
+                if data.variant & variant::RETURNS_TWICE != 0 { self.mark_indirect_target() } else { Ok(()) }
             }
             (pseudo::TAIL_CALL, _) => {
                 self.emit_epilogue()?;
-                self.put(self.convert(M::JMP, inst))
+                self.put(self.convert(M::JMP, inst).with_prefix(prefix_of(data.variant & variant::NO_TRACK)))
             }
             (pseudo::INLINE_ASM, operands @ &[Operand::Imm(index), ..]) => {
                 self.emit_inline_asm(&tables.asm_calls[index as usize], operands, data.traits)
@@ -243,6 +258,9 @@ impl Emitter<'_, '_, '_> {
                 Ok(asm::emit_tls_general_dynamic(&mut self.out.stream, variable)?)
             }
             (pseudo::ALLOCATE_STACK, &[Operand::Reg { reg, .. }]) => self.allocate_stack(view(reg, 8)),
+            (pseudo::SET_JUMP | pseudo::LONG_JUMP, _) if self.job.protection.has_shadow_stack => {
+                Err(Diagnostic::unsupported("`__builtin_setjmp` and `__builtin_longjmp` with a shadow stack"))
+            }
             (pseudo::SET_JUMP, _) => {
                 let (resume, word) =
                     (self.out.stream.new_label(), |index: i32| Mem::at(asm::Reg::RCX, 8 * index).sized(8));
@@ -252,6 +270,7 @@ impl Emitter<'_, '_, '_> {
                 let done = self.out.stream.new_label();
                 self.put(Inst::unary(M::JMP, done))?;
                 self.out.stream.bind(resume);
+                self.mark_indirect_target()?;
                 self.put(Inst::binary(M::MOV, asm::Reg::EAX, 1))?;
                 self.out.stream.bind(done);
                 Ok(())

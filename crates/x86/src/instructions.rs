@@ -13,7 +13,7 @@ use terrace_x86_asm::{self as asm, Cond, Mem, Mnemonic, Prefix};
 /// Opcodes for more than one instruction, or for none that is known before the frame is. The rest are mnemonics.
 pub mod pseudo {
     pub const FIRST: u16 = 0xF000;
-    /// `[target]`. The variant of a call, tail call or return is 1 if it passes a vector wider than `xmm`.
+    /// `[target]`. The variant of a call, tail call or return has bit 0 set if it passes a vector wider than `xmm`.
     pub const CALL: u16 = FIRST;
     /// `[target]`
     pub const TAIL_CALL: u16 = FIRST + 1;
@@ -44,6 +44,10 @@ pub mod variant {
     pub const NO_FOLD: u8 = 4;
     /// The lanes that the write mask leaves out become zero.
     pub const ZEROING: u8 = 8;
+    /// An indirect jump or call that branch tracking does not check.
+    pub const NO_TRACK: u8 = 16;
+    /// A call that may also be returned from by an indirect jump, as `setjmp` is.
+    pub const RETURNS_TWICE: u8 = 32;
 }
 
 /// A condition on the flags. After those of [`Cond`] come the two that a float comparison needs two tests for.
@@ -247,8 +251,9 @@ fn slot_memory(frame: Option<&Frame>, slot: Slot, offset: i32) -> Mem {
 }
 
 pub fn prefix_of(variant: u8) -> Prefix {
-    match variant & (variant::LOCK | variant::REPEAT) {
+    match variant & (variant::LOCK | variant::REPEAT | variant::NO_TRACK) {
         0 => Prefix::None,
+        variant::NO_TRACK => Prefix::NoTrack,
         variant::LOCK => Prefix::Lock,
         _ => Prefix::Rep,
     }

@@ -10,6 +10,7 @@ mod frame;
 mod inline_asm;
 mod instructions;
 mod lower;
+mod protection;
 mod refusals;
 mod registers;
 mod select;
@@ -45,6 +46,7 @@ pub struct Compiler<'a> {
     timer: &'a PassTimer,
     context: Context,
     facts: ModuleFacts,
+    protection: protection::Protection,
     /// The module's own assembly, and what it has defined for the inline assembly in functions.
     module_assembly: (Piece, Assembler),
     /// By attribute list, since functions share a few lists and the feature strings are long.
@@ -91,6 +93,7 @@ impl<'a> Compiler<'a> {
             timer,
             context,
             facts,
+            protection: protection::Protection::of(module),
             module_assembly,
             features: Mutex::default(),
             pieces: Mutex::default(),
@@ -139,7 +142,7 @@ impl<'a> Compiler<'a> {
 
         let emitter = ModuleEmitter::new(module, &self.context, &self.facts);
         let mut out = emitter.open_function(function, if for_size { 1 } else { 16 })?;
-        let setup = select::Setup { emitter, features, signature, optimize, canary };
+        let setup = select::Setup { emitter, features, signature, optimize, canary, protection: self.protection };
         let (mut machine, tables) = timer.time("select", || select::select(function, setup, &mut out.stream))?;
         let original = self.options.check_allocation.then(|| machine.clone());
         let mut code = timer
@@ -159,6 +162,7 @@ impl<'a> Compiler<'a> {
                 code: &code,
                 frame: &frame,
                 aligns_loops: optimize && !for_size,
+                protection: self.protection,
             };
             emit::emit(job, emitter, &self.module_assembly.1, &mut out)?;
             out.close(&tables.exceptions)
@@ -168,9 +172,11 @@ impl<'a> Compiler<'a> {
     /// The bytes of the object file or assembly text.
     pub fn finish(self, module: &Module) -> Result<Vec<u8>> {
         let mut pieces = self.pieces.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let note = self.protection.note(&self.context)?;
         let globals = module.globals();
         let functions = globals.iter().filter_map(|id| pieces.remove(id)).collect();
         let emitter = ModuleEmitter::new(module, &self.context, &self.facts);
-        self.timer.time("write", || emitter.finish(Some(self.module_assembly.0), functions, &globals))
+        self.timer
+            .time("write", || emitter.finish([self.module_assembly.0].into_iter().chain(note), functions, &globals))
     }
 }

@@ -1,7 +1,7 @@
 //! Requests for hardening and instrumentation that this target does not carry out. Code that silently lacked them would
 //! look right and not be, so they are refused.
 
-use terrace_ir::{Attr, AttrSet, Module};
+use terrace_ir::{Attr, AttrSet, CodeModel, Module};
 use terrace_support::{Diagnostic, Result};
 
 const FLAGS: [Attr; 4] =
@@ -26,32 +26,46 @@ const TEXTS: [(&str, Option<&str>); 12] = [
 /// How the names of features start.
 const FEATURES: [&str; 4] = ["+retpoline", "+lvi-", "+harden-sls", "+seses"];
 
-const MODULE_FLAGS: [&str; 5] = [
-    "cf-protection-branch",
-    "kcfi",
-    "stack-protector-guard-reg",
-    "stack-protector-guard-offset",
-    "stack-protector-guard-symbol",
+const MODULE_FLAGS: [&str; 4] =
+    ["kcfi", "stack-protector-guard-reg", "stack-protector-guard-offset", "stack-protector-guard-symbol"];
+
+/// Each with the module flag that says that the checks have been added already, if there is one.
+const SANITIZERS: [(Attr, &str); 8] = [
+    (Attr::SanitizeAddress, "nosanitize_address"),
+    (Attr::SanitizeHwAddress, "nosanitize_hwaddress"),
+    (Attr::SanitizeMemory, "nosanitize_memory"),
+    (Attr::SanitizeThread, "nosanitize_thread"),
+    (Attr::SanitizeMemTag, ""),
+    (Attr::SanitizeNumericalStability, ""),
+    (Attr::SanitizeRealtime, ""),
+    (Attr::SanitizeType, ""),
 ];
 
-const KERNEL_CODE_MODEL: u64 = 2;
+pub fn numeric_flag(module: &Module, name: &str) -> Option<u64> {
+    module.as_u64(module.md_constant(module.module_flag(name)?)?)
+}
 
 pub fn check_module(module: &Module) -> Result<()> {
-    let number = |name| module.module_flag(name).and_then(|flag| module.as_u64(module.md_constant(flag)?));
+    let number = |name| numeric_flag(module, name);
     if let Some(name) = MODULE_FLAGS.iter().find(|name| module.module_flag(name).is_some() && number(name) != Some(0)) {
         return Err(Diagnostic::unsupported(format!("the module flag `{name}`")));
     }
     if module.module_flag("stack-protector-guard").is_some_and(|flag| module.md_string(flag) != Some(b"tls")) {
         return Err(Diagnostic::unsupported("a stack protector whose guard is not thread-local"));
     }
-    if number("Code Model") == Some(KERNEL_CODE_MODEL) {
-        return Err(Diagnostic::unsupported("the kernel code model"));
+    match number("Code Model").and_then(|number| CodeModel::ALL.get(number as usize)) {
+        None | Some(CodeModel::Tiny | CodeModel::Small) => Ok(()),
+        Some(model) => Err(Diagnostic::unsupported(format!("the {} code model", model.keyword()))),
     }
-    Ok(())
 }
 
 pub fn check_function(module: &Module, attrs: &AttrSet) -> Result<()> {
-    let flag = FLAGS.iter().find(|&&flag| attrs.has(flag)).map(|flag| flag.keyword());
+    let unchecked = SANITIZERS.iter().filter(|(flag, done)| attrs.has(*flag) && module.module_flag(done).is_none());
+    let flag = FLAGS
+        .iter()
+        .chain(unchecked.map(|sanitizer| &sanitizer.0))
+        .find(|&&flag| attrs.has(flag))
+        .map(|flag| flag.keyword());
     let text = TEXTS
         .iter()
         .find(|(name, idle)| attrs.text(module, name).is_some_and(|value| Some(value) != idle.map(str::as_bytes)));

@@ -41,6 +41,7 @@ pub struct Setup<'a> {
     pub signature: Signature,
     pub optimize: bool,
     pub canary: Option<Inst>,
+    pub protection: crate::protection::Protection,
 }
 
 struct Selector<'a, 's, 'c> {

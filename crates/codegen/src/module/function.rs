@@ -43,6 +43,11 @@ impl ModuleEmitter<'_> {
         if let Some(prefix) = info.prefix {
             self.lay_out(prefix)?.emit(&mut stream);
         }
+        // `-fsanitize=function` looks for a signature and the hash of the type just before a callee.
+        if let Some(words) = self.module.attachment(function.own_attachments, MdKind::FUNC_SANITIZE) {
+            let words = self.module.md_operands(words).iter().filter_map(|&word| self.module.md_constant(word));
+            words.into_iter().try_for_each(|word| self.lay_out(word).map(|data| data.emit(&mut stream)))?;
+        }
         let symbol = self.define(&mut stream, id, Attribute::Function);
         let regions = vec![(stream.here(), None)];
         stream.start_frame();

@@ -83,7 +83,7 @@ impl<'a> ModuleEmitter<'a> {
     /// That list is in module order, and includes the declarations and the `@llvm.*` variables.
     pub fn finish(
         &self,
-        module_assembly: Option<Piece>,
+        module_assembly: impl IntoIterator<Item = Piece>,
         functions: Vec<FunctionPiece>,
         globals: &[GlobalId],
     ) -> Result<Vec<u8>> {

@@ -64,3 +64,17 @@ fn debug_information_is_valid_and_names_inlined_calls() {
         assert_eq!(frames, "inner\ninlined.c:10\nouter\ninlined.c:14\nmain\ninlined.c:18\n");
     }
 }
+
+#[test]
+fn coroutines() {
+    check("coroutines.cpp", &["-std=c++20"]);
+    check("coroutines.cpp", &["-std=c++20", "-g", "-fcf-protection"]);
+    let build = Build::new();
+    let mut terrace = Command::new(env!("CARGO_BIN_EXE_terrace"));
+    build.run(
+        terrace.args(["c++", "-std=c++20", "-g", "-c", "-emit-llvm", "-o", "split.bc"]).arg(source("coroutines.cpp")),
+    );
+    // LLVM drops debug information that it finds invalid.
+    let text = build.run(Command::new("opt-22").args(["-S", "split.bc"]));
+    assert!(text.contains("DISubprogram") && !text.contains("llvm.coro"));
+}

@@ -33,7 +33,7 @@ impl Emitter<'_, '_, '_> {
     }
 
     /// Blocks with and without the frame may alternate, so the unwind state is stated anew where it differs.
-    pub(super) fn enter_block(&mut self, block: &CodeBlock) -> Result<()> {
+    pub(super) fn enter_block(&mut self, block: &CodeBlock, is_indirect_target: bool) -> Result<()> {
         let (frame, has_frame) = (self.job.frame, block.has_frame && !block.has_prologue);
         if self.unwind.has_frame != has_frame {
             self.cfi(match (has_frame, frame.needs.has_pointer) {
@@ -44,6 +44,9 @@ impl Emitter<'_, '_, '_> {
         }
         self.describe_saves(has_frame);
         self.unwind.has_frame = has_frame;
+        if is_indirect_target {
+            self.mark_indirect_target()?;
+        }
         if block.has_prologue {
             self.emit_prologue()?;
         }

@@ -289,12 +289,12 @@ impl Selector<'_, '_, '_> {
             .any(|attr| function.call_has_attr(module, call, AttrPlace::Function, attr));
         let own_place = if is_unique { Traits::UNIQUE } else { Traits::empty() };
         passes_wide_vectors |= is_jump && self.restore_preserved(used() | R11.into(), &mut operands);
-        let passes_wide_vectors = u8::from(passes_wide_vectors);
+        let variant = u8::from(passes_wide_vectors) | self.setup.protection.variant_of(module, function, call);
         if is_jump {
             let traits = own_place
                 | Traits::RETURNS
                 | if arguments.stack_size > 0 { Traits::NEEDS_FRAME } else { Traits::empty() };
-            self.emit_with(pseudo::TAIL_CALL, traits, passes_wide_vectors, &operands);
+            self.emit_with(pseudo::TAIL_CALL, traits, variant, &operands);
             return Ok(());
         }
         let results = result_registers(&self.result_types(call)).expect("a legal result fits its registers");
@@ -310,7 +310,7 @@ impl Selector<'_, '_, '_> {
             traits |= Traits::FALLS_THROUGH;
         }
         self.tables.frame.has_calls = true;
-        self.emit_with(pseudo::CALL, traits, passes_wide_vectors, &operands);
+        self.emit_with(pseudo::CALL, traits, variant, &operands);
         Ok(())
     }
 

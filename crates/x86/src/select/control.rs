@@ -2,7 +2,7 @@
 
 use super::address::memory_at;
 use super::*;
-use crate::instructions::{JumpTable, pseudo};
+use crate::instructions::{JumpTable, pseudo, variant};
 
 impl Selector<'_, '_, '_> {
     pub(super) fn select_jump(&mut self, inst: Inst, op: Op) {
@@ -45,7 +45,9 @@ impl Selector<'_, '_, '_> {
         ];
         self.emit(M::MOVSXD, &entry);
         self.emit(M::ADD, &[Operand::tied(target, 8), Operand::read(table, 8)]);
-        self.emit(M::JMP, &[Operand::read(target, 8)]);
+        // The table is read-only, so its targets need no marks that any other jump could land on too.
+        let untracked = if self.setup.protection.tracks_branches { variant::NO_TRACK } else { 0 };
+        self.emit_with(M::JMP.0, Traits::empty(), untracked, &[Operand::read(target, 8)]);
     }
 
     /// A block's address must lead through the moves on the edge that jumps there.

@@ -1,0 +1,151 @@
+//! `terrace cc` and `terrace c++`.
+
+use crate::Project;
+
+pub const OUTPUT: &str = "49 3\n";
+
+pub fn program() -> Project {
+    Project::new(&[
+        ("square.h", "int square(int); int three(void);"),
+        ("square.c", "#include \"square.h\"\nint count = 1;\nint square(int x) { return x * x * count; }"),
+        ("three.S", "#define N 3\n.globl three\nthree: mov $N, %eax; ret\n.section .note.GNU-stack,\"\",@progbits\n"),
+        (
+            "main.c",
+            "#include <stdio.h>\n#include \"square.h\"\nint main(int n, char **v) { char text[32]; sprintf(text, \"%d %d\", square(n + 6), three()); puts(text); }",
+        ),
+        ("throw.cpp", "#include <iostream>\nint main() { try { throw 4; } catch (int n) { std::cout << n; } }"),
+    ])
+}
+
+#[test]
+fn compiles_assembles_and_links() {
+    let project = program();
+    for flags in [
+        "",
+        "-O2 -g",
+        "-Os -static",
+        "-Og -no-pie -fno-pic",
+        "-O3 -save-temps",
+        "-Ofast -fno-integrated-as",
+        "-O1 -fno-plt -pipe",
+    ] {
+        assert_eq!(project.run(&format!("terrace cc {flags} main.c square.c three.S; ./a.out")), OUTPUT);
+        assert!(project.is_by_terrace("a.out") || flags.contains("save-temps") || flags.contains("integrated"));
+    }
+    assert_eq!(project.run("terrace c++ -O2 throw.cpp -o throw; ./throw"), "4");
+    let shared = "terrace cc -fPIC -shared square.c three.S -o libs.so; terrace cc main.c -L. -ls -Xlinker -E; LD_LIBRARY_PATH=. ./a.out";
+    assert_eq!(project.run(shared), OUTPUT);
+    project.write("flags", "\u{feff}-O2 'main.c'\r\n@more -o \"my program\"");
+    assert_eq!(project.run("echo square.c three.S > more; terrace cc @flags; './my program'"), OUTPUT);
+    assert_eq!(project.run("mkdir tmp; TMPDIR=$PWD/tmp terrace cc @flags; ls -A tmp"), "");
+}
+
+#[test]
+fn stops_where_it_is_asked_to() {
+    let project = program();
+    project.expect("terrace cc -E -DX=5 -x c - <<E\nX + X\nE", &["5 + 5"]);
+    project.expect("terrace cc -S -O2 -x c - -o - < square.c", &["square:", "imul", "Terrace"]);
+    project.expect("terrace cc -S -emit-llvm -O2 square.c; terrace cc -c square.ll; nm square.o", &["T square"]);
+    project.expect(
+        "terrace cc -MMD -MP -MJ entry.json -c square.c -o s.o; cat s.d entry.json",
+        &["s.o: square.c square.h", "\"file\": \"square.c\""],
+    );
+    project.run("terrace cc -x c-header square.h -o square.pch; terrace cc -include-pch square.pch -c main.c");
+    project.expect(
+        "terrace cc --version; terrace cc -dumpmachine; terrace cc -v -c main.c 2>&1",
+        &["clang version", "Back end: Terrace", "x86_64", "-cc1"],
+    );
+}
+
+#[test]
+fn honours_the_flags_of_code_generation() {
+    let project = program();
+    project.write("sum.c", "int sum(int *a, int n) { int s = 0; for (int i = 0; i < n; i++) s += a[i]; return s; }");
+    project.write("large.c", "void use(char *); void large(void) { char bytes[100000]; use(bytes); }");
+    let code = |line: &str| project.run(&format!("terrace cc -O2 -c {line} -o x.o; objdump -dr x.o; readelf -SnW x.o"));
+    for (file, flag, sign) in [
+        ("square.c", "-ffunction-sections", ".text.square"),
+        ("square.c", "-fdata-sections", ".data.count"),
+        ("square.c", "-fPIC", "GOTPCREL"),
+        ("square.c", "-fno-omit-frame-pointer", "%rbp"),
+        ("square.c", "-fcf-protection", "endbr64"),
+        ("square.c", "-fcf-protection", "IBT, SHSTK"),
+        ("main.c", "-fstack-protector", "__stack_chk_fail"),
+        ("main.c", "-D_FORTIFY_SOURCE=2", "__sprintf_chk"),
+        ("large.c", "-fstack-clash-protection", "$0x1000,%rsp"),
+        ("sum.c", "-march=x86-64-v3", "ymm"),
+    ] {
+        assert!(!code(file).contains(sign) && code(&format!("{file} {flag}")).contains(sign), "{flag}");
+    }
+    assert!(code("sum.c").contains("padd") && !code("sum.c -fno-vectorize").contains("padd"));
+}
+
+#[test]
+fn refuses_the_flags_that_it_does_not_honour() {
+    let project = program();
+    for (flag, name) in [
+        ("-fsanitize=undefined,address", "-fsanitize=address"),
+        ("-mcmodel=medium", "medium code model"),
+        ("--coverage", "--coverage"),
+        ("-fprofile-generate", "-fprofile-generate"),
+        ("-g -gsplit-dwarf", "-gsplit-dwarf"),
+        ("-mllvm -inline-threshold=9", "-mllvm -inline-threshold=9"),
+        ("-falign-loops=64", "-falign-loops=64"),
+        ("-pg", "instrument-function-entry"),
+        ("-m32", "i386"),
+    ] {
+        project.expect_failure(&format!("terrace cc {flag} -c square.c"), name);
+        assert!(!project.path("square.o").exists());
+    }
+}
+
+#[test]
+fn reports_failures_as_clang_does() {
+    let project = program();
+    project.write("bad.c", "int f() { return x; }");
+    project.expect_failure("terrace cc -c bad.c square.c", "bad.c:1:18: error: use of undeclared identifier");
+    assert!(project.path("square.o").exists() && !project.path("bad.o").exists());
+    project.expect_failure("terrace cc main.c", "undefined reference");
+    project.expect_failure("terrace cc --nonsense main.c", "unknown argument");
+    project.expect_failure("terrace cc", "no input files");
+    project.expect_failure("echo @self > self; terrace cc @self", "includes itself");
+    project.expect_failure("PATH=$(dirname $(command -v terrace)) terrace cc main.c", "apt install clang-22");
+    project.write("future", "#!/bin/sh\necho clang version 30.1.0");
+    project
+        .expect_failure("chmod +x future; TERRACE_CLANG=./future terrace cc main.c", "is version 30; install clang 22");
+}
+
+#[test]
+fn link_time_optimization_inlines_across_files() {
+    let project = program();
+    project.run("terrace cc -O2 -flto=thin -c main.c square.c three.S; ar crS libsquare.a square.o three.o");
+    for (inputs, is_inlined) in [("square.o three.o", true), ("-L . -l square", false)] {
+        assert_eq!(project.run(&format!("terrace cc -O2 -flto main.o {inputs}; ./a.out")), OUTPUT);
+        assert_eq!(project.run("objdump --disassemble=main a.out").contains("<square>"), !is_inlined);
+    }
+}
+
+#[test]
+fn works_under_make_cmake_and_autoconf() {
+    let project = program();
+    project.write("Makefile", "main: main.o square.o three.o");
+    assert_eq!(project.run("make -s -j2 CC='terrace cc'; ./main; rm *.o"), OUTPUT);
+    let lists = "cmake_minimum_required(VERSION 3.20)\nproject(p C CXX ASM)\nfind_package(Threads REQUIRED)\nadd_library(s SHARED square.c three.S)\nadd_executable(main main.c)\ntarget_link_libraries(main s)\nadd_executable(throw throw.cpp)";
+    project.write("CMakeLists.txt", lists);
+    let cmake = "CC='terrace cc' CXX='terrace c++' cmake -B out -DCMAKE_BUILD_TYPE=Release; cmake --build out -j2; out/main; out/throw";
+    project.expect(cmake, &["Detecting CXX compiler ABI info - done", "49 3\n4"]);
+    assert!(project.is_by_terrace("out/libs.so"));
+    project.write(
+        "configure.ac",
+        "AC_INIT(p, 1)\nAC_PROG_CC\nAC_CHECK_FUNCS(puts absent)\nAC_CHECK_SIZEOF(long)\nAC_OUTPUT",
+    );
+    project.expect("autoconf; ./configure CC='terrace cc'", &["puts... yes", "absent... no", "size of long... 8"]);
+}
+
+#[test]
+fn gives_back_the_tokens_that_it_takes_from_make() {
+    let functions: String = (0..3000).map(|n| format!("int f{n}(int x) {{ return x * {n} + 1; }}\n")).collect();
+    let project = Project::new(&[("many.c", &functions), ("Makefile", "a.o b.o:\n\t+terrace cc -O2 -c many.c -o $@")]);
+    // make complains at its end if a token is missing.
+    assert_eq!(project.run("make -s -j3 a.o 2>&1; make -s b.o; cmp a.o b.o"), "");
+}

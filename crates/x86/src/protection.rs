@@ -1,0 +1,55 @@
+//! Control-flow enforcement, which `-fcf-protection` asks for: indirect branches may land only on an `endbr64`, and
+//! returns are checked against a shadow stack.
+
+use crate::instructions::variant;
+use crate::refusals::numeric_flag;
+use terrace_ir::{Attr, AttrPlace, Function, Inst, Module};
+use terrace_mc::{Context, Piece, Section, SectionFlags};
+use terrace_support::Result;
+
+const NT_GNU_PROPERTY_TYPE_0: u64 = 5;
+const GNU_PROPERTY_X86_FEATURE_1_AND: u64 = 0xC000_0002;
+
+#[derive(Clone, Copy)]
+pub struct Protection {
+    pub tracks_branches: bool,
+    pub has_shadow_stack: bool,
+}
+
+impl Protection {
+    pub fn of(module: &Module) -> Self {
+        let is_set = |name| numeric_flag(module, name).is_some_and(|number| number != 0);
+        Self { tracks_branches: is_set("cf-protection-branch"), has_shadow_stack: is_set("cf-protection-return") }
+    }
+
+    /// Local functions get a mark too: when one is compiled, it is not yet known whether its address is taken.
+    pub fn marks_entry(self, module: &Module, function: &Function) -> bool {
+        !function.attrs(module, AttrPlace::Function).has(Attr::NoCfCheck)
+    }
+
+    /// The bits that tracking adds to the variant of a call.
+    #[inline]
+    pub fn variant_of(self, module: &Module, function: &Function, call: Inst) -> u8 {
+        let has = |attr| self.tracks_branches && function.call_has_attr(module, call, AttrPlace::Function, attr);
+        let is_untracked = has(Attr::NoCfCheck) && function.direct_callee(call).is_none();
+        u8::from(is_untracked) * variant::NO_TRACK | u8::from(has(Attr::ReturnsTwice)) * variant::RETURNS_TWICE
+    }
+
+    /// The loader switches a protection on only if every object of the program has a note that says it is ready.
+    pub fn note(self, context: &Context) -> Result<Option<Piece>> {
+        let features = u64::from(self.tracks_branches) | u64::from(self.has_shadow_stack) << 1;
+        if features == 0 {
+            return Ok(None);
+        }
+        let mut stream = context.stream();
+        stream.switch_section(
+            context.section(Section { flags: SectionFlags::ALLOC, ..Section::named(b".note.gnu.property") }),
+        );
+        stream.align(8);
+        // The sizes of the name and of the property, which is padded to 8 bytes.
+        [4, 16, NT_GNU_PROPERTY_TYPE_0].into_iter().for_each(|word| stream.integer(word, 4));
+        stream.bytes(b"GNU\0");
+        [GNU_PROPERTY_X86_FEATURE_1_AND, 4, features, 0].into_iter().for_each(|word| stream.integer(word, 4));
+        Ok(Some(stream.finish()?))
+    }
+}
