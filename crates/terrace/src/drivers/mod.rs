@@ -30,6 +30,7 @@ pub fn run_if_asked() -> Option<ExitCode> {
         _ if cargo::is_linker(&program) => cargo::link,
         "rustc" => cargo::rustc,
         "rustdoc" => cargo::rustdoc,
+        _ if is_bare_compile() => driver_named("cc")?,
         name => {
             name.strip_prefix("terrace-").and_then(driver_named).or_else(|| driver_named(words.next()?.to_str()?))?
         }
@@ -40,6 +41,13 @@ pub fn run_if_asked() -> Option<ExitCode> {
         report(&error);
         ExitCode::FAILURE
     }))
+}
+
+/// For assembly sources, CMake takes the C compiler without its first argument.
+fn is_bare_compile() -> bool {
+    let arguments = || std::env::args_os().skip(1);
+    arguments().next().is_some_and(|first| first.as_encoded_bytes().starts_with(b"-"))
+        && arguments().any(|word| word == "-c")
 }
 
 fn driver_named(name: &str) -> Option<Driver> {

@@ -37,7 +37,7 @@ impl Drop for Guard { fn drop(&mut self) { println!("dropped"); } }
 fn main() {
     let count = std::env::args().count() as u32;
     println!("{} {} {} {}", parts::sum(4), macros::answer!(), parts::far_away(count), bare::twice(count));
-    println!("{} {} {} {}", from_assembly(), naked(), std::hint::black_box(foreign as extern "win64" fn(_, _) -> _)(3, 4.0), parts::other::text());
+    println!("{} {} {} {}", from_assembly(), naked(), std::hint::black_box(foreign as extern "win64" fn(u32, f64) -> u32)(3, 4.0), parts::other::text());
     let caught = std::panic::catch_unwind(|| { let _guard = Guard; parts::fail() });
     println!("caught {}", caught.is_err());
 }"#;

@@ -65,6 +65,7 @@ fn with_options<T>(pipeline: Pipeline, work: impl FnOnce(&opt::Options) -> T) ->
         ir::verify_function(module, function).map_err(|violation| violation.diagnostic.context(context()))
     };
     work(&opt::Options {
+        skipped: &[],
         pipeline,
         threads: 1,
         timer: &PassTimer::default(),

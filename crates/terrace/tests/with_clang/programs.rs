@@ -76,5 +76,5 @@ fn coroutines() {
     );
     // LLVM drops debug information that it finds invalid.
     let text = build.run(Command::new("opt-22").args(["-S", "split.bc"]));
-    assert!(text.contains("DISubprogram") && !text.contains("llvm.coro"));
+    assert!(text.contains("DISubprogram") && text.contains(".resume(ptr") && !text.contains("call token @llvm.coro"));
 }
