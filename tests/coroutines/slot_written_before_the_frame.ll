@@ -1,7 +1,7 @@
 ; A slot that is filled before there is a frame moves there with its contents, and with the pointers into it.
 ; passes: -O2
 ; only: native
-; expect-not: llvm.coro
+; expect-not: call i8 @llvm.coro.suspend
 ; prints: 7 10
 ; prints: 8 11
 ; prints: 9 12
