@@ -120,3 +120,63 @@ func.func @main() {
   func.call @consume(%returned) : (memref<4xi32>) -> ()
   return
 }
+
+// -----
+// A buffer that leaves its block, by a branch, a result or a loop, is still freed.
+// prints: 7
+// prints: 9
+// prints: 3
+func.func @main() {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c10 = arith.constant 10 : index
+  %c7 = arith.constant 7 : index
+  %own = memref.alloc() : memref<2xindex>
+  %yes = call @is_small(%c7) : (index) -> i1
+  %chosen = scf.if %yes -> memref<2xindex> {
+    %t = tensor.splat %c7 : tensor<2xindex>
+    %m = bufferization.to_buffer %t : tensor<2xindex> to memref<2xindex>
+    scf.yield %m : memref<2xindex>
+  } else {
+    scf.yield %own : memref<2xindex>
+  }
+  %seven = memref.load %chosen[%c1] : memref<2xindex>
+  vector.print %seven : index
+  %last = scf.for %i = %c0 to %c10 step %c1 iter_args(%old = %own) -> memref<2xindex> {
+    %t = tensor.splat %i : tensor<2xindex>
+    %m = bufferization.to_buffer %t : tensor<2xindex> to memref<2xindex>
+    scf.yield %m : memref<2xindex>
+  }
+  %nine = memref.load %last[%c0] : memref<2xindex>
+  vector.print %nine : index
+  %three = arith.constant dense<3> : tensor<2xindex>
+  %far = bufferization.to_buffer %three : tensor<2xindex> to memref<2xindex>
+  cf.cond_br %yes, ^use, ^end
+^use:
+  %x = memref.load %far[%c0] : memref<2xindex>
+  vector.print %x : index
+  cf.br ^end
+^end:
+  memref.dealloc %own : memref<2xindex>
+  return
+}
+func.func @is_small(%n: index) -> i1 {
+  %c8 = arith.constant 8 : index
+  %small = arith.cmpi ult, %n, %c8 : index
+  return %small : i1
+}
+
+// -----
+// The arrays of a sparse tensor keep it alive until their last use, and no longer.
+// prints: 5
+#Sparse = #sparse_tensor.encoding<{ map = (i) -> (i : compressed) }>
+func.func @main() {
+  %c1 = arith.constant 1 : index
+  %dense = arith.constant dense<[0, 4, 0, 5]> : tensor<4xi32>
+  %sparse = sparse_tensor.convert %dense : tensor<4xi32> to tensor<4xi32, #Sparse>
+  %values = sparse_tensor.values %sparse : tensor<4xi32, #Sparse> to memref<?xi32>
+  %fixed = memref.cast %values : memref<?xi32> to memref<2xi32>
+  %x = memref.load %fixed[%c1] : memref<2xi32>
+  vector.print %x : i32
+  return
+}

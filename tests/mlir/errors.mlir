@@ -39,3 +39,9 @@ func.func @f() {
   call @missing() : () -> () // error: `@missing`, which is not defined
   return
 }
+
+// -----
+func.func @huge() {
+  %c = arith.constant dense<0> : tensor<4294967296x4294967296xi8> // error: fewer than 2^63 elements
+  return
+}

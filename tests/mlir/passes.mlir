@@ -46,3 +46,49 @@ func.func @f(%a: memref<f32>, %b: memref<f32>, %x: f32) -> (f32, f32) {
   %slot = memref.alloca() : memref<f32>
   return %first, %second : f32, f32
 }
+
+// -----
+// Nothing is shared across a call that may read a clock, nor with what comes before a loop that holds one.
+// opt: --passes=cse
+// expect: math.sin
+// expect: call @rtclock
+// expect: math.sin
+// expect: scf.for
+// expect: math.sin
+func.func private @rtclock() -> f64
+func.func @timed(%x: f64, %n: index) -> (f64, f64, f64) {
+  %a = math.sin %x : f64
+  %t = call @rtclock() : () -> f64
+  %b = math.sin %x : f64
+  %c = scf.for %i = %n to %n step %n iter_args(%old = %t) -> f64 {
+    %again = math.sin %x : f64
+    %u = func.call @rtclock() : () -> f64
+    scf.yield %again : f64
+  }
+  return %a, %b, %c : f64, f64, f64
+}
+
+// -----
+// Nor does the optimizer of SSA IR share, hoist or sink work across such a call.
+// opt: --emit=llvm -O2
+// expect: fdiv
+// expect: call double @rtclock
+// expect: phi
+// expect: fdiv
+// expect: call double @rtclock
+func.func private @rtclock() -> f64
+func.func @timed(%x: f64, %y: f64, %n: index, %wanted: i1) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %a = arith.divf %x, %y : f64
+  %t = call @rtclock() : () -> f64
+  scf.for %i = %c0 to %n step %c1 {
+    %b = arith.divf %x, %y : f64
+    %u = func.call @rtclock() : () -> f64
+    vector.print %b : f64
+  }
+  scf.if %wanted {
+    vector.print %a : f64
+  }
+  return
+}

@@ -13,6 +13,7 @@ mod debug_values;
 mod driver;
 mod duplicate;
 mod edit;
+mod fences;
 mod inline;
 mod loops;
 mod lower_hints;

@@ -4,6 +4,7 @@
 //! Cost: one backward sweep, which gathers for each value the common dominator of its uses.
 //! Leaves alone: what would keep more values alive than it ends.
 
+use crate::fences::{is_fence, may_hold_fences};
 use crate::unit::Unit;
 use terrace_ir::*;
 use terrace_support::IdVec;
@@ -48,13 +49,14 @@ fn sink(unit: &mut Unit<'_>, only_out_of_loops: bool) -> bool {
     for phi in flow.cfg.order().iter().flat_map(|&block| function.phis(block)) {
         function.pairs(phi).for_each(|(value, from)| note(&mut needed_in, value, from));
     }
-    let mut changed = false;
+    let (mut changed, has_fences) = (false, may_hold_fences(module, function));
     for &block in flow.cfg.order().iter().rev() {
-        let (mut cursor, mut is_written) = (function.last_inst(block), false);
+        let (mut cursor, mut is_written, mut is_fenced) = (function.last_inst(block), false, false);
         while let Some(inst) = cursor.filter(|&inst| function.opcode(inst) != Opcode::Phi) {
             cursor = function.previous_inst(inst);
             let (mut target, effects) = (needed_in[inst], function.effects(module, inst));
             is_written |= effects.contains(Effects::WRITE);
+            is_fenced |= has_fences && is_fence(module, function, inst);
             let is_near_load =
                 || function.opcode(inst) == Opcode::Load && !is_written && flow.cfg.predecessors(target) == [block];
             if target != Block::NONE
@@ -72,7 +74,8 @@ fn sink(unit: &mut Unit<'_>, only_out_of_loops: bool) -> bool {
                 let is_worthwhile = frees_registers
                     && (leaves_loop || !only_out_of_loops && flow.cfg.predecessors(target).len() == 1)
                     && !loops.has_irreducible_cycle();
-                if target != block && is_worthwhile && !function.is_pad(target) {
+                let passes_no_fence = !has_fences || !is_fenced && flow.cfg.predecessors(target) == [block];
+                if target != block && is_worthwhile && passes_no_fence && !function.is_pad(target) {
                     function.move_to(inst, function.body_start(target));
                     changed = true;
                 }

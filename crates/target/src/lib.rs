@@ -2,9 +2,24 @@
 
 use terrace_ir::{Function, Inst, Module};
 
+/// The attribute of a function whose calls no computation is moved across, since it may be reading a clock.
+pub const FENCE_ATTRIBUTE: &str = "terrace-fence";
+
 pub trait Target: Sync {
     /// The costs on the processor that `function` is compiled for; `None` if it must not use vectors.
     fn costs(&self, module: &Module, function: &Function) -> Option<Box<dyn Costs>>;
+}
+
+/// What decides the shape of a loop nest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Processor {
+    /// The width of the widest vectors, and how many registers hold one.
+    pub vector_bits: u32,
+    pub vector_registers: u32,
+    /// The narrowest lanes that a load or store can mask, if any.
+    pub masked_lane_bits: Option<u32>,
+    /// The bytes of each level of data cache that one core can count on.
+    pub caches: [u32; 3],
 }
 
 pub trait Costs {

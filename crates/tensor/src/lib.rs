@@ -13,13 +13,24 @@ mod ssa;
 use terrace_mlir::{Module, passes};
 use terrace_support::{PassTimer, Result};
 
-pub use ssa::{Options, to_ssa};
+pub use ssa::to_ssa;
+pub use terrace_target::Processor;
+
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    /// Treats every floating-point op as if it had `fastmath<fast>`.
+    pub fast_math: bool,
+    /// The processor to shape loops for. Without one they stay plain.
+    pub processor: Option<Processor>,
+    /// How many threads a parallel loop may run on; 0 counts as 1.
+    pub threads: u32,
+}
 
 /// How many times the lowering of a user's op may lead to another such op.
 const MAX_LOWERING_STEPS: usize = 100;
 
 /// Leaves a module without tensors and without `linalg`.
-pub fn to_loops(module: &mut Module, timer: &PassTimer) -> Result<()> {
+pub fn to_loops(module: &mut Module, _options: Options, timer: &PassTimer) -> Result<()> {
     timer.time("lower dialects", || {
         for _ in 0..MAX_LOWERING_STEPS {
             if !passes::rewrite_all(module, &mut |builder, op| builder.module.op(op).def().spec.lower?(builder, op)) {

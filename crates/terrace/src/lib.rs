@@ -50,7 +50,7 @@ fn for_own_target<'a>(module: &Module, options: &opt::Options<'a>) -> opt::Optio
 
 /// Takes an MLIR module all the way down to SSA IR for [`DEFAULT_TRIPLE`].
 pub fn lower(source: &mut mlir::Module, options: tensor::Options, timer: &PassTimer) -> Result<Module> {
-    tensor::to_loops(source, timer)?;
+    tensor::to_loops(source, options, timer)?;
     let reading = formats::ReadOptions { default_triple: Some(DEFAULT_TRIPLE), ..Default::default() };
     let mut module = formats::read(Vec::new(), reading)?;
     timer.time("lower to SSA", || tensor::to_ssa(source, &mut module, options))?;
@@ -79,6 +79,11 @@ pub fn compile_for_jit(module: &mut Module, options: &opt::Options, level: opt::
 /// Makes every function one for the processor `name`, or for this machine's if that is `native`.
 pub fn set_cpu(module: &mut Module, name: &str) -> Result<()> {
     terrace_x86::set_cpu(module, name)
+}
+
+/// The vectors and caches of the processor `name`, for [`tensor::Options`].
+pub fn processor(name: &str) -> Result<tensor::Processor> {
+    terrace_x86::processor(name)
 }
 
 /// Optimizes a module and generates its code, with the effort of `level`. The module is left without its bodies.

@@ -58,8 +58,12 @@ fn run(
     remarks: &opt::Remarks,
 ) -> Result<Option<Program>> {
     let compiles = command != Command::Opt;
-    if job.emit.is_some() && (compiles || !job.is_mlir()) || job.fast_math && !job.is_mlir() {
-        return Err(Diagnostic::invalid("--emit is for `terrace opt` on MLIR, and --fast-math is for MLIR"));
+    if job.emit.is_some() && (compiles || !job.is_mlir())
+        || (job.fast_math || job.loop_threads.is_some()) && !job.is_mlir()
+    {
+        return Err(Diagnostic::invalid(
+            "--emit is for `terrace opt` on MLIR, and --fast-math and --threads are for MLIR",
+        ));
     }
     if job.is_mlir() && !compiles && job.emit != Some(Stage::Llvm) {
         return command::mlir::transform(job, input, timer).map(|()| None);

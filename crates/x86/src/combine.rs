@@ -20,6 +20,7 @@ pub fn combine(module: &Module, function: &mut Function, features: Features) {
     let is_root = |&inst: &Inst| match (function.opcode(inst), function.intrinsic(inst)) {
         (_, Some(Intrinsic::FMulAdd)) => !features.contains(Features::FMA),
         (_, Some(Intrinsic::ReduceAdd)) => has_all_widths,
+        (Opcode::FAdd | Opcode::FSub, _) => features.contains(Features::FMA) && may_contract(function, inst),
         (Opcode::Mul, _) if function.ty(inst) == Type::vector(Type::I64, 2) => true,
         (Opcode::Mul | Opcode::Trunc, _) => has_all_widths && is_plain_vector(function.ty(inst)),
         (Opcode::Add | Opcode::ZExt, _) => function.ty(inst).is_vector() && function.ty(inst).scalar().is_int(),
@@ -39,6 +40,7 @@ pub fn combine(module: &Module, function: &mut Function, features: Features) {
                 .or_else(|| high_product(&mut b, root))
                 .or_else(|| narrow_quotient(&mut b, root))
                 .or_else(|| pack(&mut b, root, Lowering { features }.vector_bits())),
+            Opcode::FAdd | Opcode::FSub => contract(&mut b, root),
             Opcode::Add => count_by_mask(&mut b, root),
             Opcode::ZExt => truncated_and_extended(&mut b, root),
             _ if b.function.intrinsic(root) == Some(Intrinsic::FMulAdd) => multiply_subtract(&mut b, root),
@@ -53,6 +55,27 @@ pub fn combine(module: &Module, function: &mut Function, features: Features) {
             terrace_codegen::prepare::delete_unused(module, function, operands);
         }
     }
+}
+
+fn may_contract(function: &Function, inst: Inst) -> bool {
+    function.flags(inst).contains(Flags::CONTRACT) && matches!(function.ty(inst).scalar(), Type::F32 | Type::F64)
+}
+
+/// A sum or difference with a product that nothing else needs, rounded once.
+fn contract(b: &mut Builder, root: Inst) -> Option<Value> {
+    let (terms, op) = (b.function.operand_array::<2>(root), b.function.op(root));
+    let (side, product) = [1, 0].into_iter().find_map(|side| {
+        let product = b.function.defined_by(terms[side], Opcode::FMul)?;
+        let is_near = b.function.block_of(product) == b.function.block_of(root);
+        (is_near && b.function.use_count(product) == 1 && may_contract(b.function, product)).then_some((side, product))
+    })?;
+    let [left, right] = b.function.operand_array(product);
+    let mut operands = [left, right, terms[1 - side]];
+    if op.opcode == Opcode::FSub {
+        let negated = &mut operands[if side == 1 { 0 } else { 2 }];
+        *negated = b.build(Op::new(Opcode::FNeg, op.ty), &[*negated]);
+    }
+    Some(b.build(Op::new_intrinsic(Intrinsic::Fma, op.ty).with_flags(op.flags), &operands))
 }
 
 /// `fmuladd` with a negated operand, where it is two instructions.

@@ -3,17 +3,14 @@
 use crate::features::Features;
 use terrace_ir::{AttrPlace, Attribute, Module};
 use terrace_support::{Diagnostic, HashMap, Result};
+use terrace_target::Processor;
 
 /// Processors with nothing past SSE2 that the code generator uses.
 const BASELINE: [&str; 6] = ["x86-64", "generic", "k8", "opteron", "nocona", "core2"];
 
 /// Sets each function's `target-cpu`. The features that a function asks for itself stay.
 pub fn set_cpu(module: &mut Module, name: &str) -> Result<()> {
-    let name = if name == "native" { host_level() } else { name };
-    if Features::of_cpu(name.as_bytes()).is_empty() && !BASELINE.contains(&name) {
-        let levels = "x86-64, x86-64-v2, x86-64-v3 and x86-64-v4";
-        return Err(Diagnostic::invalid(format!("there is no processor `{name}`; the levels are {levels}")));
-    }
+    let name = known_name(name)?;
     let (cpu, mut lists) =
         (Attribute::Text(module.intern(b"target-cpu"), module.intern(name.as_bytes())), HashMap::default());
     for id in module.defined_functions() {
@@ -24,6 +21,26 @@ pub fn set_cpu(module: &mut Module, name: &str) -> Result<()> {
         module.global_mut(id).attrs = new;
     }
     Ok(())
+}
+
+/// The vectors and caches of the processor `name`. The caches are the smallest that are common with its extensions.
+pub fn processor(name: &str) -> Result<Processor> {
+    let features = Features::of_cpu(known_name(name)?.as_bytes());
+    let (vector_bits, vector_registers, masked_lane_bits, second_cache) = match () {
+        () if features.contains(Features::AVX512) => (512, 32, Some(8), 1 << 20),
+        () if features.contains(Features::AVX2) => (256, 16, Some(32), 512 << 10),
+        () => (128, 16, None, 256 << 10),
+    };
+    Ok(Processor { vector_bits, vector_registers, masked_lane_bits, caches: [32 << 10, second_cache, 8 << 20] })
+}
+
+fn known_name(name: &str) -> Result<&str> {
+    let name = if name == "native" { host_level() } else { name };
+    if Features::of_cpu(name.as_bytes()).is_empty() && !BASELINE.contains(&name) {
+        let levels = "x86-64, x86-64-v2, x86-64-v3 and x86-64-v4";
+        return Err(Diagnostic::invalid(format!("there is no processor `{name}`; the levels are {levels}")));
+    }
+    Ok(name)
 }
 
 /// The most capable processor that this machine can stand in for.

@@ -17,7 +17,7 @@ mod select;
 mod sse;
 
 pub use costs::X86;
-pub use cpu::set_cpu;
+pub use cpu::{processor, set_cpu};
 pub use features::Features;
 pub use terrace_codegen::module::SectionOptions;
 pub use terrace_mc::Format;

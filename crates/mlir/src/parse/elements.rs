@@ -85,10 +85,10 @@ impl<'s> Parser<'s> {
     pub(super) fn elements_type(&mut self, known: Option<Type>) -> Result<Type> {
         let start = self.at;
         let ty = known.map_or_else(|| self.expect(":").and_then(|()| self.ty()), Ok)?;
-        if ty.is_static() && ty.count() != DYNAMIC {
-            Ok(ty)
-        } else {
-            self.error_at(start, "expected a type with a static shape")
+        match ty.is_static() {
+            true if ty.count() == DYNAMIC => self.error_at(start, "expected a type with fewer than 2^63 elements"),
+            true => Ok(ty),
+            false => self.error_at(start, "expected a type with a static shape"),
         }
     }
 

@@ -39,12 +39,13 @@ fn simplify(builder: &mut Builder, id: Op) -> Option<Vec<Value>> {
 }
 
 /// Replaces an op without effects by an equal one that dominates it, and a read by an equal one before it in its block.
+/// Only constants are shared across an op of unknown effect.
 pub fn cse(module: &mut Module) {
     Numbering::default().run(module);
     dce(module);
 }
 
-/// An op's name, operands, attributes and result types, and for a read which stretch without writes it is in.
+/// An op's name, operands, attributes and result types, and the stretch of code in which it may be shared.
 type Key = (&'static str, Values, Attrs, Vec<Type>, u32);
 
 #[derive(Default)]
@@ -53,7 +54,10 @@ struct Numbering {
     known: HashMap<Key, Op>,
     /// The keys of `known`, in the order in which they came.
     added: Vec<Key>,
+    /// Counts the ops that may write, and the starts and ends of blocks.
     stretch: u32,
+    /// The stretch that follows the last op of unknown effect, which may be reading a clock.
+    era: u32,
 }
 
 impl Numbering {
@@ -71,9 +75,13 @@ impl Numbering {
         let outer = is_isolated.then(|| std::mem::take(&mut self.known));
         for region in 0..module.ops[holder].regions.len() {
             let mut marks = vec![self.added.len()];
+            // Among branches, such an op may lie on any path.
+            let is_tangled =
+                !self.only_constants && module.op(holder).blocks(region).len() > 1 && has_unknown(module.op(holder));
             for (block, depth) in dominance_order(module, module.op(holder).blocks(region)) {
                 marks.truncate(depth + 1);
                 self.forget_since(marks[depth]);
+                self.begin_era(is_tangled);
                 self.block(module, block);
                 marks.push(self.added.len());
             }
@@ -86,7 +94,11 @@ impl Numbering {
         self.stretch += 1;
         for id in std::mem::take(&mut module.blocks[block].ops) {
             module.update_operands(id);
+            let is_unknown = !self.only_constants && module.op(id).effects().unknown;
+            // In a loop, what stands before such an op also comes after it.
+            self.begin_era(is_unknown && module.op(id).is(Traits::LOOP));
             self.regions(module, id);
+            self.begin_era(is_unknown);
             if let Some(key) = self.key(module.op(id)) {
                 if let Some(&earlier) = self.known.get(&key) {
                     module
@@ -103,6 +115,13 @@ impl Numbering {
             module.push_op(block, id);
         }
         self.stretch += 1;
+    }
+
+    fn begin_era(&mut self, begins: bool) {
+        if begins {
+            self.stretch += 1;
+            self.era = self.stretch;
+        }
     }
 
     fn key(&mut self, op: OpRef) -> Option<Key> {
@@ -123,8 +142,14 @@ impl Numbering {
         attrs.sort_by_key(|entry| entry.0);
         // What `linalg.index` gives depends on the op around it, so it is shared only within a block, like a read.
         let is_local = !effects.is_none() || operands.is_empty() && !op.is_speculatable();
-        Some((op.name(), operands, attrs, op.result_types(), if is_local { self.stretch } else { 0 }))
+        let since = if op.is(Traits::CONSTANT) { 0 } else { self.era };
+        Some((op.name(), operands, attrs, op.result_types(), if is_local { self.stretch } else { since }))
     }
+}
+
+fn has_unknown(holder: OpRef) -> bool {
+    let mut ops = holder.all_blocks().flat_map(|block| &holder.module.blocks[block].ops);
+    ops.any(|&op| !holder.module.op(op).is(Traits::TERMINATOR) && holder.module.op(op).effects().unknown)
 }
 
 /// Removes unreachable blocks, and ops whose results are unused and whose effects do not matter.

@@ -6,12 +6,13 @@
 
 use super::{Shape, gather_edges, with_preheaders};
 use crate::branches::speculate;
+use crate::fences::{is_fence, may_hold_fences};
 use crate::remarks::Notes;
 use crate::unit::{Flow, Unit};
 use terrace_analysis::{Aliases, BlockFrequencies, Footprint, Region, is_dereferenceable, is_speculatable};
 use terrace_ir::*;
 use terrace_support::graph::Loop;
-use terrace_support::{IdVec, SmallVec};
+use terrace_support::{HashSet, IdVec, SmallVec};
 
 /// A loop with more accesses than this is taken to touch everything.
 const MAX_ACCESSES: usize = 250;
@@ -33,6 +34,8 @@ struct Hoister<'a> {
     spans: IdVec<Block, (u32, u32)>,
     /// For each block in a loop: its first instruction that may not go on to the next.
     first_stop: IdVec<Block, Inst>,
+    /// The loops that hold a fence.
+    fenced: HashSet<Loop>,
 }
 
 pub fn run(unit: &mut Unit<'_>) -> bool {
@@ -71,8 +74,13 @@ impl<'a> Hoister<'a> {
     fn new(module: &'a Module, function: &'a mut Function, flow: &'a Flow) -> Self {
         let (mut accesses, mut spans) = (Vec::new(), IdVec::filled((0, 0), function.block_capacity()));
         let mut first_stop = IdVec::filled(Inst::NONE, function.block_capacity());
+        let (mut fenced, has_fences) = (HashSet::default(), may_hold_fences(module, function));
         for &block in flow.loops().order().iter().filter(|&&block| flow.loops().loop_of(block).is_some()) {
             let start = accesses.len() as u32;
+            if has_fences && function.insts(block).any(|inst| is_fence(module, function, inst)) {
+                let around = std::iter::successors(flow.loops().loop_of(block), |&id| flow.loops().parent(id));
+                fenced.extend(around.take_while(|id| !fenced.contains(id)).collect::<Vec<_>>());
+            }
             for inst in function.insts(block) {
                 let effects = function.effects(module, inst);
                 if effects.intersects(Effects::READ | Effects::WRITE) {
@@ -93,6 +101,7 @@ impl<'a> Hoister<'a> {
             accesses,
             spans,
             first_stop,
+            fenced,
         }
     }
 
@@ -151,6 +160,7 @@ impl<'a> Hoister<'a> {
             let is_constant = || self.function.attachment(module, inst, MdKind::INVARIANT_LOAD).is_some();
             let obstacle = match () {
                 () if !is_invariant(self.function, &shape) => break,
+                () if self.fenced.contains(&shape.id) => Some("the loop may read a clock"),
                 () if !is_harmless && !self.is_sure_to_run(&shape, inst) => {
                     Some("it could fail, and the loop may not reach it")
                 }

@@ -9,6 +9,9 @@ impl Rewriter<'_> {
     pub(super) fn visit_call(&mut self, call: Inst) -> Option<Value> {
         let (module, op) = (self.module, self.function.op(call));
         self.resolve_callee(call);
+        if self.may_hold_fences && crate::fences::is_fence(module, self.function, call) {
+            self.numbers = Default::default();
+        }
         if let Some(memory) = &mut self.memory {
             memory.ssa.update(module, self.function, call);
         }

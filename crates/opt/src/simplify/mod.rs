@@ -41,6 +41,7 @@ pub struct Rewriter<'a> {
     memory: Option<Memory>,
     /// Set once merging two instructions has dropped a promise that earlier facts may rest on.
     has_weakened: bool,
+    may_hold_fences: bool,
     now_direct: Vec<Inst>,
     fuel: usize,
     changed: bool,
@@ -72,6 +73,7 @@ impl<'a> Rewriter<'a> {
             numbers: HashMap::default(),
             memory: None,
             fuel: FUEL * function.inst_capacity(),
+            may_hold_fences: crate::fences::may_hold_fences(module, function),
             module,
             function,
             flow,

@@ -55,7 +55,10 @@ impl Bufferizer {
         }
         for (position, &block) in order.iter().enumerate() {
             let inherited = if position == 0 { given.to_vec() } else { in_order(&live_in[&block]) };
-            self.owned = inherited.into_iter().filter(|root| !self.tensors[root].is_borrowed).collect();
+            self.owned = inherited
+                .into_iter()
+                .filter(|root| self.tensors.get(root).is_none_or(|tensor| !tensor.is_borrowed))
+                .collect();
             self.block(module, block, &live_out[&block])?;
             if let edges @ [_, _, ..] = &successors(module, block)[..] {
                 live_in.extend(edges.iter().map(|&edge| (edge, live_out[&block].clone())));
@@ -73,7 +76,9 @@ impl Bufferizer {
             let unused: Vec<Value> = op
                 .results()
                 .into_iter()
-                .filter(|result| self.tensors.contains_key(result) && !live.contains(result))
+                .filter(|result| {
+                    (self.tensors.contains_key(result) || self.exposed.contains_key(result)) && !live.contains(result)
+                })
                 .collect();
             deaths.push((unused, self.uses(op).into_iter().filter(|entry| live.insert(entry.0)).collect::<Vec<_>>()));
         }

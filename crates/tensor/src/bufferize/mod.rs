@@ -14,22 +14,23 @@ mod tiles;
 use terrace_mlir::*;
 use terrace_support::{HashMap, HashSet, Result};
 
-pub fn run(module: &mut Module) -> Result<()> {
+/// Returns the buffers of tensors. None of them overlaps another that is alive, or an allocation.
+pub fn run(module: &mut Module) -> Result<HashSet<Value>> {
     let mut pass = Bufferizer::default();
     for op in module.all_ops() {
         pass.survey(module.op(op))?;
     }
     if pass.tensors.is_empty() && pass.functions.is_empty() {
-        return Ok(());
+        return Ok(HashSet::default());
     }
-    exposed::free_local_buffers(module);
     pass.find_tiles(module);
     pass.plan_functions(module);
+    pass.follow_exposed(module);
     pass.regions(module, module.root, &[])?;
     let top = module.op(module.root).blocks(0)[0];
     pass.globals.iter().for_each(|&global| module.push_op(top, global));
     module.update_all_operands();
-    Ok(())
+    Ok(pass.tensors.iter().filter(|(value, tensor)| tensor.root == **value).map(|entry| entry.1.buffer).collect())
 }
 
 #[derive(Clone, Copy)]
@@ -45,6 +46,12 @@ struct Tensor {
     buffer: Value,
 }
 
+impl Tensor {
+    fn root(value: Value, ty: Type) -> Self {
+        Self { ty, root: value, is_whole: true, is_blank: false, is_borrowed: false, buffer: value }
+    }
+}
+
 /// How a function takes one argument.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Passing {
@@ -57,6 +64,10 @@ enum Passing {
 #[derive(Default)]
 struct Bufferizer {
     tensors: HashMap<Value, Tensor>,
+    /// The roots that each memref may be a view of.
+    viewed: HashMap<Value, Vec<Value>>,
+    /// The results of `to_buffer` that are freed after the last use of their views, each with its buffer.
+    exposed: HashMap<Value, Value>,
     functions: HashMap<&'static str, Vec<Passing>>,
     constants: HashMap<Attr, &'static str>,
     globals: Vec<Op>,
@@ -130,10 +141,7 @@ impl Bufferizer {
             if ty.encoding().is_some_and(|encoding| !crate::sparse::storage::is_supported(ty, encoding)) {
                 return Err(op.unsupported("cannot be lowered with this sparse encoding"));
             }
-            self.tensors.insert(
-                value,
-                Tensor { ty, root: value, is_whole: true, is_blank: false, is_borrowed: false, buffer: value },
-            );
+            self.tensors.insert(value, Tensor::root(value, ty));
         }
         Ok(())
     }
@@ -211,12 +219,6 @@ impl Bufferizer {
                 _ => {}
             }
         }
-        // The memref that an accessor gives is a view that nothing tracks, so the tensor is never freed or written.
-        if source.is_some_and(|source| source.ty.encoding().is_some())
-            && op.result_types().iter().any(|ty| ty.is_memref())
-        {
-            self.tensors.entry(op.operands()[0]).and_modify(|tensor| tensor.is_borrowed = true);
-        }
         for region in 0..op.data().regions.len() {
             for (block, _) in dominance_order(op.module, op.blocks(region)) {
                 op.module.blocks[block].ops.iter().for_each(|&inner| self.find_roots(op.module.op(inner)));
@@ -260,7 +262,7 @@ impl Bufferizer {
     fn free(&mut self, builder: &mut Builder, roots: impl IntoIterator<Item = Value>) {
         for root in roots {
             if self.owned.remove(&root) {
-                builder.effect("memref.dealloc", &[self.read(root)]);
+                builder.effect("memref.dealloc", &[self.exposed.get(&root).copied().unwrap_or(self.read(root))]);
             }
         }
     }
@@ -273,7 +275,10 @@ impl Bufferizer {
             if user.name() == "tensor.insert_slice" && self.tile_wholes.contains(&user.operand("dest")) {
                 return;
             }
-            roots.extend(user.operands().iter().filter_map(|value| Some(self.tensors.get(value)?.root)))
+            for value in user.operands() {
+                roots.extend(self.tensors.get(value).map(|tensor| tensor.root));
+                roots.extend(self.viewed.get(value).into_iter().flatten());
+            }
         });
         roots.sort_by_key(|root| root.0);
         roots.chunk_by(PartialEq::eq).map(|same| (same[0], same.len())).collect()

@@ -133,9 +133,12 @@ impl Bufferizer {
                 buffer
             }
             "bufferization.to_tensor" => duplicate(builder, first, true),
-            // The buffer may outlive every use of the tensor, so `free_local_buffers` or the program frees it.
             "bufferization.to_buffer" => {
                 let buffer = self.take(builder, first, true);
+                if let Some(exposed) = self.exposed.get_mut(&results[0]) {
+                    *exposed = buffer;
+                    self.owned.insert(results[0]);
+                }
                 cast(builder, buffer, ty)
             }
             "bufferization.materialize_in_destination" => {

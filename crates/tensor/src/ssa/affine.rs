@@ -1,5 +1,6 @@
 //! The `affine` dialect.
 
+use super::threads::Work;
 use super::*;
 use mlir::dialects::{affine::parallel_bounds, arith::RMW_KIND};
 use mlir::{AffineExpr, AffineMap, AffineOp, AttrKind};
@@ -116,14 +117,19 @@ impl Lowering<'_> {
             return not_lowered(op);
         }
         let inits = kinds.iter().zip(op.result_types()).map(|(kind, ty)| self.neutral(kind, self.ty(ty))).collect();
-        self.loops(&ranges, IntPredicate::Slt, inits, &mut |this, counters, totals| {
-            let values = this.run(op, 0, counters)?;
+        let combine = |this: &mut Self, totals: &[Value], values: &[Value]| {
             Ok(kinds
                 .iter()
                 .zip(totals)
                 .zip(values)
-                .map(|((kind, total), value)| this.combine(kind, total, value))
+                .map(|((kind, &total), &value)| this.combine(kind, total, value))
                 .collect())
-        })
+        };
+        self.parallel_loops(
+            op,
+            &ranges,
+            inits,
+            Work { body: &|this, counters| this.run(op, 0, counters), combine: &combine },
+        )
     }
 }

@@ -1,5 +1,6 @@
 //! Blocks, branches and loops.
 
+use super::threads::Work;
 use super::*;
 use ir::{Block, Inst, Position};
 
@@ -179,18 +180,24 @@ impl<'a> Lowering<'a> {
             "for" => self.for_loop(op, &bounds()),
             "forall" => {
                 let lists = [("lower", "staticLowerBound"), ("upper", "staticUpperBound"), ("step", "staticStep")];
-                self.for_loop(op, &ranges(lists.map(|list| self.mixed(op.mixed(list.0, list.1)))))
+                let ranges = ranges(lists.map(|list| self.mixed(op.mixed(list.0, list.1))));
+                let work =
+                    Work { body: &|this, counters| this.run(op, 0, counters), combine: &|_, _, _| Ok(Parts::new()) };
+                self.parallel_loops(op, &ranges, Parts::new(), work)
             }
             "parallel" => {
-                self.loops(&bounds(), IntPredicate::Slt, self.all(op.group("inits")), &mut |this, counters, carried| {
-                    this.bind(op.args(0), counters);
-                    this.bind(&op.results(), &carried);
-                    let (reduce, mut next) = (this.run_block(op.blocks(0)[0])?, Parts::new());
-                    for (region, (total, &value)) in op.results().into_iter().zip(reduce.operands()).enumerate() {
-                        next.extend(this.run(reduce, region, &this.all(&[total, value]))?);
+                let reduce = op.body(0).next_back().expect("a verified block");
+                let combine = |this: &mut Self, totals: &[Value], values: &[Value]| {
+                    let (mut next, mut rests) = (Parts::new(), [totals, values]);
+                    for (region, ty) in op.result_types().into_iter().enumerate() {
+                        let own =
+                            rests.each_mut().map(|rest| rest.split_off(..types::part_count(ty)).unwrap_or_default());
+                        next.extend(this.run(reduce, region, &own.concat())?);
                     }
                     Ok(next)
-                })
+                };
+                let work = Work { body: &|this, counters| this.run(op, 0, counters), combine: &combine };
+                self.parallel_loops(op, &bounds(), self.all(op.group("inits")), work)
             }
             "while" => {
                 let (header, values) = self.start_loop(&self.all(op.operands()));

@@ -15,6 +15,7 @@ pub fn to_ssa(source: &mlir::Module, module: &mut ir::Module, options: Options) 
             _ => return Err(op.unsupported("cannot be lowered outside a function")),
         }
     }
+    mark_fences(module, source);
     let mut parts = IdVec::filled(Parts::new(), source.values.len());
     let mut build =
         |module: &ir::Module, id, params: &[Type], work: &mut dyn FnMut(&mut Lowering, &[Value]) -> Result<()>| {
@@ -47,6 +48,27 @@ pub fn to_ssa(source: &mlir::Module, module: &mut ir::Module, options: Options) 
         module.set_body(id, function);
     }
     Ok(())
+}
+
+/// Marks the functions that are defined elsewhere, and all that may call one.
+fn mark_fences(module: &mut ir::Module, source: &mlir::Module) {
+    let (mut callers, mut work) = (HashMap::<&str, Vec<&str>>::default(), Vec::new());
+    for function in source.op(source.root).body(0).filter(|op| op.mnemonic() == "func") {
+        let name = function.text("sym_name");
+        work.extend(function.blocks(0).is_empty().then_some(name));
+        function.walk(&mut |op| match op.text("callee") {
+            _ if !op.mnemonic().starts_with("call") => {}
+            "" => work.push(name),
+            callee => callers.entry(callee).or_default().push(name),
+        });
+    }
+    let fence = ir::Attribute::Text(module.intern(terrace_target::FENCE_ATTRIBUTE.as_bytes()), ir::Str::EMPTY);
+    while let Some(name) = work.pop() {
+        let id = symbol(module, name);
+        module.global_mut(id).attrs =
+            module.edit_attrs(module.global(id).attrs, ir::AttrPlace::Function, |attrs| attrs.push(fence.clone()));
+        work.extend(callers.remove(name).into_iter().flatten());
+    }
 }
 
 /// Where a function's code comes from. `llvm.emit_c_interface` adds a wrapper around another function.

@@ -91,10 +91,6 @@ impl Lowering<'_> {
             .collect()
     }
 
-    pub(super) fn heap_memory(&mut self, bytes: Value) -> Value {
-        self.call("malloc", Type::PTR, &[bytes])
-    }
-
     pub(super) fn stack_memory(&mut self, bytes: Value, align: Align) -> Value {
         self.b
             .emit(ir::Op::new(Opcode::Alloca, Type::PTR).with_aux(align.0).with_extra(Type::I8.to_bits()), &[bytes])
@@ -142,10 +138,7 @@ impl Lowering<'_> {
         } else {
             let padded = self.b.binary_int(Opcode::Add, bytes, align as i64);
             let memory = self.heap_memory(padded);
-            let number = self.b.cast(Opcode::PtrToInt, memory, Type::I64);
-            let negated = self.b.neg(number);
-            let gap = self.b.binary_int(Opcode::And, negated, align as i64 - 1);
-            (memory, self.b.ptr_add(Flags::empty(), memory, gap))
+            (memory, self.aligned_up(memory, align as i64))
         };
         Ok(View { allocated, aligned, offset, sizes, strides, element_size })
     }

@@ -8,23 +8,20 @@ mod arith;
 mod complex;
 mod control;
 mod functions;
+mod helpers;
 mod llvm;
 mod memref;
+mod threads;
 mod types;
 mod vector;
 mod vector_memory;
 
+use crate::Options;
 use terrace_ir::{self as ir, Align, Flags, IntPredicate, Intrinsic, Opcode, Type, Value};
 use terrace_mlir::{self as mlir, DYNAMIC, Mixed, OpRef};
 use terrace_support::{HashMap, IdVec, Result, SmallVec, smallvec};
 
 pub use functions::to_ssa;
-
-#[derive(Clone, Copy, Default)]
-pub struct Options {
-    /// Treats every floating-point op as if it had `fastmath<fast>`.
-    pub fast_math: bool,
-}
 
 type Parts = SmallVec<[Value; 2]>;
 

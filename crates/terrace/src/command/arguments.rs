@@ -77,6 +77,9 @@ pub struct Job {
     /// Treat each floating-point op of MLIR as if it had fastmath<fast>
     #[arg(long)]
     pub fast_math: bool,
+    /// Run the parallel loops of MLIR on this many threads [default: 1]
+    #[arg(long = "threads", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
+    pub loop_threads: Option<u32>,
     #[arg(skip)]
     pub shared_libs: Vec<PathBuf>,
     #[arg(skip)]

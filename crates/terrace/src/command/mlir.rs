@@ -2,6 +2,7 @@
 
 use super::arguments::{Command, Job, Stage};
 use super::files::{Input, Output};
+use terrace::opt::Level;
 use terrace::{PassTimer, Result, ir, mlir, tensor};
 
 /// The process ends soon, so the module is never freed.
@@ -9,19 +10,20 @@ fn read(input: Input, timer: &PassTimer) -> Result<&'static mut mlir::Module> {
     Ok(Box::leak(Box::new(timer.time("read module", || mlir::read(input.read()?, mlir::Dialects::core()))?)))
 }
 
+fn options(job: &Job) -> Result<tensor::Options> {
+    let shapes_loops = matches!(job.level(), Level::O2 | Level::O3);
+    let processor = shapes_loops.then(|| terrace::processor(job.cpu.as_deref().unwrap_or("x86-64"))).transpose()?;
+    Ok(tensor::Options { fast_math: job.fast_math, processor, threads: job.loop_threads.unwrap_or(1) })
+}
+
 /// `terrace opt` from MLIR to MLIR.
 pub fn transform(job: &Job, input: Input, timer: &PassTimer) -> Result<()> {
     let module = read(input, timer)?;
     if job.emit == Some(Stage::Loops) {
-        tensor::to_loops(module, timer)?;
+        tensor::to_loops(module, options(job)?, timer)?;
     }
-    let of_level = || {
-        ["canonicalize", "cse"]
-            .into_iter()
-            .filter(|_| job.level() != terrace::opt::Level::O0)
-            .map(String::from)
-            .collect()
-    };
+    let of_level =
+        || ["canonicalize", "cse"].into_iter().filter(|_| job.level() != Level::O0).map(String::from).collect();
     for pass in job.pass_list(Command::Opt).unwrap_or_else(of_level) {
         eprint!("{}", timer.time("passes", || mlir::passes::run(module, &pass))?);
         if job.verify_each {
@@ -34,7 +36,7 @@ pub fn transform(job: &Job, input: Input, timer: &PassTimer) -> Result<()> {
 }
 
 pub fn lower(job: &Job, input: Input, timer: &PassTimer) -> Result<ir::Module> {
-    let module = terrace::lower(read(input, timer)?, tensor::Options { fast_math: job.fast_math }, timer)?;
+    let module = terrace::lower(read(input, timer)?, options(job)?, timer)?;
     // The `llvm` dialect's verifiers leave the finer rules to SSA IR's.
     for id in module.defined_functions() {
         let check = |function: &mut ir::Function| {
