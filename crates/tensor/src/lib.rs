@@ -5,6 +5,7 @@
 #![allow(clippy::unit_arg, reason = "a step that cannot fail ends a fallible closure as `Ok(step())`")]
 
 mod bufferize;
+mod dense;
 mod fuse;
 mod loops;
 mod sparse;
@@ -30,7 +31,7 @@ pub struct Options {
 const MAX_LOWERING_STEPS: usize = 100;
 
 /// Leaves a module without tensors and without `linalg`.
-pub fn to_loops(module: &mut Module, _options: Options, timer: &PassTimer) -> Result<()> {
+pub fn to_loops(module: &mut Module, options: Options, timer: &PassTimer) -> Result<()> {
     timer.time("lower dialects", || {
         for _ in 0..MAX_LOWERING_STEPS {
             if !passes::rewrite_all(module, &mut |builder, op| builder.module.op(op).def().spec.lower?(builder, op)) {
@@ -40,8 +41,12 @@ pub fn to_loops(module: &mut Module, _options: Options, timer: &PassTimer) -> Re
     });
     timer.time("canonicalize", || passes::canonicalize(module));
     timer.time("fuse", || fuse::run(module));
-    timer.time("bufferize", || bufferize::run(module))?;
+    let tensor_buffers = timer.time("bufferize", || bufferize::run(module))?;
     timer.time("linalg to loops", || passes::rewrite_all(module, &mut loops::lower));
     timer.time("canonicalize", || passes::canonicalize(module));
+    if let Some(processor) = options.processor {
+        let tensor_buffers = tensor_buffers.into_iter().map(|buffer| module.resolve(buffer)).collect();
+        timer.time("shape loops", || dense::run(module, processor, options, tensor_buffers));
+    }
     Ok(())
 }

@@ -8,8 +8,8 @@ use mlir::dialects::shaped::{kept_dims, reassociation, slice_of};
 #[derive(Clone)]
 pub struct View {
     allocated: Value,
-    aligned: Value,
-    offset: Value,
+    pub aligned: Value,
+    pub offset: Value,
     pub sizes: Vec<Value>,
     pub strides: Vec<Value>,
     pub element_size: i64,
@@ -64,13 +64,6 @@ impl Lowering<'_> {
             let step = self.times(index, stride);
             if self.b.module.is_zero(total) { step } else { self.b.binary_with(Opcode::Add, Flags::NSW, total, step) }
         })
-    }
-
-    /// `flags` says whether the element must exist.
-    pub(super) fn address(&mut self, view: &View, indices: &[Value], flags: Flags) -> Value {
-        let position = self.linear(view, indices);
-        let bytes = self.times(position, self.index(view.element_size));
-        self.b.ptr_add(flags, view.aligned, bytes)
     }
 
     /// The strides of rows that follow each other, and the bytes of them all.

@@ -3,6 +3,7 @@
 //! A value becomes a few *parts*: a complex number two, a memref those of upstream's descriptor, anything else one.
 //! A vector of any rank is one flat vector, and `vscale` is 1.
 
+mod addresses;
 mod affine;
 mod arith;
 mod complex;

@@ -26,7 +26,10 @@ impl Lowering<'_> {
 
     /// A negative lane is poison.
     pub(super) fn pick(&mut self, vector: Value, lanes: impl IntoIterator<Item = i64>) -> Value {
-        let (vector, lanes) = (self.as_vector(vector), lanes.into_iter().collect::<Vec<_>>());
+        let lanes: Vec<i64> = lanes.into_iter().collect();
+        if !self.b.type_of(vector).is_vector() {
+            return self.b.splat(Type::vector(self.b.type_of(vector), lanes.len() as u32), vector);
+        }
         if lanes.iter().copied().eq(0..self.lanes(vector)) {
             return vector;
         }
@@ -285,6 +288,9 @@ impl Lowering<'_> {
                     op.ints("mask_dim_sizes").into_iter().map(|size| self.index(size)).chain(args).collect::<Vec<_>>();
                 limits.into_iter().enumerate().fold(self.b.module.int(ty, 1), |mask, (dim, limit)| {
                     let indices = self.constant_lanes(positions(shape).map(|place| *place.get(dim).unwrap_or(&0)));
+                    // Narrow lanes take fewer registers to compare.
+                    let limit = [("maxsi", 0), ("minsi", count)].into_iter().fold(limit, |limit, (kind, end)| self.combine(kind, limit, self.index(end)));
+                    let [indices, limit] = [indices, limit].map(|wide| self.b.cast(Opcode::Trunc, wide, self.b.type_of(wide).with_scalar(Type::I32)));
                     let limits = self.b.splat(self.b.type_of(indices), limit);
                     let is_below = self.b.icmp(IntPredicate::Slt, indices, limits);
                     self.b.and(mask, is_below)
