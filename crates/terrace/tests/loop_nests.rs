@@ -30,7 +30,8 @@ impl Generator {
 
     fn ty(&self, buffer: usize, dynamic: usize) -> String {
         let size = if dynamic > 0 { "?x".into() } else { format!("{SIZE}x") };
-        let layout = if dynamic > 1 { format!(", strided<[{}]>", vec!["?"; RANKS[buffer]].join(", ")) } else { String::new() };
+        let layout =
+            if dynamic > 1 { format!(", strided<[{}]>", vec!["?"; RANKS[buffer]].join(", ")) } else { String::new() };
         format!("memref<{}{}{layout}>", size.repeat(RANKS[buffer]), self.element)
     }
 
@@ -100,7 +101,8 @@ impl Generator {
         let new = if self.counters.len() < 3 && self.random.u8(..4) == 0 {
             let (bounds, number, element) = (self.bounds(), self.names, self.element);
             let start = old.unwrap_or("%scale".into());
-            let total = self.value(format!("affine.for %k{number} = {bounds} iter_args(%t{number} = {start}) -> {element} {{"));
+            let total =
+                self.value(format!("affine.for %k{number} = {bounds} iter_args(%t{number} = {start}) -> {element} {{"));
             self.counters.push(format!("%k{number}"));
             let term = self.term();
             let next = self.arithmetic("add", &format!("%t{number}"), &term);
@@ -133,9 +135,11 @@ impl Generator {
     /// `main` fills the buffers with numbers whose sums round, calls the kernel, and prints a hash of all that may change.
     fn program(mut self) -> String {
         let (element, all) = (self.element, 0..RANKS.len());
-        let (scale, bits) = if element.starts_with('f') { ("0.011", element.replace('f', "i")) } else { ("3", element.into()) };
+        let (scale, bits) =
+            if element.starts_with('f') { ("0.011", element.replace('f', "i")) } else { ("3", element.into()) };
         let types = |this: &Self| all.clone().map(|buffer| this.ty(buffer, this.dynamic)).collect::<Vec<_>>();
-        let params: Vec<String> = types(&self).iter().enumerate().map(|(buffer, ty)| format!("%b{buffer}: {ty}")).collect();
+        let params: Vec<String> =
+            types(&self).iter().enumerate().map(|(buffer, ty)| format!("%b{buffer}: {ty}")).collect();
         let visibility = self.pick(&["private", "private", ""]);
         writeln!(self.text, "func.func {visibility} @kernel(%n: index, %m: index, {}) {{", params.join(", ")).unwrap();
         writeln!(self.text, "%scale = arith.constant {scale} : {element}").unwrap();
@@ -144,13 +148,18 @@ impl Generator {
         if has_temporary {
             let ty = self.ty(2, 0);
             self.text = self.text.replace("%b2:", "%unused:");
-            writeln!(self.text, "%b2 = memref.alloc() : {ty}\nlinalg.fill ins(%scale : {element}) outs(%b2 : {ty})").unwrap();
+            writeln!(self.text, "%b2 = memref.alloc() : {ty}\nlinalg.fill ins(%scale : {element}) outs(%b2 : {ty})")
+                .unwrap();
         }
         for _ in 0..self.random.usize(1..4) {
             let depth = self.pick(&[1, 2, 2, 2, 2, 3, 3]);
             self.nest(depth);
         }
-        self.text.push_str(if has_time { "}\nreturn\n}\nfunc.func @main() {\n" } else { "return\n}\nfunc.func @main() {\n" });
+        self.text.push_str(if has_time {
+            "}\nreturn\n}\nfunc.func @main() {\n"
+        } else {
+            "return\n}\nfunc.func @main() {\n"
+        });
         let [n, m] = [(); 2].map(|()| self.pick(&[0, 2, 9, 29, 38, 41]));
         writeln!(self.text, "%n = arith.constant {n} : index\n%m = arith.constant {m} : index").unwrap();
         writeln!(self.text, "%size = arith.constant 7 : i64\n%factor = arith.constant 1000003 : i64").unwrap();
@@ -209,7 +218,8 @@ impl Generator {
 fn run(program: &str, flags: &[&str]) -> String {
     let file = tempfile::NamedTempFile::with_suffix(".mlir").unwrap();
     std::fs::write(&file, program).unwrap();
-    let output = Command::new(env!("CARGO_BIN_EXE_terrace")).args(["run", "-j1"]).args(flags).arg(file.path()).output().unwrap();
+    let output =
+        Command::new(env!("CARGO_BIN_EXE_terrace")).args(["run", "-j1"]).args(flags).arg(file.path()).output().unwrap();
     assert!(output.status.success(), "{}\n{}\n{program}", output.status, String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
@@ -229,9 +239,12 @@ fn shaped_loops_give_the_same_bits() {
             masked_lane_bits: [None, Some(32), Some(8)][random.usize(..3)],
             caches: [256, 1024, 16384].map(|bytes| bytes * scale),
         };
-        let options = tensor::Options { processor: Some(processor), threads: [1, 1, 1, 3][random.usize(..4)], fast_math: false };
-        let program = Generator { random, element, dynamic, counters: Vec::new(), names: 0, text: String::new() }.program();
-        let mut module = mlir::read(program.clone().into(), mlir::Dialects::core()).unwrap_or_else(|error| panic!("{error}"));
+        let options =
+            tensor::Options { processor: Some(processor), threads: [1, 1, 1, 3][random.usize(..4)], fast_math: false };
+        let program =
+            Generator { random, element, dynamic, counters: Vec::new(), names: 0, text: String::new() }.program();
+        let mut module =
+            mlir::read(program.clone().into(), mlir::Dialects::core()).unwrap_or_else(|error| panic!("{error}"));
         tensor::to_loops(&mut module, options, &Default::default()).unwrap();
         let shaped = mlir::print(&module, mlir::Form::Custom);
         with_vectors += usize::from(shaped.contains("vector.load"));

@@ -237,10 +237,16 @@ impl Bufferizer {
         if self.tiles.contains(&value) {
             return tensor.buffer;
         }
-        if tensor.is_whole && self.dying.contains(&(tensor.root, 1)) && self.owned.remove(&tensor.root) {
+        if self.is_last_owner(&tensor) {
+            self.owned.remove(&tensor.root);
             return tensor.buffer;
         }
         duplicate(builder, tensor.buffer, keeps_contents && !tensor.is_blank || tensor.ty.encoding().is_some())
+    }
+
+    /// Whether the current op may take the tensor's buffer over.
+    fn is_last_owner(&self, tensor: &Tensor) -> bool {
+        tensor.is_whole && self.dying.contains(&(tensor.root, 1)) && self.owned.contains(&tensor.root)
     }
 
     /// Makes `buffer` stand for a tensor that the current block defines.

@@ -217,15 +217,23 @@ impl Bufferizer {
         let op = builder.module.op(id);
         let (operands, results) = (op.operands().to_vec(), op.results());
         let inputs = operands.len() - results.len();
-        let mut is_read = vec![false; operands.len()];
+        let (mut is_read, mut spares) = (vec![false; operands.len()], Vec::new());
         if let Some(nest) = Structure::of(op).ok().filter(|_| is_structured(op)) {
             // An output keeps its old elements unless the loops reach each of them.
             is_read = nest.maps.iter().map(|map| !map.is_permutation()).collect();
             op.walk(&mut |user| {
                 is_read.iter_mut().zip(op.args(0)).for_each(|(is_read, arg)| *is_read |= user.operands().contains(arg))
             });
+            // An input that dies here can take the result, since each element is read just before it is overwritten.
+            let is_spare = |&input: &usize| {
+                let tensor = self.tensors.get(&operands[input]).filter(|tensor| tensor.ty == op.result_type());
+                nest.maps[input] == nest.maps[inputs] && tensor.is_some_and(|tensor| self.is_last_owner(tensor))
+            };
+            let may_move = results.len() == 1 && !is_read[inputs] && self.tensors[&operands[inputs]].is_blank;
+            spares.extend((0..inputs).filter(|_| may_move && !self.tiles.contains(&operands[inputs])).find(is_spare));
         }
-        for (position, value) in operands.into_iter().enumerate() {
+        for (position, &value) in operands.iter().enumerate() {
+            let value = spares.first().filter(|_| position == inputs).map_or(value, |&spare| operands[spare]);
             builder.module.ops[id].operands[position] =
                 if position < inputs { self.read(value) } else { self.take(builder, value, is_read[position]) };
         }

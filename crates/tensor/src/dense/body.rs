@@ -57,7 +57,9 @@ impl<'a> Body<'a> {
         let Emitter { nest, plan, counters, .. } = self.emitter;
         match () {
             () if plan.jam.is_some_and(|jam| nest.loops[jam.0].counter == value) => self.rows[place.0],
-            () if plan.vectors.is_some_and(|vectors| nest.loops[vectors.along].counter == value) => self.columns.starts[place.1],
+            () if plan.vectors.is_some_and(|vectors| nest.loops[vectors.along].counter == value) => {
+                self.columns.starts[place.1]
+            }
             () => *self.values.get(&self.key(value, place)).or(counters.get(&value)).unwrap_or(&value),
         }
     }
@@ -91,7 +93,11 @@ impl<'a> Body<'a> {
         for at in self.emitter.panel_loops(access) {
             subscripts.push(builder.apply("arith.subi", &[counters[&nest.loops[at].counter], ranges[at][0]]));
         }
-        subscripts.push(if self.columns.lanes > 1 { builder.index(0) } else { with_constant(builder, "arith.remui", offset, vectors.lanes) });
+        subscripts.push(if self.columns.lanes > 1 {
+            builder.index(0)
+        } else {
+            with_constant(builder, "arith.remui", offset, vectors.lanes)
+        });
         subscripts
     }
 
@@ -100,7 +106,9 @@ impl<'a> Body<'a> {
             return builder.load(buffer, subscripts);
         }
         let ty = Type::vector(&[self.columns.lanes], builder.ty(buffer).element());
-        let Some(mask) = self.columns.mask else { return builder.value_with("vector.load", &[&[buffer], subscripts], ty, &[]) };
+        let Some(mask) = self.columns.mask else {
+            return builder.value_with("vector.load", &[&[buffer], subscripts], ty, &[]);
+        };
         let zero = builder.constant(Attr::dense(ty, vec![0; Dense::element_size(ty)]));
         builder.value_with("vector.maskedload", &[&[buffer], subscripts, &[mask, zero]], ty, &[])
     }
@@ -154,14 +162,16 @@ impl<'a> Body<'a> {
                 }
                 let new: Values = match step {
                     Step::Compute(op) => self.compute(builder, *op, place),
-                    Step::Load(access, _) => match (total(access), plan.packed.iter().position(|packed| packed == access)) {
-                        (Some(total), _) => [totals[total]][..].into(),
-                        (_, Some(position)) => {
-                            let subscripts = self.panel_subscripts(builder, access, place.1);
-                            [self.read(builder, access, panels[position], &subscripts)][..].into()
+                    Step::Load(access, _) => {
+                        match (total(access), plan.packed.iter().position(|packed| packed == access)) {
+                            (Some(total), _) => [totals[total]][..].into(),
+                            (_, Some(position)) => {
+                                let subscripts = self.panel_subscripts(builder, access, place.1);
+                                [self.read(builder, access, panels[position], &subscripts)][..].into()
+                            }
+                            _ => [self.load(builder, access, place)][..].into(),
                         }
-                        _ => [self.load(builder, access, place)][..].into(),
-                    },
+                    }
                     Step::Store(access, value) => {
                         let value = self.in_lanes(builder, *value, place);
                         match total(access) {
@@ -180,7 +190,8 @@ impl<'a> Body<'a> {
     fn compute(&mut self, builder: &mut Builder, op: Op, place: Place) -> Values {
         let operands = Step::Compute(op).operands(builder.module);
         let is_vector = self.is_vector(operands.iter().copied());
-        let stand_in = |value| (value, if is_vector { self.in_lanes(builder, value, place) } else { self.get(value, place) });
+        let stand_in =
+            |value| (value, if is_vector { self.in_lanes(builder, value, place) } else { self.get(value, place) });
         let mut map: ValueMap = operands.into_iter().map(stand_in).collect();
         let copy = builder.copy(op, &mut map);
         let results = builder.module.op(copy).results();

@@ -72,7 +72,9 @@ impl<'a> Conflict<'a> {
 /// Shows `visit` each way in which an access of the first nest may meet one of the second.
 fn conflicts(module: &Module, nests: [&Nest; 2], visit: &mut dyn FnMut(&mut Conflict)) {
     let (variations, mut seen) = (nests.map(|nest| nest.variation(module)), Vec::new());
-    for (first, second) in nests[0].steps.iter().flat_map(|first| nests[1].steps.iter().map(move |second| (first, second))) {
+    for (first, second) in
+        nests[0].steps.iter().flat_map(|first| nests[1].steps.iter().map(move |second| (first, second)))
+    {
         if let Some(pair) = first.access().zip(second.access())
             && pair.0.buffer == pair.1.buffer
             && first.stored().or(second.stored()).is_some()
@@ -95,14 +97,17 @@ pub fn lead(module: &Module, nests: [&Nest; 2], loops: [usize; 2]) -> Option<i64
 pub fn free_loops(module: &Module, nest: &Nest) -> Loops {
     let mut free = nest.all_loops();
     // Each pair of accesses comes both ways round, so a lead is enough to ask for.
-    conflicts(module, [nest; 2], &mut |conflict| free = free.iter().filter(|&at| conflict.lead([at; 2]) <= Some(0)).collect());
+    conflicts(module, [nest; 2], &mut |conflict| {
+        free = free.iter().filter(|&at| conflict.lead([at; 2]) <= Some(0)).collect()
+    });
     free
 }
 
 /// Whether two accesses of a nest may touch the same element, in any two rounds.
 pub fn may_meet(module: &Module, nest: &Nest, accesses: [&Access; 2]) -> bool {
     let variations = [(); 2].map(|()| nest.variation(module));
-    accesses[0].buffer == accesses[1].buffer && Conflict::new([nest; 2], &variations, accesses).system.maximum(vec![0]).is_some()
+    accesses[0].buffer == accesses[1].buffer
+        && Conflict::new([nest; 2], &variations, accesses).system.maximum(vec![0]).is_some()
 }
 
 /// Whether nests that share their outer loops give the same when each runs to its end before the next starts.
@@ -110,7 +115,8 @@ pub fn may_separate(module: &Module, nests: &[Nest]) -> bool {
     let mut is_legal = true;
     for (position, second) in nests.iter().enumerate() {
         for first in &nests[..position] {
-            let common = first.loops.iter().zip(&second.loops).take_while(|pair| pair.0.counter == pair.1.counter).count();
+            let common =
+                first.loops.iter().zip(&second.loops).take_while(|pair| pair.0.counter == pair.1.counter).count();
             conflicts(module, [first, second], &mut |conflict| {
                 for depth in 0..common {
                     is_legal = is_legal && conflict.lead([depth; 2]) <= Some(0);

@@ -22,8 +22,12 @@ pub fn emit(builder: &mut Builder, nest: &Nest, plan: &Plan, variation: &Variati
     let ranges: Vec<[Value; 2]> = nest.loops.iter().map(|each| each.range(builder, outer)).collect();
     // Totals and packed operands are loaded before the inner loops, which must then be sure to run.
     let is_doubtful = |&at: &usize| nest.loops[at].exact_rounds().is_none_or(|rounds| rounds == 0);
-    let doubtful = nest.all_loops().iter().filter(|at| !plan.packed.is_empty() || !plan.held.is_empty() && plan.inner.contains(at));
-    let tests: Vec<Value> = doubtful.filter(is_doubtful).map(|at| builder.compare("slt", ranges[at][0], ranges[at][1])).collect();
+    let doubtful = nest
+        .all_loops()
+        .iter()
+        .filter(|at| !plan.packed.is_empty() || !plan.held.is_empty() && plan.inner.contains(at));
+    let tests: Vec<Value> =
+        doubtful.filter(is_doubtful).map(|at| builder.compare("slt", ranges[at][0], ranges[at][1])).collect();
     let mut emitter = Emitter { nest, plan, variation, counters: outer.clone(), ranges, panels: Vec::new() };
     let mut run = |builder: &mut Builder| {
         emitter.panels = plan.packed.iter().map(|access| emitter.allocate_panel(builder, access)).collect();
@@ -70,7 +74,10 @@ impl Emitter<'_> {
 
     /// Whether each range of the loop is sure to be a whole number of `unit`s.
     fn divides(&self, position: usize, unit: i64) -> bool {
-        unit == 1 || [self.nest.loops[position].exact_rounds(), self.tile_size(position).or(Some(0))].iter().all(|rounds| rounds.is_some_and(|rounds| rounds % unit == 0))
+        unit == 1
+            || [self.nest.loops[position].exact_rounds(), self.tile_size(position).or(Some(0))]
+                .iter()
+                .all(|rounds| rounds.is_some_and(|rounds| rounds % unit == 0))
     }
 
     fn level(&mut self, builder: &mut Builder, depth: usize) {
@@ -79,7 +86,10 @@ impl Emitter<'_> {
                 let whole = self.ranges[at];
                 stepped(builder, whole, size, &mut |builder, start| {
                     let end = with_constant(builder, "arith.addi", start, size);
-                    self.ranges[at] = [start, if self.divides(at, size) { end } else { builder.apply("arith.minsi", &[end, whole[1]]) }];
+                    self.ranges[at] = [
+                        start,
+                        if self.divides(at, size) { end } else { builder.apply("arith.minsi", &[end, whole[1]]) },
+                    ];
                     self.level(builder, depth + 1);
                 });
                 self.ranges[at] = whole;
@@ -103,7 +113,11 @@ impl Emitter<'_> {
 
     /// Rows past the end repeat the last one. They load all their totals before they store any, so that does no harm.
     fn jam(&mut self, builder: &mut Builder) {
-        let Some((at, count)) = self.plan.jam else { return self.columns(builder, self.plan.vectors, &mut |this, builder, columns| this.tile(builder, &[Value::NONE], columns)) };
+        let Some((at, count)) = self.plan.jam else {
+            return self.columns(builder, self.plan.vectors, &mut |this, builder, columns| {
+                this.tile(builder, &[Value::NONE], columns)
+            });
+        };
         let last = with_constant(builder, "arith.addi", self.ranges[at][1], -1);
         stepped(builder, self.ranges[at], count, &mut |builder, first| {
             let row = |offset| {
@@ -116,7 +130,12 @@ impl Emitter<'_> {
     }
 
     /// The vector loop: whole groups of vectors, and then what is left.
-    fn columns(&mut self, builder: &mut Builder, vectors: Option<Vectors>, body: &mut dyn FnMut(&mut Self, &mut Builder, &Columns)) {
+    fn columns(
+        &mut self,
+        builder: &mut Builder,
+        vectors: Option<Vectors>,
+        body: &mut dyn FnMut(&mut Self, &mut Builder, &Columns),
+    ) {
         let Some(Vectors { along, lanes, count, is_masked }) = vectors else {
             return body(self, builder, &Columns { starts: vec![Value::NONE], lanes: 1, mask: None });
         };
@@ -128,7 +147,8 @@ impl Emitter<'_> {
             let rest = with_constant(builder, "arith.remui", span, width);
             middle = if self.divides(along, width) { end } else { builder.apply("arith.subi", &[end, rest]) };
             stepped(builder, [start, middle], width, &mut |builder, first| {
-                let starts = (0..count).map(|vector| with_constant(builder, "arith.addi", first, vector * lanes)).collect();
+                let starts =
+                    (0..count).map(|vector| with_constant(builder, "arith.addi", first, vector * lanes)).collect();
                 body(self, builder, &Columns { starts, lanes, mask: None });
             });
         }
@@ -137,7 +157,8 @@ impl Emitter<'_> {
             let lanes = if is_whole || is_masked { lanes } else { 1 };
             stepped(builder, [middle, end], lanes, &mut |builder, first| {
                 let left = builder.apply("arith.subi", &[end, first]);
-                let mask = (is_masked && !is_whole).then(|| builder.value("vector.create_mask", &[left], Type::vector(&[lanes], Type::I1)));
+                let mask = (is_masked && !is_whole)
+                    .then(|| builder.value("vector.create_mask", &[left], Type::vector(&[lanes], Type::I1)));
                 body(self, builder, &Columns { starts: vec![first], lanes, mask });
             });
         }
@@ -150,8 +171,17 @@ impl Emitter<'_> {
         Body::new(self, rows, columns).store_held(builder, &totals);
     }
 
-    fn inner(&mut self, builder: &mut Builder, loops: &[usize], rows: &[Value], columns: &Columns, totals: Vec<Value>) -> Vec<Value> {
-        let Some((&at, inner)) = loops.split_first() else { return Body::new(self, rows, columns).run(builder, totals) };
+    fn inner(
+        &mut self,
+        builder: &mut Builder,
+        loops: &[usize],
+        rows: &[Value],
+        columns: &Columns,
+        totals: Vec<Value>,
+    ) -> Vec<Value> {
+        let Some((&at, inner)) = loops.split_first() else {
+            return Body::new(self, rows, columns).run(builder, totals);
+        };
         let results = builder.for_loop(self.ranges[at], &totals, &mut |builder, counter, totals| {
             self.counters.insert(self.nest.loops[at].counter, counter);
             self.inner(builder, inner, rows, columns, totals.to_vec())
@@ -182,14 +212,20 @@ impl Emitter<'_> {
     fn pack(&mut self, builder: &mut Builder, position: usize) {
         let (access, vectors) = (&self.plan.packed[position], self.plan.vectors.expect("only vectors are packed"));
         let loops = self.panel_loops(access);
-        let copy = |this: &mut Self, builder: &mut Builder, columns: &Columns| Body::new(this, &[Value::NONE], columns).pack(builder, position);
+        let copy = |this: &mut Self, builder: &mut Builder, columns: &Columns| {
+            Body::new(this, &[Value::NONE], columns).pack(builder, position)
+        };
         if is_contiguous(builder.module, self.nest, self.variation, access, vectors.along) {
-            return self.each(builder, &loops, &mut |this, builder| this.columns(builder, Some(Vectors { count: 1, ..vectors }), &mut { copy }));
+            return self.each(builder, &loops, &mut |this, builder| {
+                this.columns(builder, Some(Vectors { count: 1, ..vectors }), &mut { copy })
+            });
         }
         let scalars = Some(Vectors { lanes: 1, count: 1, ..vectors });
         let stride = |at: usize| access.likely_stride(builder.module, self.nest.loops[at].counter);
         if loops.iter().any(|&at| stride(at) < stride(vectors.along)) {
-            self.columns(builder, scalars, &mut |this, builder, columns| this.each(builder, &loops, &mut |this, builder| copy(this, builder, columns)));
+            self.columns(builder, scalars, &mut |this, builder, columns| {
+                this.each(builder, &loops, &mut |this, builder| copy(this, builder, columns))
+            });
         } else {
             self.each(builder, &loops, &mut |this, builder| this.columns(builder, scalars, &mut { copy }));
         }

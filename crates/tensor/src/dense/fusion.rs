@@ -29,12 +29,21 @@ impl Member {
     /// Takes the loop that walks down the rows of its largest operand.
     fn new(module: &Module, nest: &Nest) -> Option<Self> {
         let variation = nest.variation(module);
-        let rounds = |access: &&Access| nest.likely_rounds(variation.of(access.values()).iter().filter(|&at| at < nest.loops.len()));
+        let rounds = |access: &&Access| {
+            nest.likely_rounds(variation.of(access.values()).iter().filter(|&at| at < nest.loops.len()))
+        };
         let largest = nest.accesses().max_by_key(rounds)?;
-        let walks = |subscript: &Linear| nest.loops.iter().position(|each| subscript.factor_of(each.counter) == 1 && each.likely_rounds() > 1);
+        let walks = |subscript: &Linear| {
+            nest.loops.iter().position(|each| subscript.factor_of(each.counter) == 1 && each.likely_rounds() > 1)
+        };
         let (row, free) = (largest.subscripts.iter().find_map(walks)?, free_loops(module, nest));
         let may_go_first = nest.has_fixed_bounds(row) && (free.has(row) || (0..row).all(|at| free.has(at)));
-        (may_go_first && !nest.is_contraction(module)).then(|| Self { nest: nest.clone(), row, lag: 0, is_free: free.has(row) })
+        (may_go_first && !nest.is_contraction(module)).then(|| Self {
+            nest: nest.clone(),
+            row,
+            lag: 0,
+            is_free: free.has(row),
+        })
     }
 
     pub fn row_loop(&self) -> &Loop {
@@ -63,11 +72,14 @@ pub enum Part {
 pub fn partition(module: &Module, nests: Vec<Nest>, processor: Processor) -> Vec<Part> {
     let (mut parts, mut group) = (Vec::new(), Group::default());
     let close = |group: &mut Group, parts: &mut Vec<Part>| match std::mem::take(group) {
-        group if group.0.len() > 1 && group.bytes(module) > i64::from(processor.caches[1]) / 2 => parts.push(Part::Fused(group)),
+        group if group.0.len() > 1 && group.bytes(module) > i64::from(processor.caches[1]) / 2 => {
+            parts.push(Part::Fused(group))
+        }
         group => parts.extend(group.0.into_iter().map(|member| Part::Alone(member.nest))),
     };
     for nest in nests {
-        let is_stranger = !group.0.is_empty() && !nest.accesses().any(|access| group.0.iter().any(|each| each.nest.touches(access.buffer)));
+        let is_stranger = !group.0.is_empty()
+            && !nest.accesses().any(|access| group.0.iter().any(|each| each.nest.touches(access.buffer)));
         match Member::new(module, &nest) {
             _ if is_stranger && nest.loops.len() < group.0[0].nest.loops.len() => parts.push(Part::Alone(nest)),
             Some(member) if group.shares_rows(&member) && group.join(module, &member) => {}
@@ -98,11 +110,16 @@ impl Group {
     /// All of the nests, if they can be one group.
     pub fn of_all(module: &Module, nests: &[Nest]) -> Option<Self> {
         let mut group = Self::default();
-        nests.iter().all(|nest| Member::new(module, nest).is_some_and(|member| group.join(module, &member))).then_some(group)
+        nests
+            .iter()
+            .all(|nest| Member::new(module, nest).is_some_and(|member| group.join(module, &member)))
+            .then_some(group)
     }
 
     fn shares_rows(&self, new: &Member) -> bool {
-        let is_walked = |buffer| self.0.iter().any(|each| each.nest.accesses().any(|access| access.buffer == buffer && each.walks(access)));
+        let is_walked = |buffer| {
+            self.0.iter().any(|each| each.nest.accesses().any(|access| access.buffer == buffer && each.walks(access)))
+        };
         new.nest.accesses().any(|access| new.walks(access) && is_walked(access.buffer))
     }
 
@@ -135,7 +152,11 @@ impl Group {
     pub fn rows(&self, module: &Module, processor: Processor) -> i64 {
         let rows = (i64::from(processor.caches[1]) / 4 / self.row_bytes(module)).max(1);
         // Short rows can stay in the first cache, in whole vectors if the row loop is the only one.
-        if rows < ROW_UNIT { rows } else { (1 << (i64::from(processor.caches[0]) / 2 / self.row_bytes(module)).max(1).ilog2()).max(ROW_UNIT) }
+        if rows < ROW_UNIT {
+            rows
+        } else {
+            (1 << (i64::from(processor.caches[0]) / 2 / self.row_bytes(module)).max(1).ilog2()).max(ROW_UNIT)
+        }
     }
 
     /// Whether the tiles are independent of each other.
@@ -146,21 +167,30 @@ impl Group {
 
     /// For a loop around the group whose counter is in no bound, and in no subscript of a written buffer.
     pub fn skew(&self, module: &Module, around: &Loop, processor: Processor) -> Option<Skew> {
-        let leads = self.0.iter().flat_map(|first| self.0.iter().filter_map(move |next| Some(first.lead(module, next)? - next.lag)));
+        let leads = self
+            .0
+            .iter()
+            .flat_map(|first| self.0.iter().filter_map(move |next| Some(first.lead(module, next)? - next.lag)));
         let lag = Some(leads.fold(0, i64::max)).filter(|&lag| lag <= MAX_LAG)?;
         let (row_bytes, [first, second, third]) = (self.row_bytes(module), processor.caches.map(i64::from));
         let rows = (first / 2 / row_bytes).max(2);
         let rounds_in = |cache: i64| (cache * 5 / 8 / row_bytes - rows - 2) / lag.max(1);
         let most = if rounds_in(second) >= 3 { rounds_in(second) } else { rounds_in(third) }.min(64);
-        let total = Some(around.likely_rounds()).filter(|&total| total >= 2 && most >= 2 && self.bytes(module) > second)?;
+        let total =
+            Some(around.likely_rounds()).filter(|&total| total >= 2 && most >= 2 && self.bytes(module) > second)?;
         Some(Skew { rounds: ceil_div(total, ceil_div(total, most)), lag, rows })
     }
 
     /// If each access stays in its own row of `buffer`: the subscript that gives the row, and the members' common lag.
     pub fn row_subscript(&self, module: &Module, buffer: Value) -> Option<(usize, i64)> {
-        let mut users = self.0.iter().flat_map(|member| member.nest.accesses().filter(|access| access.buffer == buffer).map(move |access| (member, access)));
+        let mut users = self.0.iter().flat_map(|member| {
+            member.nest.accesses().filter(|access| access.buffer == buffer).map(move |access| (member, access))
+        });
         let dim_of = |(member, access): (&Member, &Access)| {
-            Some((access.subscripts.iter().position(|subscript| *subscript == member.row_loop().counter.into())?, member.lag))
+            Some((
+                access.subscripts.iter().position(|subscript| *subscript == member.row_loop().counter.into())?,
+                member.lag,
+            ))
         };
         let found = dim_of(users.next()?)?;
         (module.ty(buffer).layout().is_none() && users.all(|user| dim_of(user) == Some(found))).then_some(found)

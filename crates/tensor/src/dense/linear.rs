@@ -49,7 +49,9 @@ impl Linear {
                 "arith.addi" | "index.add" => sides().and_then(|(left, right)| left.plus(&right, 1).if_small()),
                 "arith.subi" | "index.sub" => sides().and_then(|(left, right)| left.plus(&right, -1).if_small()),
                 "arith.muli" | "index.mul" => sides().and_then(|(left, right)| left.times(&right)),
-                "affine.apply" => Self::of_expr(&op.map("map").results[0], op.map("map").dims, &inputs().collect::<Vec<_>>()),
+                "affine.apply" => {
+                    Self::of_expr(&op.map("map").results[0], op.map("map").dims, &inputs().collect::<Vec<_>>())
+                }
                 _ => None,
             }
         };
@@ -78,7 +80,8 @@ impl Linear {
     }
 
     fn times(&self, other: &Self) -> Option<Self> {
-        let (varying, factor) = other.as_constant().map(|factor| (self, factor)).or(Some(other).zip(self.as_constant()))?;
+        let (varying, factor) =
+            other.as_constant().map(|factor| (self, factor)).or(Some(other).zip(self.as_constant()))?;
         Self::default().plus(varying, factor).if_small()
     }
 

@@ -29,20 +29,26 @@ use terrace_support::{HashMap, HashSet};
 const MAX_DOUBTS: usize = 64;
 
 pub fn run(module: &mut Module, processor: Processor, options: Options, tensor_buffers: HashSet<Value>) {
-    let mut shaper = Shaper { origins: Origins::new(module, tensor_buffers), uses: data_uses(module, module.root), processor, has_changed: false };
+    let mut shaper = Shaper {
+        origins: Origins::new(module, tensor_buffers),
+        uses: data_uses(module, module.root),
+        processor,
+        has_changed: false,
+    };
     shaper.regions(module, module.root, options);
     if shaper.has_changed {
         passes::canonicalize(module);
         passes::cse(module);
-        remove_unused_allocations(module);
     }
+    remove_unused_allocations(module);
 }
 
 /// How often the ops in `holder` use each memref, other than to free it.
 fn data_uses(module: &Module, holder: Op) -> HashMap<Value, usize> {
     let mut uses = HashMap::default();
     module.op(holder).walk(&mut |op| {
-        let buffers = op.operands().iter().filter(|&&value| module.ty(value).is_memref() && op.name() != "memref.dealloc");
+        let buffers =
+            op.operands().iter().filter(|&&value| module.ty(value).is_memref() && op.name() != "memref.dealloc");
         buffers.for_each(|&buffer| *uses.entry(buffer).or_default() += 1);
     });
     uses
@@ -106,11 +112,11 @@ impl Shaper {
             }
             Some(nests) if options.threads < 2 && self.skew_of(module, &nests).is_some() => {
                 self.flush(builder, run, options);
-                return self.guarded(builder, &[id], nests, options, &|this, scheduler, builder, nests| {
-                    match this.skew_of(builder.module, &nests) {
-                        Some((group, skew)) => scheduler.skewed(builder, &nests[0].loops[0], &group, skew),
-                        None => _ = builder.copy(id, &mut ValueMap::default()),
-                    }
+                return self.guarded(builder, &[id], nests, options, &|this, scheduler, builder, nests| match this
+                    .skew_of(builder.module, &nests)
+                {
+                    Some((group, skew)) => scheduler.skewed(builder, &nests[0].loops[0], &group, skew),
+                    None => _ = builder.copy(id, &mut ValueMap::default()),
                 });
             }
             _ => {}
@@ -152,14 +158,20 @@ impl Shaper {
             return;
         }
         let (module, mut uses) = (&*builder.module, HashMap::<Value, usize>::default());
-        ops.iter().flat_map(|&op| data_uses(module, op)).for_each(|(buffer, count)| *uses.entry(buffer).or_default() += count);
+        ops.iter()
+            .flat_map(|&op| data_uses(module, op))
+            .for_each(|(buffer, count)| *uses.entry(buffer).or_default() += count);
         // One from an outer block could carry its contents from one round of a loop there to the next.
         let is_temporary = |buffer: &Value| {
-            is_allocation(module, *buffer) && module.block_of(*buffer) == builder.block && uses.get(buffer) == self.uses.get(buffer)
+            is_allocation(module, *buffer)
+                && module.block_of(*buffer) == builder.block
+                && uses.get(buffer) == self.uses.get(buffer)
         };
         let mut temporaries: Vec<Value> = uses.keys().copied().filter(is_temporary).collect();
         temporaries.sort_by_key(|buffer| buffer.0);
-        self.guarded(builder, &ops, nests, options, &|_, scheduler, builder, nests| scheduler.nests(builder, nests, &temporaries));
+        self.guarded(builder, &ops, nests, options, &|_, scheduler, builder, nests| {
+            scheduler.nests(builder, nests, &temporaries)
+        });
         frees.into_iter().for_each(|free| builder.keep(free));
     }
 

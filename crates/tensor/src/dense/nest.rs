@@ -215,7 +215,8 @@ impl Nest {
     }
 
     pub fn variation(&self, module: &Module) -> Variation {
-        let mut variation = Variation(self.loops.iter().zip(0..).map(|(each, bit)| (each.counter, Loops(1 << bit))).collect());
+        let mut variation =
+            Variation(self.loops.iter().zip(0..).map(|(each, bit)| (each.counter, Loops(1 << bit))).collect());
         for step in &self.steps {
             let loops = match step.loaded() {
                 Some(access) if self.writes(access.buffer) => Loops::ALL,

@@ -28,7 +28,8 @@ pub struct Origins {
 fn view_ops(module: &Module, buffer: Value) -> impl Iterator<Item = OpRef<'_>> {
     let view_op = |buffer| {
         let takes_one = |op: &OpRef| op.operand_types().iter().filter(|ty| ty.is_memref()).count() == 1;
-        let is_view = |op: &OpRef| op.name().starts_with("memref.") && op.effects().is_none() && op.data().regions.is_empty();
+        let is_view =
+            |op: &OpRef| op.name().starts_with("memref.") && op.effects().is_none() && op.data().regions.is_empty();
         module.definition(buffer).filter(is_view).filter(takes_one)
     };
     std::iter::successors(view_op(buffer), move |op| view_op(op.operands()[0]))
@@ -52,7 +53,8 @@ impl Origins {
     pub fn new(module: &Module, tensor_buffers: HashSet<Value>) -> Self {
         let root = module.op(module.root);
         let is_local = |op: &OpRef| op.text("sym_visibility") == "private" && !op.has("llvm.emit_c_interface");
-        let mut calls: HashMap<_, Vec<Values>> = root.body(0).filter(is_local).map(|op| (op.text("sym_name"), Vec::new())).collect();
+        let mut calls: HashMap<_, Vec<Values>> =
+            root.body(0).filter(is_local).map(|op| (op.text("sym_name"), Vec::new())).collect();
         root.walk(&mut |op| match op.name() {
             "func.call" => _ = calls.entry(op.text("callee")).and_modify(|all| all.push(op.operands().into())),
             "func.constant" => _ = calls.remove(op.text("value")),
@@ -64,7 +66,8 @@ impl Origins {
     fn origin(&self, module: &Module, root: Value) -> Origin {
         let Some(op) = module.definition(root) else {
             let function = module.owner(module.block_of(root)).filter(|op| op.name() == "func.func");
-            let parameter = function.and_then(|op| Some((op.text("sym_name"), op.args(0).iter().position(|&arg| arg == root)?)));
+            let parameter =
+                function.and_then(|op| Some((op.text("sym_name"), op.args(0).iter().position(|&arg| arg == root)?)));
             return match parameter {
                 _ if self.tensor_buffers.contains(&root) => Origin::Own(root),
                 Some((name, position)) => Origin::Parameter(name, position),
@@ -89,7 +92,9 @@ impl Origins {
             [Origin::Unknown, _] | [_, Origin::Unknown] => false,
             [Origin::Parameter(function, left), Origin::Parameter(_, right)] => {
                 let calls = self.calls.get(function).filter(|_| depth < MAX_CALL_DEPTH).cloned();
-                calls.is_some_and(|calls| calls.iter().all(|args| self.are_apart(module, [args[left], args[right]], depth + 1)))
+                calls.is_some_and(|calls| {
+                    calls.iter().all(|args| self.are_apart(module, [args[left], args[right]], depth + 1))
+                })
             }
             [Origin::Parameter(..), Origin::Global(_)] | [Origin::Global(_), Origin::Parameter(..)] => false,
             _ => true,
@@ -113,7 +118,8 @@ impl Origins {
             // What a contraction uses again and again is copied or broadcast, so any stride will do.
             let wants_rows = |nest: &Nest| {
                 let written = nest.variation(module).of(nest.stores().flat_map(Access::values));
-                let is_reused = |load: &Access| written.iter().any(|at| load.likely_stride(module, nest.loops[at].counter) == 0);
+                let is_reused =
+                    |load: &Access| written.iter().any(|at| load.likely_stride(module, nest.loops[at].counter) == 0);
                 let mut own = nest.accesses().filter(|access| access.buffer == buffer);
                 own.any(|access| !is_reused(access) || !nest.is_contraction(module))
             };
@@ -161,8 +167,10 @@ fn span_of(builder: &mut Builder, buffer: Value) -> Span {
         let distance = builder.apply("arith.muli", &[last, stride]);
         reach = builder.apply("arith.addi", &[reach, distance]);
     }
-    let (pointer, count) =
-        (builder.value("memref.extract_aligned_pointer_as_index", &[buffer], Type::INDEX), with_constant(builder, "arith.addi", reach, 1));
+    let (pointer, count) = (
+        builder.value("memref.extract_aligned_pointer_as_index", &[buffer], Type::INDEX),
+        with_constant(builder, "arith.addi", reach, 1),
+    );
     let mut after = |address, elements| {
         let bytes = with_constant(builder, "arith.muli", elements, element_bytes(ty));
         builder.apply("arith.addi", &[address, bytes])

@@ -65,7 +65,8 @@ pub struct Planner<'a> {
 pub fn is_contiguous(module: &Module, nest: &Nest, variation: &Variation, access: &Access, along: usize) -> bool {
     let Some((last, others)) = access.subscripts.split_last() else { return false };
     let counter = nest.loops[along].counter;
-    let rest = others.iter().flat_map(|subscript| subscript.values()).chain(last.values().filter(|&value| value != counter));
+    let rest =
+        others.iter().flat_map(|subscript| subscript.values()).chain(last.values().filter(|&value| value != counter));
     last.factor_of(counter) == 1
         && !variation.of(rest).has(along)
         && module.ty(access.buffer).strides().is_some_and(|strides| strides.0.last() == Some(&1))
@@ -125,12 +126,24 @@ impl Planner<'_> {
     /// The loops with the longest strides outermost, and the ordered ones in their order.
     fn order(&self) -> Vec<usize> {
         let cost = |&position: &usize| {
-            let of_step = |step: &Step| Some(self.stride(step.access()?, position).saturating_add(1).ilog2() * (2 + u32::from(step.stored().is_some())));
-            std::cmp::Reverse(if self.rounds(position) <= 1 { u32::MAX } else { self.nest.steps.iter().filter_map(of_step).sum() })
+            let of_step = |step: &Step| {
+                Some(
+                    self.stride(step.access()?, position).saturating_add(1).ilog2()
+                        * (2 + u32::from(step.stored().is_some())),
+                )
+            };
+            std::cmp::Reverse(if self.rounds(position) <= 1 {
+                u32::MAX
+            } else {
+                self.nest.steps.iter().filter_map(of_step).sum()
+            })
         };
         let (mut order, mut ordered) = (self.nest.all_loops().iter().collect::<Vec<_>>(), self.ordered().into_iter());
         order.sort_by_cached_key(cost);
-        order.into_iter().filter_map(|position| if self.free.has(position) { Some(position) } else { ordered.next() }).collect()
+        order
+            .into_iter()
+            .filter_map(|position| if self.free.has(position) { Some(position) } else { ordered.next() })
+            .collect()
     }
 
     /// The stored elements that are the same all through `inner`, and that no other access reaches.
@@ -148,9 +161,16 @@ impl Planner<'_> {
     /// One vector at a time along a free loop, if each step has a vector form. The loads are the caller's concern.
     fn vectors(&self, along: usize) -> Option<Vectors> {
         let module = self.module;
-        let is_lane = |ty: Type| ty == Type::F32 || ty == Type::F64 || ty.is_int_or_index() && matches!(ty.width(), 8 | 16 | 32 | 64);
+        let is_lane = |ty: Type| {
+            ty == Type::F32 || ty == Type::F64 || ty.is_int_or_index() && matches!(ty.width(), 8 | 16 | 32 | 64)
+        };
         let (mut narrowest, mut widest) = (64, 8);
-        for step in self.nest.steps.iter().filter(|step| self.variation.of(step.inputs(module).chain(step.results(module))).has(along)) {
+        for step in self
+            .nest
+            .steps
+            .iter()
+            .filter(|step| self.variation.of(step.inputs(module).chain(step.results(module))).has(along))
+        {
             match step {
                 Step::Compute(op) => {
                     let op = module.op(*op);
@@ -165,10 +185,13 @@ impl Planner<'_> {
                 }
             }
         }
-        let fits = self.free.has(along) && self.rounds(along) >= MIN_LANES && self.nest.stores().all(|store| self.is_contiguous(store, along));
+        let fits = self.free.has(along)
+            && self.rounds(along) >= MIN_LANES
+            && self.nest.stores().all(|store| self.is_contiguous(store, along));
         fits.then(|| Vectors {
             along,
-            lanes: i64::from(self.processor.vector_bits / widest).min((self.rounds(along) as u64).next_power_of_two() as i64),
+            lanes: i64::from(self.processor.vector_bits / widest)
+                .min((self.rounds(along) as u64).next_power_of_two() as i64),
             count: 1,
             is_masked: self.processor.masked_lane_bits.is_some_and(|least| least <= narrowest),
         })
@@ -184,11 +207,17 @@ impl Planner<'_> {
         let mut plan = Plan { outer: order.iter().copied().map(Layer::Each).collect(), ..Plan::default() };
         if let Some(vectors) = self.vectors(last).filter(|_| self.strided_loads(last).next().is_none()) {
             let is_light = self.nest.steps.len() <= 12 && self.rounds(last) >= 16 * vectors.lanes;
-            return Plan { vectors: Some(Vectors { count: if is_light && vectors.lanes < 8 { 2 } else { 1 }, ..vectors }), ..plan };
+            return Plan {
+                vectors: Some(Vectors { count: if is_light && vectors.lanes < 8 { 2 } else { 1 }, ..vectors }),
+                ..plan
+            };
         }
         let crosses = |&other: &usize| {
-            let is_across = |access: &Access| self.stride(access, last) > CACHE_LINE && (1..CACHE_LINE).contains(&self.stride(access, other));
-            [other, last].iter().all(|&at| self.free.has(at) && self.rounds(at) > 64) && self.nest.accesses().any(is_across)
+            let is_across = |access: &Access| {
+                self.stride(access, last) > CACHE_LINE && (1..CACHE_LINE).contains(&self.stride(access, other))
+            };
+            [other, last].iter().all(|&at| self.free.has(at) && self.rounds(at) > 64)
+                && self.nest.accesses().any(is_across)
         };
         if let Some(other) = order.iter().copied().find(crosses) {
             plan.outer = order.into_iter().filter(|&at| at != other).map(Layer::Each).collect();
@@ -210,7 +239,11 @@ impl Planner<'_> {
         let count = (wanted / self.nest.stores().count() as i64).min(MAX_BODY / 2 / self.nest.steps.len() as i64);
         let jam = outer.pop_if(|&mut at| count > 1 && self.rounds(at) > 1);
         let jam = jam.map(|at| (at, tile_size(self.nest.loops[at].most_rounds(), count, 1).unwrap_or(self.rounds(at))));
-        (!self.free.has(last)).then(|| Plan { outer: outer.into_iter().map(Layer::Each).collect(), jam, ..Plan::default() })
+        (!self.free.has(last)).then(|| Plan {
+            outer: outer.into_iter().map(Layer::Each).collect(),
+            jam,
+            ..Plan::default()
+        })
     }
 
     /// A tile of totals in vector registers, with the ordered loops inside.
@@ -218,12 +251,20 @@ impl Planner<'_> {
         let vectors = self.free.iter().find_map(|along| self.vectors(along))?;
         let along = vectors.along;
         let mut rows: Vec<&Access> = Vec::new();
-        for load in self.nest.loads().filter(|load| self.loops_of(load).has(along) && !self.nest.stores().any(|store| store == *load)) {
+        for load in self
+            .nest
+            .loads()
+            .filter(|load| self.loops_of(load).has(along) && !self.nest.stores().any(|store| store == *load))
+        {
             rows.extend((!rows.contains(&load)).then_some(load));
         }
         let mut others: Vec<usize> = order.iter().copied().filter(|&at| self.free.has(at) && at != along).collect();
         let sharing = |at: usize| rows.iter().filter(|row| !self.loops_of(row).has(at)).count();
-        let jammed = others.iter().copied().filter(|&at| sharing(at) > 0 && self.rounds(at) > 1).max_by_key(|&at| (sharing(at), self.rounds(at).min(MAX_JAM)));
+        let jammed = others
+            .iter()
+            .copied()
+            .filter(|&at| sharing(at) > 0 && self.rounds(at) > 1)
+            .max_by_key(|&at| (sharing(at), self.rounds(at).min(MAX_JAM)));
         others.retain(|&at| Some(at) != jammed);
         let is_shared = |row: &Access| jammed.is_some_and(|at| !self.loops_of(row).has(at));
         let may_pack = |row: &Access| is_shared(row) && self.is_affine(row) && !self.nest.writes(row.buffer);
@@ -231,8 +272,10 @@ impl Planner<'_> {
             return None;
         }
         let shared: Vec<&Access> = rows.iter().copied().filter(|row| is_shared(row)).collect();
-        let (height, count) = self.register_tile(vectors, jammed, shared.len() as i64, (rows.len() - shared.len()) as i64);
-        let mut plan = Plan { jam: jammed.map(|at| (at, height)), vectors: Some(Vectors { count, ..vectors }), ..Plan::default() };
+        let (height, count) =
+            self.register_tile(vectors, jammed, shared.len() as i64, (rows.len() - shared.len()) as i64);
+        let mut plan =
+            Plan { jam: jammed.map(|at| (at, height)), vectors: Some(Vectors { count, ..vectors }), ..Plan::default() };
 
         let (ordered, [first_cache, second_cache, _]) = (self.ordered(), self.processor.caches.map(i64::from));
         let (first, depth) = (ordered[0], self.nest.likely_rounds(ordered[1..].iter().copied()).max(1));
@@ -241,24 +284,31 @@ impl Planner<'_> {
             self.nest.likely_rounds(own).saturating_mul(row.element_bytes(self.module))
         };
         let uses = |row: &Access| self.nest.likely_rounds(self.free.iter().filter(|&at| !self.loops_of(row).has(at)));
-        let gains = |row: &Access| !self.is_contiguous(row, along) || bytes(row) > first_cache && uses(row) >= 4 * height;
+        let gains =
+            |row: &Access| !self.is_contiguous(row, along) || bytes(row) > first_cache && uses(row) >= 4 * height;
         plan.packed = shared.iter().copied().filter(|row| may_pack(row) && gains(row)).cloned().collect();
 
         // The shared rows' tile stays in the second cache, and what one tile of totals broadcasts in the first.
         let batch = self.variation.of(shared.iter().flat_map(|row| row.values()));
-        let is_large = shared.iter().map(|row| bytes(row)).fold(0, i64::saturating_add) > first_cache || !plan.packed.is_empty();
+        let is_large =
+            shared.iter().map(|row| bytes(row)).fold(0, i64::saturating_add) > first_cache || !plan.packed.is_empty();
         plan.outer.extend(others.extract_if(.., |&mut at| is_large && batch.has(at)).map(Layer::Each));
-        let tiles = |at: usize, limit, unit| Some(Layer::Tiles(at, tile_size(self.nest.loops[at].most_rounds(), limit, unit)?));
+        let tiles =
+            |at: usize, limit, unit| Some(Layer::Tiles(at, tile_size(self.nest.loops[at].most_rounds(), limit, unit)?));
         if is_large {
             let element = shared.iter().map(|row| row.element_bytes(self.module)).sum::<i64>();
             let steps = (first_cache / 2 / element / MAX_JAM / depth).max(1).min(self.rounds(first).max(1));
-            let fits = self.nest.loops[along].most_rounds().is_some() && shared.iter().all(|row| bytes(row) <= second_cache / 2);
+            let fits = self.nest.loops[along].most_rounds().is_some()
+                && shared.iter().all(|row| bytes(row) <= second_cache / 2);
             plan.outer.extend(tiles(along, second_cache / 2 / element / steps / depth, vectors.lanes * count));
-            plan.outer.extend(tiles(first, steps, 1).filter(|_| !fits || self.nest.loops[first].most_rounds().is_none()));
+            plan.outer
+                .extend(tiles(first, steps, 1).filter(|_| !fits || self.nest.loops[first].most_rounds().is_none()));
             plan.outer.push(Layer::Pack);
         }
         plan.outer.extend(others.into_iter().map(Layer::Each));
-        let streams = |row: &&Access| self.stride(row, first) >= 16 * CACHE_LINE && self.rounds(along) > 4 * vectors.lanes * count;
+        let streams = |row: &&Access| {
+            self.stride(row, first) >= 16 * CACHE_LINE && self.rounds(along) > 4 * vectors.lanes * count
+        };
         if !is_large && rows.iter().any(streams) {
             plan.outer.extend(tiles(first, STREAMS / depth, 1));
         }
@@ -278,12 +328,15 @@ impl Planner<'_> {
         };
         let time = |&(rows, count): &(i64, i64)| {
             let (whole, rest) = (width / (count * vectors.lanes), width % (count * vectors.lanes));
-            ceil_div(height, rows).saturating_mul(whole * round(rows, count) + ceil_div(rest, vectors.lanes) * round(rows, 1))
+            ceil_div(height, rows)
+                .saturating_mul(whole * round(rows, count) + ceil_div(rest, vectors.lanes) * round(rows, 1))
         };
         let fits = |&(rows, count): &(i64, i64)| {
-            rows * count * totals + count * shared + 2 <= self.processor.vector_registers.into() && rows * count * operations <= MAX_BODY
+            rows * count * totals + count * shared + 2 <= self.processor.vector_registers.into()
+                && rows * count * operations <= MAX_BODY
         };
-        let shapes = (1..=MAX_JAM.min(height)).flat_map(|rows| (1..=if jammed.is_some() { 6 } else { 4 }).map(move |count| (rows, count)));
+        let shapes = (1..=MAX_JAM.min(height))
+            .flat_map(|rows| (1..=if jammed.is_some() { 6 } else { 4 }).map(move |count| (rows, count)));
         shapes.filter(fits).min_by_key(time).unwrap_or((1, 1))
     }
 }

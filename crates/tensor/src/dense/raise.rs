@@ -84,20 +84,27 @@ impl Raiser<'_> {
         };
         let is_serial = self.takes_parallel && op.results().is_empty();
         let (lower, upper, steps) = match op.name() {
-            "scf.for" if op.ty("lower") == Type::INDEX && !op.has("unsignedCmp") => (group("lower"), group("upper"), group("step")),
+            "scf.for" if op.ty("lower") == Type::INDEX && !op.has("unsignedCmp") => {
+                (group("lower"), group("upper"), group("step"))
+            }
             "scf.parallel" if is_serial => (group("lower"), group("upper"), group("step")),
             "scf.forall" if is_serial => (
                 list(op.mixed("lower", "staticLowerBound")),
                 list(op.mixed("upper", "staticUpperBound")),
                 list(op.mixed("step", "staticStep")),
             ),
-            "affine.for" => (of_map("lowerBoundMap", "lower"), of_map("upperBoundMap", "upper"), list(vec![Mixed::Static(op.int("step"))])),
+            "affine.for" => (
+                of_map("lowerBoundMap", "lower"),
+                of_map("upperBoundMap", "upper"),
+                list(vec![Mixed::Static(op.int("step"))]),
+            ),
             "affine.parallel" if is_serial => {
                 (of_groups(false), of_groups(true), list(op.ints("steps").into_iter().map(Mixed::Static).collect()))
             }
             _ => return None,
         };
-        let loops = op.args(0).iter().zip(lower?).zip(upper?).map(|((&counter, lower), upper)| Loop { counter, lower, upper });
+        let loops =
+            op.args(0).iter().zip(lower?).zip(upper?).map(|((&counter, lower), upper)| Loop { counter, lower, upper });
         let loops: Vec<Loop> = loops.collect();
         let is_simple = steps?.iter().all(|step| step[0].as_constant() == Some(1))
             && loops.iter().flat_map(Loop::bounds).all(|bound| self.is_plain(bound));
@@ -122,7 +129,9 @@ impl Raiser<'_> {
         for (position, &inner) in body.iter().enumerate().filter(|entry| !entry.1.is(Traits::TERMINATOR)) {
             match inner.name() {
                 "memref.load" | "affine.load" => self.push(Step::Load(self.access(inner)?, inner.result()))?,
-                "memref.store" | "affine.store" => self.push(Step::Store(self.access(inner)?, inner.operand("value")))?,
+                "memref.store" | "affine.store" => {
+                    self.push(Step::Store(self.access(inner)?, inner.operand("value")))?
+                }
                 _ if inner.is(Traits::LOOP) => match inner.results()[..] {
                     [] => self.a_loop(inner, None)?,
                     [total] if op.yielded(0) == [total] && home.is_some() => self.a_loop(inner, home)?,
@@ -163,7 +172,8 @@ impl Raiser<'_> {
             false => indices.iter().map(|&index| Linear::of(module, index)).collect(),
         };
         let ty = module.ty(buffer);
-        (ty.element().part().is_number() && ty.strides().is_some() && !self.root.holds(buffer)).then_some(Access { buffer, subscripts })
+        (ty.element().part().is_number() && ty.strides().is_some() && !self.root.holds(buffer))
+            .then_some(Access { buffer, subscripts })
     }
 
     /// Makes a nest of the current run's stores, and of the steps that they need.

@@ -28,8 +28,11 @@ impl Scheduler<'_> {
         for part in partition(builder.module, nests, self.processor) {
             match part {
                 Part::Fused(group) if self.options.threads < 2 || group.is_parallel(builder.module) => {
-                    let is_own = |entry: &(&Value, &usize)| users(&mut group.0.iter().map(|each| &each.nest), *entry.0) == *entry.1;
-                    let own: Vec<Value> = temporaries.iter().zip(&counts).filter(is_own).map(|entry| *entry.0).collect();
+                    let is_own = |entry: &(&Value, &usize)| {
+                        users(&mut group.0.iter().map(|each| &each.nest), *entry.0) == *entry.1
+                    };
+                    let own: Vec<Value> =
+                        temporaries.iter().zip(&counts).filter(is_own).map(|entry| *entry.0).collect();
                     self.group(builder, &group, &own);
                 }
                 Part::Fused(group) => group.0.iter().for_each(|member| self.nest(builder, &member.nest)),
@@ -40,7 +43,8 @@ impl Scheduler<'_> {
 
     fn nest(self, builder: &mut Builder, nest: &Nest) {
         let (module, free) = (&*builder.module, free_loops(builder.module, nest));
-        let is_split = |&at: &usize| nest.has_fixed_bounds(at) && nest.loops[at].likely_rounds() >= self.options.threads.into();
+        let is_split =
+            |&at: &usize| nest.has_fixed_bounds(at) && nest.loops[at].likely_rounds() >= self.options.threads.into();
         let stride = |&at: &usize| nest.stores().map(|store| store.likely_stride(module, nest.loops[at].counter)).min();
         if let Some(at) = free.iter().filter(|_| self.options.threads > 1).filter(is_split).max_by_key(stride) {
             let range = nest.loops[at].range(builder, self.outer);
@@ -53,8 +57,11 @@ impl Scheduler<'_> {
             });
         }
         // A loop stays as it is if others' bounds need its counter, or if they are free only within one of its rounds.
-        let frees_others = || !free.has(0) && nest.loops.len() > 1 && free_loops(module, &nest.inner()).0 != free.0 >> 1;
-        if (0..nest.loops.len()).any(|at| !nest.has_fixed_bounds(at)) || frees_others() && !self.reduces(module, nest, free) {
+        let frees_others =
+            || !free.has(0) && nest.loops.len() > 1 && free_loops(module, &nest.inner()).0 != free.0 >> 1;
+        if (0..nest.loops.len()).any(|at| !nest.has_fixed_bounds(at))
+            || frees_others() && !self.reduces(module, nest, free)
+        {
             let range = nest.loops[0].range(builder, self.outer);
             return stepped(builder, range, 1, &mut |builder, counter| {
                 self.within(nest.loops[0].counter, counter, &mut |this| this.nest(builder, &nest.inner()));
@@ -77,10 +84,18 @@ impl Scheduler<'_> {
     }
 
     /// Gives each thread a stretch of `range`, which is that of one loop of each of the nests.
-    fn on_threads(self, builder: &mut Builder, range: [Value; 2], nests: &[(&Nest, usize)], body: &mut dyn FnMut(Self, &mut Builder, [Value; 2])) {
+    fn on_threads(
+        self,
+        builder: &mut Builder,
+        range: [Value; 2],
+        nests: &[(&Nest, usize)],
+        body: &mut dyn FnMut(Self, &mut Builder, [Value; 2]),
+    ) {
         let serial = Self { options: Options { threads: 1, ..self.options }, ..self };
-        let most_rounds = |nest: &Nest| nest.loops.iter().try_fold(1i64, |rounds, each| rounds.checked_mul(each.most_rounds()?));
-        let is_small = nests.iter().all(|(nest, _)| most_rounds(nest).is_some_and(|rounds| rounds < 2 * ROUNDS_PER_THREAD));
+        let most_rounds =
+            |nest: &Nest| nest.loops.iter().try_fold(1i64, |rounds, each| rounds.checked_mul(each.most_rounds()?));
+        let is_small =
+            nests.iter().all(|(nest, _)| most_rounds(nest).is_some_and(|rounds| rounds < 2 * ROUNDS_PER_THREAD));
         if self.options.threads < 2 || is_small {
             return body(serial, builder, range);
         }
@@ -97,8 +112,10 @@ impl Scheduler<'_> {
             });
             rounds = builder.apply("arith.addi", &[rounds, own]);
         }
-        let limits = [("arith.divui", ROUNDS_PER_THREAD), ("arith.minui", self.options.threads.into()), ("arith.maxui", 1)];
-        let threads = limits.into_iter().fold(rounds, |count, (name, limit)| with_constant(builder, name, count, limit));
+        let limits =
+            [("arith.divui", ROUNDS_PER_THREAD), ("arith.minui", self.options.threads.into()), ("arith.maxui", 1)];
+        let threads =
+            limits.into_iter().fold(rounds, |count, (name, limit)| with_constant(builder, name, count, limit));
         let stretch = builder.apply("arith.ceildivui", &[rows, threads]);
         let op = builder.add("scf.parallel", &[&range[..1], &range[1..], &[stretch], &[]], &[], &[]);
         let (mut inside, starts) = builder.region(op, &[Type::INDEX]);
@@ -110,10 +127,16 @@ impl Scheduler<'_> {
 
     /// From the first row of any member to the last, with their lags.
     fn rows_of(self, builder: &mut Builder, group: &Group) -> [Value; 2] {
-        let range = |member: &Member| member.row_loop().range(builder, self.outer).map(|bound| with_constant(builder, "arith.addi", bound, member.lag));
+        let range = |member: &Member| {
+            member
+                .row_loop()
+                .range(builder, self.outer)
+                .map(|bound| with_constant(builder, "arith.addi", bound, member.lag))
+        };
         let ranges: Vec<[Value; 2]> = group.0.iter().map(range).collect();
-        [(0, "arith.minsi"), (1, "arith.maxsi")]
-            .map(|(side, name)| ranges[1..].iter().fold(ranges[0][side], |bound, range| builder.apply(name, &[bound, range[side]])))
+        [(0, "arith.minsi"), (1, "arith.maxsi")].map(|(side, name)| {
+            ranges[1..].iter().fold(ranges[0][side], |bound, range| builder.apply(name, &[bound, range[side]]))
+        })
     }
 
     /// Runs each member on the rows of one tile.
@@ -161,7 +184,9 @@ impl Scheduler<'_> {
             let last_time = builder.apply("arith.minsi", &[last_time, times[1]]);
             stepped(builder, [first_row, end], rows, &mut |builder, front| {
                 stepped(builder, [first_time, last_time], 1, &mut |builder, time| {
-                    let start = Linear::from(front).plus(&Linear::from(time).plus(&first_time.into(), -1), -lag).build(builder, &|value| value);
+                    let start = Linear::from(front)
+                        .plus(&Linear::from(time).plus(&first_time.into(), -1), -lag)
+                        .build(builder, &|value| value);
                     self.within(around.counter, time, &mut |this| this.tile(builder, &group.0, start, rows, None));
                 });
             });

@@ -28,7 +28,8 @@ fn common_factor(row: &Row) -> i64 {
 
 /// `left * a + right * b`, or `None` if it grows too large.
 fn combine(left: &Row, a: i64, right: &Row, b: i64) -> Option<Row> {
-    let entry = |(&x, &y): (&i64, &i64)| x.checked_mul(a)?.checked_add(y.checked_mul(b)?).filter(|&sum| sum != i64::MIN);
+    let entry =
+        |(&x, &y): (&i64, &i64)| x.checked_mul(a)?.checked_add(y.checked_mul(b)?).filter(|&sum| sum != i64::MIN);
     left.iter().zip(right).map(entry).collect()
 }
 
@@ -51,7 +52,9 @@ impl System {
             if equality[0].checked_rem(common).unwrap_or(equality[0]) != 0 {
                 return Some(None);
             }
-            let Some(pivot) = (1..last).filter(|&at| equality[at] != 0).min_by_key(|&at| equality[at].abs()) else { continue };
+            let Some(pivot) = (1..last).filter(|&at| equality[at] != 0).min_by_key(|&at| equality[at].abs()) else {
+                continue;
+            };
             for row in self.equalities.iter_mut().chain(&mut self.inequalities).filter(|row| row[pivot] != 0) {
                 *row = combine(row, equality[pivot].abs(), &equality, -row[pivot] * equality[pivot].signum())?;
             }
@@ -95,14 +98,18 @@ mod tests {
     fn no_point_exceeds_the_bound() {
         let (mut random, mut exact) = (fastrand::Rng::with_seed(1), 0);
         for _ in 0..2000 {
-            let mut rows = |count| (0..count).map(|_| (0..4).map(|_| random.i64(-3..=3)).collect()).collect::<Vec<Row>>();
+            let mut rows =
+                |count| (0..count).map(|_| (0..4).map(|_| random.i64(-3..=3)).collect()).collect::<Vec<Row>>();
             let (objective, mut system) = (rows(1).remove(0), System { equalities: rows(1), inequalities: rows(2) });
             for (at, sign) in (1..4).flat_map(|at| [(at, 1), (at, -1)]) {
-                system.inequalities.push((0..4).map(|each| if each == 0 { 3 } else { sign * i64::from(each == at) }).collect());
+                system
+                    .inequalities
+                    .push((0..4).map(|each| if each == 0 { 3 } else { sign * i64::from(each == at) }).collect());
             }
             let value = |row: &Row, point: [i64; 4]| row.iter().zip(point).map(|(factor, x)| factor * x).sum::<i64>();
             let points = (0..343).map(|n| [1, n % 7 - 3, n / 7 % 7 - 3, n / 49 - 3]).filter(|&point| {
-                system.equalities.iter().all(|row| value(row, point) == 0) && system.inequalities.iter().all(|row| value(row, point) >= 0)
+                system.equalities.iter().all(|row| value(row, point) == 0)
+                    && system.inequalities.iter().all(|row| value(row, point) >= 0)
             });
             let (most, bound) = (points.map(|point| value(&objective, point)).max(), system.clone().maximum(objective));
             assert!(most <= bound && bound != Some(UNBOUNDED), "{most:?} {bound:?}");

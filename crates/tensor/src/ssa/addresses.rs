@@ -24,7 +24,8 @@ impl Lowering<'_> {
             self.add_terms(&mut terms, index, known.is_none().then_some(stride), bytes, MAX_DEPTH);
         }
         terms.retain(|term| term.bytes != 0);
-        let age = |term: &Term| term.values.iter().flatten().filter_map(|value| value.as_inst()).map(|inst| inst.0).max();
+        let age =
+            |term: &Term| term.values.iter().flatten().filter_map(|value| value.as_inst()).map(|inst| inst.0).max();
         terms.sort_by_key(|term| age(term).unwrap_or(u32::MAX));
         let flags = if terms.len() == 1 { flags } else { Flags::empty() };
         terms.into_iter().fold(view.aligned, |address, Term { values, bytes }| {
@@ -38,7 +39,8 @@ impl Lowering<'_> {
         let (function, constant) = (&*self.b.function, |value| self.b.module.as_i64(value));
         if let Some(inst) = index.as_inst().filter(|&inst| depth > 0 && function.operand_count(inst) == 2) {
             let [left, right] = function.operand_array(inst);
-            let mut add = |part, factor: i64| self.add_terms(terms, part, stride, bytes.wrapping_mul(factor), depth - 1);
+            let mut add =
+                |part, factor: i64| self.add_terms(terms, part, stride, bytes.wrapping_mul(factor), depth - 1);
             match (function.opcode(inst), constant(right)) {
                 (opcode @ (Opcode::Add | Opcode::Sub), _) => {
                     add(left, 1);

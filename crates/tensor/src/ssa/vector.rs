@@ -289,8 +289,11 @@ impl Lowering<'_> {
                 limits.into_iter().enumerate().fold(self.b.module.int(ty, 1), |mask, (dim, limit)| {
                     let indices = self.constant_lanes(positions(shape).map(|place| *place.get(dim).unwrap_or(&0)));
                     // Narrow lanes take fewer registers to compare.
-                    let limit = [("maxsi", 0), ("minsi", count)].into_iter().fold(limit, |limit, (kind, end)| self.combine(kind, limit, self.index(end)));
-                    let [indices, limit] = [indices, limit].map(|wide| self.b.cast(Opcode::Trunc, wide, self.b.type_of(wide).with_scalar(Type::I32)));
+                    let limit = [("maxsi", 0), ("minsi", count)]
+                        .into_iter()
+                        .fold(limit, |limit, (kind, end)| self.combine(kind, limit, self.index(end)));
+                    let [indices, limit] = [indices, limit]
+                        .map(|wide| self.b.cast(Opcode::Trunc, wide, self.b.type_of(wide).with_scalar(Type::I32)));
                     let limits = self.b.splat(self.b.type_of(indices), limit);
                     let is_below = self.b.icmp(IntPredicate::Slt, indices, limits);
                     self.b.and(mask, is_below)
