@@ -41,7 +41,7 @@ pub fn to_loops(module: &mut Module, options: Options, timer: &PassTimer) -> Res
     });
     timer.time("canonicalize", || passes::canonicalize(module));
     timer.time("fuse", || fuse::run(module));
-    let tensor_buffers = timer.time("bufferize", || bufferize::run(module))?;
+    let tensor_buffers = timer.time("bufferize", || bufferize::run(module, options))?;
     timer.time("linalg to loops", || passes::rewrite_all(module, &mut loops::lower));
     timer.time("canonicalize", || passes::canonicalize(module));
     if let Some(processor) = options.processor {

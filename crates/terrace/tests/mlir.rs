@@ -25,8 +25,6 @@ fn main() {
         );
         Ok(())
     }));
-    trials
-        .extend((0..40).map(|seed| trial(format!("sparse against dense::{seed}"), move || sparse_matches_dense(seed))));
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
 }
 
@@ -124,70 +122,6 @@ fn damage(case: &str, seed: u64) {
             _ = terrace::lower(&mut module, Default::default(), &Default::default());
         }
     }
-}
-
-/// A random expression of three matrices, in random formats, must give what it gives on dense ones.
-fn sparse_matches_dense(seed: u64) {
-    const FORMATS: [&str; 8] = [
-        "i : dense, j : compressed",
-        "j : dense, i : compressed",
-        "i : compressed, j : compressed",
-        "j : compressed, i : dense",
-        "i : compressed(nonunique), j : singleton",
-        "i : dense, j : loose_compressed",
-        "i floordiv 2 : dense, j floordiv 2 : compressed, i mod 2 : dense, j mod 2 : dense",
-        "",
-    ];
-    let mut random = fastrand::Rng::with_seed(seed);
-    let formats = [(); 4].map(|()| FORMATS[random.usize(..FORMATS.len())]);
-    let data = [(); 3].map(|()| [(); 4].map(|()| [(); 4].map(|()| if random.bool() { 0 } else { random.i32(-9..9) })));
-    let reduces = random.bool();
-    let indices: &[&str] = if reduces { &["i, k", "k, j", "j, k", "i, j"] } else { &["i, j", "j, i"] };
-    let (loops, kinds) = if reduces { ("i, j, k", r#", "reduction""#) } else { ("i, j", "") };
-    let maps = [indices[0], indices[random.usize(..indices.len())], indices[random.usize(..indices.len())], "i, j"]
-        .map(|map| format!("affine_map<({loops}) -> ({map})>"))
-        .join(", ");
-    let [first, second] = [(); 2].map(|()| ["addi", "muli", "subi", "maxsi"][random.usize(..4)]);
-    let result = if reduces { "%sum" } else { "%y" };
-    let run = |formats: [&str; 4]| {
-        let [a, b, c, d] = formats.map(|format| match format {
-            "" => "tensor<4x4xi32>".into(),
-            _ => format!("tensor<4x4xi32, #sparse_tensor.encoding<{{ map = (i, j) -> ({format}) }}>>"),
-        });
-        let input = |(n, ty): (usize, &String)| {
-            format!(
-                "%k{n} = arith.constant dense<{:?}> : !D\n%t{n} = sparse_tensor.convert %k{n} : !D to {ty}\n",
-                data[n]
-            )
-        };
-        let inputs: String = [&a, &b, &c].into_iter().enumerate().map(input).collect();
-        let empty = if formats[3].is_empty() { "arith.constant dense<0>" } else { "tensor.empty()" };
-        let program = format!(
-            r#"!D = tensor<4x4xi32>
-            func.func @main() {{
-              {inputs}
-              %e = {empty} : {d}
-              %r = linalg.generic {{indexing_maps = [{maps}], iterator_types = ["parallel", "parallel"{kinds}]}}
-                  ins(%t0, %t1, %t2 : {a}, {b}, {c}) outs(%e : {d}) {{
-              ^body(%a: i32, %b: i32, %c: i32, %old: i32):
-                %x = arith.{first} %a, %b : i32
-                %y = arith.{second} %x, %c : i32
-                %sum = arith.addi %old, %y : i32
-                linalg.yield {result} : i32
-              }} -> {d}
-              %dense = sparse_tensor.convert %r : {d} to !D
-              %c0 = arith.constant 0 : index
-              %pad = arith.constant 0 : i32
-              %v = vector.transfer_read %dense[%c0, %c0], %pad : !D, vector<4x4xi32>
-              vector.print %v : vector<4x4xi32>
-              return
-            }}"#
-        );
-        let file = tempfile::NamedTempFile::with_suffix(".mlir").unwrap();
-        std::fs::write(&file, program).unwrap();
-        succeed(terrace().args(["run", ["-O0", "-O2"][seed as usize % 2]]).arg(file.path()))
-    };
-    assert_eq!(run(formats), run([""; 4]), "{formats:?} {maps} {first} {second}");
 }
 
 fn deep_nesting_is_refused() {

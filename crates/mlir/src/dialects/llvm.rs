@@ -4,7 +4,7 @@ use super::arith::{CAST, FASTMATH, FLOAT_PREDICATE, INT_PREDICATE};
 use super::func::{BRANCH, CONDITIONAL_BRANCH, check_function, check_return};
 use super::prelude::*;
 
-static LINKAGE: Enum = Enum {
+pub static LINKAGE: Enum = Enum {
     name: "linkage",
     form: EnumForm::Case("#llvm.linkage<"),
     cases: "external private internal available_externally linkonce linkonce_odr weak weak_odr common appending extern_weak",

@@ -15,8 +15,9 @@ use terrace_mlir::*;
 use terrace_support::{HashMap, HashSet, Result};
 
 /// Returns the buffers of tensors. None of them overlaps another that is alive, or an allocation.
-pub fn run(module: &mut Module) -> Result<HashSet<Value>> {
-    let mut pass = Bufferizer::default();
+pub fn run(module: &mut Module, options: crate::Options) -> Result<HashSet<Value>> {
+    let mut pass = Bufferizer { options, ..Bufferizer::default() };
+    crate::sparse::prepare(module, &mut pass.helpers)?;
     for op in module.all_ops() {
         pass.survey(module.op(op))?;
     }
@@ -71,6 +72,8 @@ struct Bufferizer {
     functions: HashMap<&'static str, Vec<Passing>>,
     constants: HashMap<Attr, &'static str>,
     globals: Vec<Op>,
+    options: crate::Options,
+    helpers: crate::sparse::Helpers,
     /// The slices that are changed in place, and the tensors that they are taken from and put back into.
     tiles: HashSet<Value>,
     tile_wholes: HashSet<Value>,
@@ -93,7 +96,7 @@ fn with_any_strides(ty: Type) -> Type {
     if ty.is_ranked() { ty.with_strides(vec![DYNAMIC; ty.rank()], DYNAMIC) } else { ty }
 }
 
-fn allocate(builder: &mut Builder, ty: Type, sizes: &[Value]) -> Value {
+pub fn allocate(builder: &mut Builder, ty: Type, sizes: &[Value]) -> Value {
     let dynamic: Vec<Value> =
         sizes.iter().zip(ty.shape()).filter(|size| *size.1 == DYNAMIC).map(|size| *size.0).collect();
     allocate_dynamic(builder, ty, &dynamic)

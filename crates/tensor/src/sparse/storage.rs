@@ -1,258 +1,228 @@
 //! A sparse tensor is one buffer of bytes, so it is owned, copied and freed like a dense one.
 //!
-//! The buffer starts with the size of each dimension, and the place and length of each array. The arrays are the
-//! positions and the coordinates of each level, and then the values. Each has a spare element, which may be read.
-//! A structured level is stored as a compressed one.
+//! The buffer starts with these words: one that is 0 unless the tensor is a list of insertions; the size of each
+//! dimension, with room for as many as there are levels; where each array starts, and where the last ends; each array's
+//! length; and for a slice its offsets and strides. The arrays are upstream's. Each has a spare element, which may be read.
 
 use super::*;
 
-const ARRAY_ALIGNMENT: i64 = 16;
-
-#[derive(Clone, Copy)]
-pub struct Array {
-    pub data: Value,
-    pub length: Value,
-}
-
-#[derive(Clone)]
-pub struct Storage {
-    pub encoding: &'static Encoding,
-    pub sizes: Vec<Value>,
-    pub arrays: Vec<Array>,
-}
+/// Arrays start at multiples of this many bytes.
+const ALIGNMENT: i64 = 16;
 
 pub fn buffer_type() -> Type {
     Type::memref(&[DYNAMIC], Type::I8)
 }
 
-/// The dimension that a level is cut from, and the factor and the modulus if it is cut into blocks.
-fn cut(expr: &AffineExpr) -> Option<(usize, i64, Option<i64>)> {
-    let AffineExpr::Binary(op, sides) = expr else { return Some((expr.as_dim()?, 1, None)) };
-    match (op, &**sides) {
-        (AffineOp::FloorDiv, &[AffineExpr::Dim(dim), AffineExpr::Constant(block @ 1..)]) => Some((dim, block, None)),
-        (AffineOp::Mod, &[AffineExpr::Dim(dim), AffineExpr::Constant(block @ 1..)]) => Some((dim, 1, Some(block))),
-        _ => None,
-    }
-}
-
 pub fn is_supported(ty: Type, encoding: &Encoding) -> bool {
-    let is_plain = |level: &Level| level.format != LevelFormat::Batch;
-    let is_cut_once = |dim: usize| {
-        let cuts: Vec<_> = encoding.dim_to_level.results.iter().filter(|expr| expr.uses_dim(dim)).map(cut).collect();
-        match cuts[..] {
-            [only] => only == Some((dim, 1, None)),
-            [Some((_, block, None)), Some((_, 1, Some(modulus)))] => block == modulus,
-            _ => false,
-        }
-    };
-    let has_cuts =
-        encoding.dim_to_level.results.iter().all(|expr| cut(expr).is_some()) && (0..ty.rank()).all(is_cut_once);
-    has_cuts && ty.element().part().is_number() && encoding.levels.iter().all(is_plain) && encoding.slices.is_empty()
+    Format::is_supported(ty, encoding)
 }
 
-pub fn level_sizes(builder: &mut Builder, encoding: &Encoding, sizes: &[Value]) -> Vec<Value> {
-    let size = |(dim, block, modulus): (usize, i64, Option<i64>)| match modulus {
-        Some(modulus) => builder.index(modulus),
-        None if block == 1 => sizes[dim],
-        None => builder.affine(&AffineExpr::Dim(dim).binary(AffineOp::CeilDiv, AffineExpr::Constant(block)), sizes),
-    };
-    encoding.dim_to_level.results.iter().filter_map(cut).map(size).collect()
+pub fn bytes_of(element: Type) -> i64 {
+    i64::from(element.part().width().div_ceil(8).next_power_of_two()) << u32::from(element.is_complex())
 }
 
-fn array_types(encoding: &Encoding, element: Type) -> Vec<Type> {
-    let widths = [encoding.position_width, encoding.coordinate_width]
-        .map(|width| if width == 0 { Type::INDEX } else { Type::int(width) });
-    [widths.repeat(encoding.levels.len()), vec![element]].concat()
+#[derive(Clone, Copy)]
+pub enum Word {
+    /// The entries that a list of insertions has room for.
+    ListCapacity,
+    Size(usize),
+    Start(usize),
+    Length(usize),
+    SliceOffset(usize),
+    SliceStride(usize),
 }
 
-fn view(builder: &mut Builder, buffer: Value, start: Value, length: Value, element: Type) -> Value {
-    builder.value("memref.view", &[buffer, start, length], Type::memref(&[DYNAMIC], element))
-}
-
-impl Storage {
-    pub fn open(builder: &mut Builder, buffer: Value, ty: Type) -> Self {
-        let encoding = ty.encoding().expect("a sparse tensor");
-        let types = array_types(encoding, ty.element());
-        let [zero, count] = [0, ty.rank() + 2 * types.len()].map(|number| builder.index(number as i64));
-        let header = view(builder, buffer, zero, count, Type::INDEX);
-        let word = |builder: &mut Builder, position: usize| {
-            let position = builder.index(position as i64);
-            builder.load(header, &[position])
-        };
-        let sizes = ty
-            .shape()
-            .iter()
-            .enumerate()
-            .map(|(dim, &size)| if size == DYNAMIC { word(builder, dim) } else { builder.index(size) })
-            .collect();
-        let array = |(number, element): (usize, Type)| {
-            let [start, length] = [0, 1].map(|field| word(builder, ty.rank() + 2 * number + field));
-            Array { data: view(builder, buffer, start, length, element), length }
-        };
-        Self { encoding, sizes, arrays: types.into_iter().enumerate().map(array).collect() }
+impl Format {
+    pub fn place(&self, word: Word) -> i64 {
+        let starts = 1 + self.levels.len();
+        let lengths = starts + self.arrays.len() + 1;
+        let slices = lengths + self.arrays.len();
+        (match word {
+            Word::ListCapacity => 0,
+            Word::Size(dim) => 1 + dim,
+            Word::Start(array) => starts + array,
+            Word::Length(array) => lengths + array,
+            Word::SliceOffset(dim) => slices + 2 * dim,
+            Word::SliceStride(dim) => slices + 2 * dim + 1,
+        }) as i64
     }
 
-    /// Copies the arrays into a new buffer, with the widths that the encoding gives them.
-    pub fn close(&self, builder: &mut Builder) -> Value {
-        let types = array_types(self.encoding, builder.ty(self.values().data).element());
-        let (mut words, zero) = (self.sizes.clone(), builder.index(0));
-        let mut end = builder.index((words.len() + 2 * types.len()) as i64 * 8);
-        for (array, element) in self.arrays.iter().zip(&types) {
-            let start = builder.affine(
-                &AffineExpr::Dim(0)
-                    .binary(AffineOp::CeilDiv, AffineExpr::Constant(ARRAY_ALIGNMENT))
-                    .times(ARRAY_ALIGNMENT),
-                &[end],
-            );
-            let bytes = element.part().width().div_ceil(8).next_power_of_two() << u32::from(element.is_complex());
-            let (count, bytes) = (builder.plus(array.length, 1), builder.index(bytes.into()));
-            end = builder.inside(count, bytes, start);
-            words.extend([start, array.length]);
+    fn words(&self) -> i64 {
+        self.place(Word::SliceOffset(self.encoding.slices.len()))
+    }
+
+    pub fn read(&self, c: &Code, buffer: Value, word: Word) -> Value {
+        c.load(c.view(buffer, 0, self.words(), Type::INDEX), self.place(word))
+    }
+
+    pub fn write(&self, c: &Code, buffer: Value, words: impl IntoIterator<Item = (Word, Value)>) {
+        let header = c.view(buffer, 0, self.words(), Type::INDEX);
+        words.into_iter().for_each(|(word, value)| c.store(value, header, self.place(word)));
+    }
+
+    pub fn write_all(&self, c: &Code, buffer: Value, word: fn(usize) -> Word, values: &[Value]) {
+        self.write(c, buffer, (0..).map(word).zip(values.iter().copied()));
+    }
+
+    pub fn read_sizes(&self, c: &Code, buffer: Value) -> Vec<Value> {
+        let size = |(dim, &size)| if size == DYNAMIC { self.read(c, buffer, Word::Size(dim)) } else { c.get(size) };
+        self.ty.shape().iter().enumerate().map(size).collect()
+    }
+
+    pub fn array(&self, c: &Code, buffer: Value, kind: ArrayKind) -> Value {
+        let [start, length] = [Word::Start, Word::Length].map(|word| self.read(c, buffer, word(self.number(kind))));
+        c.view(buffer, start, length, self.element(kind))
+    }
+
+    /// A buffer with arrays of these lengths, whose contents are not set.
+    pub fn allocate(&self, c: &Code, sizes: &[Value], lengths: &[Value]) -> Value {
+        let align = |bytes: Value| match c.known(bytes) {
+            Some(bytes) => c.get(bytes.wrapping_add(ALIGNMENT - 1) & -ALIGNMENT),
+            None => c.bit_and(c.add(bytes, ALIGNMENT - 1), -ALIGNMENT),
+        };
+        let mut starts = vec![align(c.get(8 * self.words()))];
+        for (number, (&kind, &length)) in self.arrays.iter().zip(lengths).enumerate() {
+            let spare = if let ArrayKind::Coordinates(level) = kind { self.coordinate_place(level).1 } else { 1 };
+            starts.push(align(c.inside(c.add(length, spare), bytes_of(self.element(kind)), starts[number])));
         }
-        let (buffer, count) =
-            (builder.value_with("memref.alloc", &[&[end], &[]], buffer_type(), &[]), builder.index(words.len() as i64));
-        let header = view(builder, buffer, zero, count, Type::INDEX);
-        for (&word, position) in words.iter().zip(0..) {
-            let position = builder.index(position);
-            builder.store(word, header, &[position]);
-        }
-        for ((array, &element), place) in self.arrays.iter().zip(&types).zip(words[self.sizes.len()..].chunks(2)) {
-            let (target, spare) =
-                (view(builder, buffer, place[0], array.length, element), builder.number(0.0, element));
-            builder.store(spare, target, &[array.length]);
-            builder.each([zero, array.length], &mut |builder, position| {
-                let value = builder.load(array.data, &[position]);
-                let value = builder.convert(value, element);
-                builder.store(value, target, &[position]);
-            });
-        }
+        let buffer = c.checked_bytes(starts[lengths.len()]);
+        let slices = (0..self.encoding.slices.len())
+            .flat_map(|dim| [(Word::SliceOffset(dim), c.get(0)), (Word::SliceStride(dim), c.get(1))]);
+        self.write(c, buffer, [(Word::ListCapacity, c.get(0))].into_iter().chain(slices));
+        self.write_all(c, buffer, Word::Size, sizes);
+        self.write_all(c, buffer, Word::Start, &starts);
+        self.write_all(c, buffer, Word::Length, lengths);
         buffer
     }
+}
 
-    pub fn values(&self) -> Array {
-        self.arrays[self.arrays.len() - 1]
+/// A tensor that is ready to be read.
+#[derive(Clone)]
+pub struct Storage {
+    pub buffer: Value,
+    pub format: Format,
+    pub sizes: Vec<Value>,
+    pub level_sizes: Vec<Value>,
+    pub arrays: Vec<Value>,
+}
+
+/// The first coordinate and the end of a range in each dimension.
+pub type Window<'a> = &'a [[Value; 2]];
+
+impl Storage {
+    pub fn open(c: &Code, buffer: Value, format: &Format) -> Self {
+        let sizes = format.read_sizes(c, buffer);
+        let arrays = format.arrays.iter().map(|&kind| format.array(c, buffer, kind)).collect();
+        Self { buffer, format: format.clone(), level_sizes: format.level_sizes(c, &sizes), sizes, arrays }
     }
 
-    pub fn coordinate(&self, builder: &mut Builder, level: usize, position: Value) -> Value {
-        builder.index_at(self.arrays[2 * level + 1].data, position)
+    pub fn array(&self, kind: ArrayKind) -> Value {
+        self.arrays[self.format.number(kind)]
     }
 
-    /// The positions in a level that is not dense, under one of the level before.
-    pub fn children(&self, builder: &mut Builder, level: usize, parent: Value) -> [Value; 2] {
-        let format = self.encoding.levels[level].format;
-        let first = if format == LevelFormat::LooseCompressed {
-            builder.apply("arith.addi", &[parent, parent])
-        } else {
-            parent
-        };
-        let bounds = [first, builder.plus(first, 1)];
-        if format == LevelFormat::Singleton {
-            bounds
-        } else {
-            bounds.map(|bound| builder.index_at(self.arrays[2 * level].data, bound))
+    pub fn values(&self) -> Value {
+        self.array(ArrayKind::Values)
+    }
+
+    /// A coordinate in its stored type.
+    pub fn stored_coordinate(&self, c: &Code, level: usize, position: impl code::Term) -> Value {
+        let (kind, stride, offset) = self.format.coordinate_place(level);
+        c.load(self.array(kind), c.inside(position, stride, offset))
+    }
+
+    pub fn coordinate(&self, c: &Code, level: usize, position: impl code::Term) -> Value {
+        c.to_index(self.stored_coordinate(c, level, position))
+    }
+
+    pub fn batches(&self, c: &Code) -> Value {
+        c.product(&self.level_sizes[..self.format.batch_levels()])
+    }
+
+    /// The length of each batch's share of an array.
+    pub fn length_per_batch(&self, c: &Code, kind: ArrayKind) -> Value {
+        let length = c.length(self.array(kind));
+        if self.format.batch_levels() == 0 { length } else { c.div(length, c.max(self.batches(c), 1)) }
+    }
+
+    /// The range of positions in a level under one node of the level before, or for a singleton under a run of them.
+    pub fn children(&self, c: &Code, level: usize, [parent, run_end]: [Value; 2]) -> [Value; 2] {
+        let evenly = |count| [c.mul(parent, count), c.inside(parent, count, count)];
+        match self.format.levels[level].format {
+            LevelFormat::Singleton => return [parent, run_end],
+            LevelFormat::Structured(n, _) => return evenly(c.get(n)),
+            LevelFormat::Dense | LevelFormat::Batch => return evenly(self.level_sizes[level]),
+            LevelFormat::Compressed | LevelFormat::LooseCompressed => {}
         }
+        let (kind, step) = (ArrayKind::Positions(level), self.format.positions_per_parent(level));
+        let (mut slot, mut base) = (c.mul(parent, step), c.get(0));
+        // Each batch has its own positions, which count from its own first node.
+        if self.format.batch_levels() > 0 {
+            let (slots, (coordinates, stride, _)) =
+                (self.length_per_batch(c, kind), self.format.coordinate_place(level));
+            let parents = c.max(c.div(c.sub(slots, 2 - step), step), 1);
+            let batch = c.div(parent, parents);
+            slot = c.inside(batch, slots, c.mul(c.rem(parent, parents), step));
+            base = c.mul(batch, c.div(self.length_per_batch(c, coordinates), stride));
+        }
+        [slot, c.add(slot, 1)].map(|slot| c.add(c.load_index(self.array(kind), slot), base))
     }
 
-    /// Visits the stored entries in the order of their storage.
-    pub fn entries(&self, builder: &mut Builder, sink: Sink) {
-        let (sizes, root) = (level_sizes(builder, self.encoding, &self.sizes), builder.index(0));
-        self.entries_under(builder, &sizes, &[], root, sink);
+    /// The first position of an ordered range whose coordinate is not below `key`.
+    pub fn search(&self, c: &Code, level: usize, [start, end]: [Value; 2], key: Value) -> Value {
+        if c.known(key) == Some(0) {
+            return start;
+        }
+        let (low, high) = (c.var(start), c.var(end));
+        c.repeat(
+            || c.lt(low, high),
+            || {
+                let middle = c.shr(c.add(low, high), 1);
+                let is_below = c.lt(self.coordinate(c, level, middle), key);
+                c.set(low, c.select(is_below, c.add(middle, 1), low));
+                c.set(high, c.select(is_below, high, middle));
+            },
+        );
+        c.get(low)
     }
 
-    fn entries_under(&self, builder: &mut Builder, sizes: &[Value], path: &[Value], parent: Value, sink: Sink) {
-        let (level, zero) = (path.len(), builder.index(0));
-        let Some(format) = self.encoding.levels.get(level).map(|level| level.format) else {
-            let (mut dims, mut is_inside) = (vec![zero; self.sizes.len()], builder.constant(Attr::bool(true)));
-            for ((dim, block, modulus), &coordinate) in
-                self.encoding.dim_to_level.results.iter().filter_map(cut).zip(path)
-            {
-                let block = builder.index(block);
-                dims[dim] = builder.inside(coordinate, block, dims[dim]);
-                // The last block may stick out.
-                if modulus.is_some() {
-                    let is_below = builder.compare("ult", dims[dim], self.sizes[dim]);
-                    is_inside = builder.apply("arith.andi", &[is_inside, is_below]);
-                }
-            }
-            let value = builder.load(self.values().data, &[parent]);
-            return builder.when(is_inside, &mut |builder| sink(builder, &dims, value));
-        };
-        let range =
-            if format == LevelFormat::Dense { [zero, sizes[level]] } else { self.children(builder, level, parent) };
-        builder.each(range, &mut |builder, counter| {
-            let (coordinate, position) = match format {
-                LevelFormat::Dense => (counter, builder.inside(parent, sizes[level], counter)),
-                _ => (self.coordinate(builder, level, counter), counter),
-            };
-            self.entries_under(builder, sizes, &[path, &[coordinate]].concat(), position, sink);
+    /// Where the run of nodes with this coordinate ends, which starts at `position`.
+    pub fn run_end(&self, c: &Code, level: usize, [position, end]: [Value; 2], coordinate: Value) -> Value {
+        let next = c.var(position);
+        c.repeat(|| c.and(c.lt(next, end), c.eq(self.coordinate(c, level, next), coordinate)), || c.advance(next, 1));
+        c.get(next)
+    }
+
+    /// Visits the stored entries, or those in a window, in the order of their storage.
+    pub fn entries(&self, c: &Code, window: Option<Window>, sink: Sink) {
+        self.entries_under(c, window, &[], c.get(0), &mut |path, value| {
+            let dims = self.format.to_dims(c, path);
+            let is_in = |(&[start, end], &dim): (&[Value; 2], _)| c.lt(c.sub(dim, start), c.sub(end, start));
+            let is_wanted = c.all(window.unwrap_or_default().iter().zip(&dims).map(is_in));
+            c.when(c.and(is_wanted, self.format.contains(c, &self.sizes, &dims)), || sink(&dims, value));
         });
     }
 
-    /// The levels whose coordinates upstream keeps interleaved with those of `level`, that one included.
-    pub fn interleaved(encoding: &Encoding, level: usize) -> std::ops::Range<usize> {
-        let is_joined = |level: &Level| level.format == LevelFormat::Singleton && !level.soa;
-        let count = 1 + encoding.levels[level + 1..].iter().take_while(|level| is_joined(level)).count();
-        level..level + if is_joined(&encoding.levels[level]) { 0 } else { count }
-    }
-
-    pub fn print(&self, builder: &mut Builder) {
-        let text = |builder: &mut Builder, text: &str| {
-            _ = builder.add("vector.print", &[], &[], &[("stringLiteral", Attr::string(text))])
-        };
-        let quiet = [("punctuation", dialects::vector::PUNCTUATION.case("no_punctuation"))];
-        let number = |builder: &mut Builder, value: Value| {
-            let ty = builder.ty(value);
-            if !ty.is_complex() {
-                builder.add("vector.print", &[&[value]], &[], &quiet);
-                return;
-            }
-            for (before, part) in [("( ", "complex.re"), (", ", "complex.im")] {
-                text(builder, before);
-                let part = builder.value(part, &[value], ty.part());
-                builder.add("vector.print", &[&[part]], &[], &quiet);
-            }
-            text(builder, " )");
-        };
-        let list = |builder: &mut Builder,
-                    title: &str,
-                    length: Value,
-                    items: &mut dyn FnMut(&mut Builder, Value) -> Vec<Value>| {
-            text(builder, &format!("{title} ( "));
-            let zero = builder.index(0);
-            builder.each([zero, length], &mut |builder, position| {
-                let is_later = builder.compare("ne", position, zero);
-                builder.when(is_later, &mut |builder| text(builder, ", "));
-                for (place, item) in items(builder, position).into_iter().enumerate() {
-                    text(builder, if place > 0 { ", " } else { "" });
-                    number(builder, item);
-                }
-            });
-            text(builder, " )\n");
-        };
-        text(builder, "---- Sparse Tensor ----\nnse = ");
-        builder.effect("vector.print", &[self.values().length]);
-        let (one, levels) = (builder.index(1), level_sizes(builder, self.encoding, &self.sizes));
-        list(builder, "dim =", one, &mut |_, _| self.sizes.clone());
-        list(builder, "lvl =", one, &mut |_, _| levels.clone());
-        for (level, Level { format, .. }) in
-            self.encoding.levels.iter().enumerate().filter(|level| level.1.format != LevelFormat::Dense)
-        {
-            let (positions, joined) = (self.arrays[2 * level], Self::interleaved(self.encoding, level));
-            if *format != LevelFormat::Singleton {
-                list(builder, &format!("pos[{level}] :"), positions.length, &mut |builder, position| {
-                    vec![builder.index_at(positions.data, position)]
-                });
-            }
-            if !joined.is_empty() {
-                let coordinates = &mut |builder: &mut Builder, position| {
-                    joined.clone().map(|level| self.coordinate(builder, level, position)).collect()
-                };
-                list(builder, &format!("crd[{level}] :"), self.arrays[2 * level + 1].length, coordinates);
-            }
-        }
-        list(builder, "values :", self.values().length, &mut |builder, position| {
-            vec![builder.load(self.values().data, &[position])]
+    fn entries_under(&self, c: &Code, window: Option<Window>, path: &[Value], parent: Value, sink: Sink) {
+        let level = path.len();
+        let Some(properties) = self.format.levels.get(level) else { return sink(path, c.load(self.values(), parent)) };
+        let mut enter =
+            |coordinate, position| self.entries_under(c, window, &[path, &[coordinate]].concat(), position, sink);
+        let keys = window.and_then(|window| match self.format.cuts[level] {
+            (dim, Cut::Whole) => Some(window[dim]),
+            (dim, block @ Cut::Block(size)) => Some([c.div(window[dim][0], size), block.size(c, window[dim][1])]),
+            (_, Cut::Within(_)) => None,
         });
-        text(builder, "----\n");
+        if properties.format == LevelFormat::Singleton {
+            enter(self.coordinate(c, level, parent), parent);
+        } else if self.format.is_dense(level) {
+            let size = self.level_sizes[level];
+            let [start, end] = keys.map_or([c.get(0), size], |[start, end]| [start, c.min(end, size)]);
+            c.each(start, end, |coordinate| enter(coordinate, c.inside(parent, size, coordinate)));
+        } else {
+            let all = self.children(c, level, [parent; 2]);
+            let [start, end] =
+                keys.filter(|_| properties.ordered).map_or(all, |keys| keys.map(|key| self.search(c, level, all, key)));
+            c.each(start, end, |position| enter(self.coordinate(c, level, position), position));
+        }
     }
 }
