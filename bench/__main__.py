@@ -1,6 +1,7 @@
 """Measures Terrace beside LLVM 22 on the same work. See docs/benchmarks.md."""
 
 import argparse
+import importlib
 import operator
 import re
 import sys
@@ -24,6 +25,8 @@ COMMANDS: dict[str, Callable[[argparse.Namespace], Figures]] = {
     "scaling": scaling.measure,
     "formats": formats.measure,
     "mlir": mlir_text.measure,
+    # Only this one needs NumPy and SciPy.
+    "kernels": lambda options: importlib.import_module("kernels").measure(options),
 }
 
 

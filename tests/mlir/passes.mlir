@@ -92,3 +92,40 @@ func.func @timed(%x: f64, %y: f64, %n: index, %wanted: i1) {
   }
   return
 }
+
+// -----
+// Ops that do nothing, or undo another, go.
+// opt: --passes=canonicalize
+// expect: dense<[[true, false], [true, false], [false, false]]>
+// expect: arith.constant 14 : index
+// expect: return %arg0, %arg1, %arg2,
+// expect-not: tensor.
+// expect-not: vector.
+// expect-not: affine.
+// expect-not: scf.
+func.func @idle(%t: tensor<4xf32>, %v: vector<4xf32>, %i: index, %m: memref<9xf32>)
+    -> (tensor<4xf32>, vector<4xf32>, index, vector<3x2xi1>, index) {
+  %c0 = arith.constant 0 : index
+  %no = arith.constant false
+  %x = tensor.extract %t[%i] : tensor<4xf32>
+  %same = tensor.insert %x into %t[%i] : tensor<4xf32>
+  %joined = tensor.concat dim(0) %same : (tensor<4xf32>) -> tensor<4xf32>
+  %none = vector.create_mask %c0 : vector<4xi1>
+  %kept = vector.maskedload %m[%i], %none, %v : memref<9xf32>, vector<4xi1>, vector<4xf32> into vector<4xf32>
+  %both = vector.interleave %kept, %kept : vector<4xf32> -> vector<8xf32>
+  %even, %odd = vector.deinterleave %both : vector<8xf32> -> vector<4xf32>
+  %second = vector.shuffle %both, %odd [8, 9, 10, 11] : vector<8xf32>, vector<4xf32>
+  %mask = vector.constant_mask [2, 1] : vector<3x2xi1>
+  %once = affine.for %k = 14 to 15 iter_args(%old = %c0) -> index {
+    %parts:2 = affine.delinearize_index %k into (3, 5) : index, index
+    %whole = affine.linearize_index [%parts#0, %parts#1] by (3, 5) : index
+    affine.yield %whole : index
+  }
+  %first = scf.while (%a = %i) : (index) -> index {
+    scf.condition(%no) %a : index
+  } do {
+  ^body(%b: index):
+    scf.yield %c0 : index
+  }
+  return %joined, %second, %first, %mask, %once : tensor<4xf32>, vector<4xf32>, index, vector<3x2xi1>, index
+}

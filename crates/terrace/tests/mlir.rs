@@ -54,8 +54,8 @@ const COUNTING_ALLOCATOR: &str = "
     #include <stdlib.h>
     #include <unistd.h>
     static long live;
-    void *malloc(size_t size) { live++; return aligned_alloc(16, (size | 15) + 1); }
-    void free(void *block) { if (block) { live--; block = realloc(block, 0); } }
+    void *malloc(size_t size) { __sync_fetch_and_add(&live, 1); return aligned_alloc(16, (size | 15) + 1); }
+    void free(void *block) { if (block) { __sync_fetch_and_sub(&live, 1); block = realloc(block, 0); } }
     __attribute__((destructor)) static void check(void) { if (live) _exit(99); }";
 
 fn check(case: &str) {
@@ -102,6 +102,7 @@ fn check(case: &str) {
                 succeed(
                     terrace()
                         .args(["run", "case.mlir", level, "--verify-each", "--shared-libs=count.so"])
+                        .args(directives(case, "// flags: "))
                         .current_dir(&folder)
                 ),
                 lines

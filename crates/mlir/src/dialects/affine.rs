@@ -3,6 +3,7 @@
 use super::arith::RMW_KIND;
 use super::prelude::*;
 use super::scf::{a_loop, check_branches};
+use super::shortcuts;
 use crate::parse::AffineScope;
 
 pub static AFFINE: Dialect = Dialect {
@@ -59,11 +60,12 @@ pub static AFFINE: Dialect = Dialect {
             ensure!(op.int("step") > 0, "needs a positive step");
             match_types("results", &op.result_types(), &op.types("inits"))?;
             takes(op, 0, &[vec![Type::INDEX], op.result_types()].concat()).and(yields(op, 0, &op.result_types()))
-        }),
+        }).canonicalize(shortcuts::affine_for),
         op("if", "condition:#set operands:*index -> results:*any then:{1} else:{?}", "~applied:condition,operands ~results:results $then [[ else $else ]] @")
             .effects("regions")
             .implied_terminator("affine.yield")
-            .verify(|op| check_affine_operands(op, "condition", op.operands()).and(check_branches(op))),
+            .verify(|op| check_affine_operands(op, "condition", op.operands()).and(check_branches(op)))
+            .canonicalize(shortcuts::affine_if),
         a_loop(
             "parallel",
             "operands:*index reductions:#list lowerBoundsMap:#map lowerBoundsGroups:#elements upperBoundsMap:#map \
@@ -107,13 +109,13 @@ pub static AFFINE: Dialect = Dialect {
         .verify(|op| {
             ensure!(op.ints("static_basis").iter().all(|&size| size > 0 || size == DYNAMIC), "needs each size of its basis to be positive");
             check_basis(op, op.results().len())
-        }),
+        }).canonicalize(shortcuts::delinearize),
         pure(
             "linearize_index",
             "indices:*index basis:*index static_basis:#i64s disjoint:?#any segmented -> result:index",
             "~either:disjoint,,disjoint _ [ $indices ] by _ ~mixed:basis,static_basis,() @ : %result",
         )
-        .verify(|op| check_basis(op, op.group("indices").len())),
+        .verify(|op| check_basis(op, op.group("indices").len())).fold(shortcuts::linearize),
     ],
 };
 

@@ -2,6 +2,7 @@
 
 use super::folds;
 use super::prelude::*;
+use super::shortcuts;
 
 const fn predicate(name: &'static str, cases: &'static str) -> Enum {
     Enum { name, form: EnumForm::Integer(64), cases, bracketed: false }
@@ -94,8 +95,10 @@ pub static ARITH: Dialect = Dialect {
             "addui_extended",
             "lhs:ints rhs:=lhs -> sum:=lhs overflow:=bool(lhs)",
             "$lhs , $rhs @ : %lhs , %overflow",
-        ),
-        commutative("mulsi_extended mului_extended", "lhs:ints rhs:=lhs -> low:=lhs high:=lhs", BINARY),
+        )
+        .canonicalize(shortcuts::extended),
+        commutative("mulsi_extended mului_extended", "lhs:ints rhs:=lhs -> low:=lhs high:=lhs", BINARY)
+            .canonicalize(shortcuts::extended),
         commutative("addf mulf maximumf minimumf maxnumf minnumf", FLOATS, BINARY_FAST),
         each("subf divf remf", FLOATS, BINARY_FAST),
         each("negf", FLOAT, UNARY),

@@ -9,13 +9,13 @@ use terrace_support::WideInt;
 const MAX_FOLDED_ELEMENTS: i64 = 1 << 12;
 
 /// The number that `value` is, or that fills it.
-fn uniform(module: &Module, value: Value) -> Option<Attr> {
+pub fn uniform(module: &Module, value: Value) -> Option<Attr> {
     let attr = module.constant(value)?;
     attr.as_dense()
         .map_or(Some(attr).filter(|attr| attr.bits().is_some()), |dense| dense.get(0).filter(|_| dense.is_splat()))
 }
 
-fn filled(ty: Type, element: Attr) -> Option<Folded> {
+pub fn filled(ty: Type, element: Attr) -> Option<Folded> {
     match ty.shaped() {
         None => Some(Folded::Constant(element)),
         Some(_) => (ty.is_static() && ty.layout().is_none())

@@ -4,6 +4,7 @@ use super::arith::{CAST, RMW_KIND};
 use super::func::check_visibility;
 use super::prelude::*;
 use super::shaped::*;
+use super::shortcuts;
 
 const ALLOCATION: &str = "sizes:*index symbols:*index alignment:?#i64 segmented -> result:memref";
 const ALLOCATE: &str = "( $sizes ) [[ [ $symbols ] ]] @ : %result";
@@ -179,7 +180,7 @@ pub static MEMREF: Dialect = Dialect {
             ensure!(map.is_permutation() && map.dims == source.rank(), "needs a permutation of its source's dimensions");
             ensure!(map.evaluate(source.shape()).as_deref() == Some(op.result_type().shape()), "needs a result with the permuted sizes");
             same_elements(source, op.result_type())
-        }),
+        }).fold(shortcuts::whole_operand),
         pure("view", "source:memref1 shift:index sizes:*index -> result:memref", "$source [ $shift ] [ $sizes ] @ : %source to %result").verify(|op| {
             let source = op.ty("source");
             ensure!(source.element() == Type::I8 && source.layout().or(op.result_type().layout()).is_none(), "needs a source of `i8`, and identity layouts");

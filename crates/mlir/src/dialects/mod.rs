@@ -13,6 +13,7 @@ pub mod llvm;
 mod memref;
 mod scf;
 pub mod shaped;
+mod shortcuts;
 mod sparse;
 mod tensor;
 pub mod vector;

@@ -1,6 +1,7 @@
 //! `scf`: structured control flow.
 
 use super::prelude::*;
+use super::shortcuts;
 
 const fn control(names: &'static str, signature: &'static str, syntax: &'static str) -> OpSpec {
     op(names, signature, syntax).effects("regions")
@@ -160,7 +161,7 @@ pub static SCF: Dialect = Dialect {
                 let (inits, results) = (op.operand_types(), op.result_types());
                 match_types("values that its condition passes on", &op.module.types(&op.yielded(0)[1..]), &results)?;
                 takes(op, 0, &inits).and(takes(op, 1, &results)).and(yields(op, 1, &inits))
-            }),
+            }).canonicalize(shortcuts::single_while),
         pure("condition", "condition:i1 operands:*any", "( $condition ) @ [[ $operands : %operands ]]").ends("scf.while"),
         pure("yield", "operands:*any", YIELD).ends("scf.for scf.if scf.while scf.execute_region scf.index_switch"),
         a_loop(
@@ -176,7 +177,7 @@ pub static SCF: Dialect = Dialect {
             ensure!(op.group("step").iter().all(|&step| op.module.constant_int(step).is_none_or(|step| step > 0)), "needs positive steps");
             match_types("results", &op.result_types(), &op.types("inits"))?;
             takes(op, 0, &vec![Type::INDEX; rank]).and(yields(op, 0, &op.result_types()))
-        }),
+        }).canonicalize(shortcuts::empty_parallel),
         control("reduce", "operands:*any reductions:*{1}", "[[ ( $operands : %operands ) ]] $reductions @")
             .ends("scf.parallel")
             .terminator("scf.reduce.return")
@@ -200,7 +201,7 @@ pub static SCF: Dialect = Dialect {
             }
             match_types("results", &op.result_types(), &op.types("outputs"))?;
             takes(op, 0, &[vec![Type::INDEX; rank], op.result_types()].concat())
-        }),
+        }).canonicalize(shortcuts::empty_parallel),
         control("forall.in_parallel", "body:{1}", "$body @").ends("scf.forall").traits(Traits::GRAPH).verify(|op| {
             let outputs = op.parent().map_or(&[][..], |forall| forall.args(0));
             let is_combining = |inner: OpRef| inner.is(Traits::UNKNOWN) || inner.name() == "tensor.parallel_insert_slice" && outputs.contains(&inner.operand("dest"));

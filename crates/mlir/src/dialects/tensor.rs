@@ -3,6 +3,7 @@
 use super::arith::CAST;
 use super::prelude::*;
 use super::shaped::*;
+use super::shortcuts;
 
 const PUT_SLICE: &str = "$source into $dest ~mixed:offsets,static_offsets _ ~mixed:sizes,static_sizes _ ~mixed:strides,static_strides @ : %source into %dest";
 
@@ -12,7 +13,8 @@ pub static TENSOR: Dialect = Dialect {
     directives: &[],
     ops: &[
         pure("empty", "sizes:*index -> result:tensor", "( $sizes ) @ : %result").verify(one_size_per_dynamic_dimension),
-        pure("splat", "input:=elem(result) sizes:*index -> result:tensor", "$input [[ [ $sizes ] ]] @ : %result").verify(one_size_per_dynamic_dimension),
+        pure("splat", "input:=elem(result) sizes:*index -> result:tensor", "$input [[ [ $sizes ] ]] @ : %result").verify(one_size_per_dynamic_dimension)
+            .fold(shortcuts::splat),
         pure("from_elements", "elements:*=elem(result) -> result:tensor", "$elements @ : %result").verify(one_operand_per_element).fold(fold_from_elements),
         op("generate", "sizes:*index -> result:tensor body:{1}", "$sizes $body @ : %result")
             .effects("regions")
@@ -27,7 +29,7 @@ pub static TENSOR: Dialect = Dialect {
             .fold(fold_extract),
         op("insert", "value:=elem(dest) dest:tensor indices:*index -> result:=dest", "$value into $dest [ $indices ] @ : %dest")
             .effects("")
-            .verify(|op| one_index_per_dimension(op, "dest", "indices")),
+            .verify(|op| one_index_per_dimension(op, "dest", "indices")).fold(shortcuts::insert),
         pure("cast", "in:anytensor -> out:anytensor", CAST).verify(|op| compatible(op.operand_type(0), op.result_type())).fold(fold_round_trip),
         pure("bitcast", "in:anytensor -> out:anytensor", CAST).fold(fold_round_trip).verify(|op| {
             let (from, to) = (op.operand_type(0), op.result_type());
@@ -63,8 +65,10 @@ pub static TENSOR: Dialect = Dialect {
         pure("expand_shape", "source:anytensor reassociation:#lists output_shape:*index static_output_shape:#i64s -> result:anytensor", EXPAND)
             .verify(check_expand)
             .fold(fold_same_type),
-        pure("reshape", "source:anytensor shape:tensor -> result:anytensor", "$source ( $shape ) @ : ~signature").verify(check_reshape),
-        pure("concat", "dim:#i64 inputs:*tensor -> result:tensor", "dim ( $dim ) $inputs @ : ~signature").verify(|op| check_concat(op, op.int("dim"))),
+        pure("reshape", "source:anytensor shape:tensor -> result:anytensor", "$source ( $shape ) @ : ~signature").verify(check_reshape)
+            .fold(shortcuts::whole_operand),
+        pure("concat", "dim:#i64 inputs:*tensor -> result:tensor", "dim ( $dim ) $inputs @ : ~signature").verify(|op| check_concat(op, op.int("dim")))
+            .fold(shortcuts::whole_operand),
         op(
             "pad",
             "source:tensor low:*index high:*index static_low:#i64s static_high:#i64s nofold:?#unit segmented -> result:tensor body:{1}",
@@ -81,7 +85,7 @@ pub static TENSOR: Dialect = Dialect {
             ensure!(agrees, "needs a result of type `{expected}`");
             check_mixed(op, "low", "static_low").and(check_mixed(op, "high", "static_high"))?;
             compatible(expected, op.result_type()).and(check_generator(op))
-        }),
+        }).fold(shortcuts::whole_operand),
         op(
             "gather",
             "source:tensor indices:tensor gather_dims:#i64s unique:?#unit -> result:tensor",

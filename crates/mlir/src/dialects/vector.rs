@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use super::shaped::{one_index_per_dimension, same_elements};
+use super::shortcuts;
 use super::tensor::{element_at, fold_from_elements, one_operand_per_element};
 use super::vector_checks::*;
 
@@ -38,7 +39,8 @@ pub static VECTOR: Dialect = Dialect {
     ops: &[
         pure("vscale", "-> result:index", "@"),
         pure("step", "-> result:vector", "@ : %result")
-            .verify(|op| require(op.result_type().rank() == 1 && op.result_type().element() == Type::INDEX, "needs a result of rank 1 and of `index`")),
+            .verify(|op| require(op.result_type().rank() == 1 && op.result_type().element() == Type::INDEX, "needs a result of rank 1 and of `index`"))
+            .fold(shortcuts::lanes),
         pure("broadcast", "source:any -> result:anyvector", CONVERT).verify(check_broadcast).fold(|op| {
             let number = || op.module.constant(op.operands()[0])?.bits().cloned();
             fold_same_type(op).or_else(|| Some(Folded::Constant(Attr::dense_of(op.result_type(), [number()?]))))
@@ -56,7 +58,8 @@ pub static VECTOR: Dialect = Dialect {
         pure("from_elements", "elements:*=elem(result) -> result:anyvector", "$elements @ : %result").verify(one_operand_per_element).fold(fold_from_elements),
         pure("to_elements", "source:anyvector -> elements:*=elem(source)", "$source @ : %source")
             .complete(|_, state| Ok(state.add_types("elements", vec![state.ty("source").element(); state.ty("source").count().clamp(0, 1 << 20) as usize])))
-            .verify(|op| require(op.ty("source").count() == op.results().len() as i64, "needs a result for each element")),
+            .verify(|op| require(op.ty("source").count() == op.results().len() as i64, "needs a result for each element"))
+            .canonicalize(shortcuts::taken_apart),
         pure("extract", "source:anyvector position:*index static_position:#i64s -> result:any", "$source ~mixed:position,static_position @ : %result from %source")
             .verify(|op| check_position(op, op.ty("source"), op.result_type()))
             .fold(fold_extract),
@@ -65,21 +68,22 @@ pub static VECTOR: Dialect = Dialect {
             "value:any dest:anyvector position:*index static_position:#i64s -> result:=dest",
             "$value , $dest _ ~mixed:position,static_position @ : %value into %dest",
         )
-        .verify(|op| check_position(op, op.ty("dest"), op.ty("value"))),
+        .verify(|op| check_position(op, op.ty("dest"), op.ty("value"))).fold(shortcuts::insert),
         pure("scalable.extract", "source:vector pos:#i64 -> result:vector", "$source [ $pos ] @ : %result from %source")
             .verify(|op| check_scalable_part(op, op.ty("source"), op.result_type())),
         pure("scalable.insert", "value:vector dest:vector pos:#i64 -> result:=dest", "$value , $dest [ $pos ] @ : %value into %dest")
             .verify(|op| check_scalable_part(op, op.ty("dest"), op.ty("value"))),
         pure("extract_strided_slice", "source:vector offsets:#list sizes:#list strides:#list -> result:vector", CONVERT).verify(check_extract_slice).fold(fold_same_type),
         pure("insert_strided_slice", "value:vector dest:vector offsets:#list strides:#list -> result:=dest", "$value , $dest @ : %value into %dest")
-            .verify(check_insert_slice),
+            .verify(check_insert_slice).fold(shortcuts::whole_operand),
         pure("shuffle", "v1:anyvector v2:anyvector mask:#i64s -> result:vector", "$v1 , $v2 $mask @ : %v1 , %v2")
             .complete(|_, state| Ok(state.add_types("result", [shuffled(state.ty("v1"), state.attr("mask").map_or(0, |mask| mask.ints().len()))])))
-            .verify(check_shuffle),
+            .verify(check_shuffle).fold(shortcuts::shuffle),
         pure("interleave", "lhs:anyvector rhs:=lhs -> result:vector", "$lhs , $rhs @ : %lhs -> %result")
             .verify(|op| match_types("a result", &op.result_types(), &[doubled(op.ty("lhs"))])),
         pure("deinterleave", "source:vector -> even:vector odd:=even", "$source @ : %source -> %even")
-            .verify(|op| match_types("a source", &op.operand_types(), &[doubled(op.result_type())])),
+            .verify(|op| match_types("a source", &op.operand_types(), &[doubled(op.result_type())]))
+            .canonicalize(shortcuts::taken_apart),
         pure("transpose", "source:anyvector permutation:#i64s -> result:anyvector", "$source , $permutation @ : %source to %result")
             .verify(|op| {
                 let (source, order) = (op.ty("source"), permutation(op, "permutation", op.ty("source").rank())?);
@@ -90,9 +94,10 @@ pub static VECTOR: Dialect = Dialect {
             let (sizes, shape) = (op.ints("mask_dim_sizes"), if op.result_type().rank() == 0 { &[1] } else { op.result_type().shape() });
             ensure!(sizes.len() == shape.len() && sizes.iter().zip(shape).all(|(size, &limit)| (0..=limit).contains(size)), "needs a size within each dimension");
             require(!sizes.contains(&0) || sizes.iter().all(|&size| size == 0), "needs all its sizes to be 0 if one is")
-        }),
+        }).fold(shortcuts::lanes),
         pure("create_mask", "operands:*index -> result:mask", "$operands @ : %result")
-            .verify(|op| require(op.operands().len() == op.result_type().rank().max(1), "needs an operand for each dimension")),
+            .verify(|op| require(op.operands().len() == op.result_type().rank().max(1), "needs an operand for each dimension"))
+            .fold(shortcuts::lanes),
         op("mask", "mask:mask passthru:?any -> results:*any body:{1}", "$mask [[ , $passthru ]] $body @ : %mask ~results:results")
             .effects("regions")
             .terminator("vector.yield")
@@ -151,28 +156,28 @@ pub static VECTOR: Dialect = Dialect {
             "$base [ $indices ] , $mask , $value @ : %base , %mask , %value into %result",
         )
         .effects("read base")
-        .verify(check_masked),
+        .verify(check_masked).canonicalize(shortcuts::masked_off),
         op(
             "maskedstore compressstore",
             "base:memref indices:*index mask:mask value:vector alignment:?#align",
             "$base [ $indices ] , $mask , $value @ : %base , %mask , %value",
         )
         .effects("write base")
-        .verify(check_masked),
+        .verify(check_masked).canonicalize(shortcuts::masked_off),
         op(
             "gather",
             "base:buffer indices:*index offsets:vector mask:mask value:vector alignment:?#align -> result:=value",
             "$base [ $indices ] _ [ $offsets ] , $mask , $value @ : %base , %offsets , %mask , %value into %result",
         )
         .effects("read base")
-        .verify(check_masked),
+        .verify(check_masked).canonicalize(shortcuts::masked_off),
         op(
             "scatter",
             "base:buffer indices:*index offsets:vector mask:mask value:vector alignment:?#align -> result:?=base",
             "$base [ $indices ] _ [ $offsets ] , $mask , $value @ : %base , %offsets , %mask , %value ~results:result",
         )
         .effects("write base")
-        .verify(|op| check_masked(op).and(result_for_tensor(op))),
+        .verify(|op| check_masked(op).and(result_for_tensor(op))).canonicalize(shortcuts::masked_off),
         op(
             "transfer_read",
             "base:buffer indices:*index permutation_map:#map padding:=elem(base) mask:?mask in_bounds:#bools segmented -> vector:anyvector",

@@ -25,7 +25,8 @@ fn simplify(builder: &mut Builder, id: Op) -> Option<Vec<Value>> {
         builder.module.ops[id].operands.swap(0, 1);
     }
     let op = builder.module.op(id);
-    let spec = op.def().spec;
+    // A `vector.mask` must keep its one op.
+    let spec = Some(op.def().spec).filter(|_| op.parent().is_none_or(|parent| parent.name() != "vector.mask"))?;
     match spec.fold.filter(|_| op.results().len() == 1).and_then(|fold| fold(op)) {
         Some(Folded::Value(value)) if builder.ty(value) == op.result_type() => Some(vec![value]),
         Some(Folded::Constant(attr))
