@@ -14,6 +14,18 @@ pub struct Subject<'a> {
     pub aliases: Aliases,
 }
 
+/// One line, and the instruction, argument or block that it is about.
+pub struct Note {
+    pub about: Value,
+    pub text: String,
+}
+
+pub type Report = fn(Subject<'_>) -> Vec<Note>;
+
+fn note(about: impl Into<Value>, text: String) -> Note {
+    Note { about: about.into(), text }
+}
+
 struct Names<'a> {
     module: &'a Module,
     function: &'a Function,
@@ -36,7 +48,7 @@ impl<'a> Names<'a> {
 
     fn of(&self, value: impl Into<Value>) -> String {
         let (module, value) = (self.module, value.into());
-        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        let text = <[u8]>::escape_ascii;
         match (self.function.names.get(&value), self.numbers.get(&value), module.split_offset(value)) {
             (Some(&name), ..) => format!("%{}", text(module.str(name))),
             (_, Some(number), _) => format!("%{number}"),
@@ -64,35 +76,38 @@ impl<'a> Names<'a> {
 }
 
 /// Known bits, ranges and sign bits, and for a pointer its place in an object of known size.
-pub fn facts(subject: Subject<'_>) -> String {
+pub fn facts(subject: Subject<'_>) -> Vec<Note> {
     let (names, Subject { module, function, .. }) = (Names::new(&subject), subject);
     let line = |inst: Inst| {
         let (base, offset) = split_pointer(module, function, inst.into());
         if let Some(size) = object_size(module, function, base) {
-            return Some(format!("  {}: at {offset} in {size} bytes\n", names.of(inst)));
+            return Some(note(inst, format!("{}: at {offset} in {size} bytes", names.of(inst))));
         }
         let facts = Some(crate::facts(module, function, inst.into())).filter(|facts| !facts.is_unknown())?;
         let digit =
             |bit: u32| ['?', '0', '1'][(facts.bits.zero >> bit & 1 | (facts.bits.one >> bit & 1) << 1) as usize % 3];
         let (bits, range) = ((0..facts.bits.width).rev().map(digit).collect::<String>(), facts.range);
-        Some(format!(
-            "  {}: bits {bits}, unsigned {:?}, signed {:?}, {} sign bits\n",
-            names.of(inst),
-            range.unsigned(),
-            range.signed(),
-            range.sign_bits()
+        Some(note(
+            inst,
+            format!(
+                "{}: bits {bits}, unsigned {:?}, signed {:?}, {} sign bits",
+                names.of(inst),
+                range.unsigned(),
+                range.signed(),
+                range.sign_bits()
+            ),
         ))
     };
     function.args().chain(function.all_insts()).filter_map(line).collect()
 }
 
 /// Each loop with its counters and what is known of its trip count.
-pub fn loops(subject: Subject<'_>) -> String {
+pub fn loops(subject: Subject<'_>) -> Vec<Note> {
     let (names, Subject { module, function, flow, .. }) = (Names::new(&subject), subject);
     let describe = |id| {
         let (forest, shape) = (flow.loops(), Shape::of(flow, id));
         let mut text = format!(
-            "  loop {}: depth {}, {} blocks",
+            "loop {}: depth {}, {} blocks",
             names.of(forest.header(id)),
             forest.loop_depth(id),
             forest.nodes(id).len()
@@ -112,18 +127,28 @@ pub fn loops(subject: Subject<'_>) -> String {
             _ => {}
         }
         let counters = function.phis(forest.header(id)).filter_map(|phi| shape?.counter(module, function, phi.into()));
-        text + "\n"
-            + &counters
-                .map(|counter| {
-                    format!("    {}: from {} by {}\n", names.of(counter.phi), names.of(counter.start), counter.step)
-                })
-                .collect::<String>()
+        let counters = counters.map(|counter| {
+            note(
+                counter.phi,
+                format!("  {}: from {} by {}", names.of(counter.phi), names.of(counter.start), counter.step),
+            )
+        });
+        std::iter::once(note(forest.header(id), text)).chain(counters).collect::<Vec<_>>()
     };
-    flow.loops().loops().map(describe).collect()
+    flow.loops().loops().flat_map(describe).collect()
+}
+
+/// Each block's immediate dominator.
+pub fn dominance(subject: Subject<'_>) -> Vec<Note> {
+    let (names, Subject { function, flow, .. }) = (Names::new(&subject), subject);
+    let line = |block: Block| {
+        Some(note(block, format!("{}: dominated by {}", names.of(block), names.of(flow.dominators().parent(block)?))))
+    };
+    function.blocks().filter_map(line).collect()
 }
 
 /// Each block's runs for one call, and the probability of each of its edges.
-pub fn frequencies(subject: Subject<'_>) -> String {
+pub fn frequencies(subject: Subject<'_>) -> Vec<Note> {
     let (names, Subject { module, function, flow, .. }) = (Names::new(&subject), subject);
     let estimate = BlockFrequencies::new(module, function, &flow.cfg, flow.loops());
     let line = |block: Block| {
@@ -131,34 +156,37 @@ pub fn frequencies(subject: Subject<'_>) -> String {
         let edges: String = edges
             .map(|(target, probability)| format!(", {:.1}% to {}", 100.0 * probability, names.of(target)))
             .collect();
-        format!("  {}: {:.3}{edges}\n", names.of(block), estimate.frequency(block))
+        note(block, format!("{}: {:.3}{edges}", names.of(block), estimate.frequency(block)))
     };
     function.blocks().map(line).collect()
 }
 
 /// The merges, the version that each write makes, and the nearest write or merge that each load may depend on.
-pub fn memory(subject: Subject<'_>) -> String {
+pub fn memory(subject: Subject<'_>) -> Vec<Note> {
     let (names, Subject { module, function, flow, aliases }) = (Names::new(&subject), subject);
-    let (mut memory, mut text) = (MemorySsa::new(module, function, &flow.cfg, aliases), String::new());
+    let (mut memory, mut notes) = (MemorySsa::new(module, function, &flow.cfg, aliases), Vec::new());
     for &block in flow.cfg.order() {
         let sources: Vec<_> = flow.cfg.predecessors(block).iter().map(|&from| memory.at_end(from)).collect();
         if sources.iter().any(|&source| source != memory.at_start(block)) {
-            text += &format!("  {}: {:?} merges {sources:?}\n", names.of(block), memory.at_start(block));
+            notes.push(note(block, format!("{}: {:?} merges {sources:?}", names.of(block), memory.at_start(block))));
         }
         for inst in function.insts(block) {
             let (before, after) = (memory.before(inst), memory.after(inst));
             if before != after {
-                text += &format!("  {}: makes {after:?} from {before:?}\n", names.inst(inst));
+                notes.push(note(inst, format!("{}: makes {after:?} from {before:?}", names.inst(inst))));
             } else if let Footprint::Region(_) = Footprint::read_by(module, function, inst) {
-                text += &format!("  {}: reads {:?}\n", names.inst(inst), memory.clobber_of(module, function, inst));
+                notes.push(note(
+                    inst,
+                    format!("{}: reads {:?}", names.inst(inst), memory.clobber_of(module, function, inst)),
+                ));
             }
         }
     }
-    text
+    notes
 }
 
 /// For each load and store, whether it may touch the same bytes as each of those shortly before it.
-pub fn aliases(subject: Subject<'_>) -> String {
+pub fn aliases(subject: Subject<'_>) -> Vec<Note> {
     let (names, Subject { module, function, mut aliases, .. }) = (Names::new(&subject), subject);
     let accesses: Vec<_> =
         function.all_insts().filter(|&inst| matches!(function.opcode(inst), Opcode::Load | Opcode::Store)).collect();
@@ -168,7 +196,7 @@ pub fn aliases(subject: Subject<'_>) -> String {
     let line = |pair: [Inst; 2]| {
         let [first, second] = pair.map(|access| Region::of_access(module, function, access));
         let verdict = if aliases.may_alias(module, function, &first, &second) { "may alias" } else { "no alias" };
-        format!("  {}, {}: {verdict}\n", names.inst(pair[0]), names.inst(pair[1]))
+        note(pair[1], format!("{}, {}: {verdict}", names.inst(pair[0]), names.inst(pair[1])))
     };
     pairs.map(line).collect()
 }

@@ -16,7 +16,7 @@ pub(crate) fn typed_pointers() -> Diagnostic {
     Diagnostic::unsupported("typed pointers, which LLVM 17 removed: write `ptr`, or upgrade the file with LLVM's `opt`")
 }
 
-pub(crate) fn int_type(width: u64) -> Result<Type> {
+pub fn int_type(width: u64) -> Result<Type> {
     match u32::try_from(width) {
         Ok(width @ 1..=Type::MAX_INT_WIDTH) => Ok(Type::int(width)),
         _ => Err(Diagnostic::invalid("an integer type must have from 1 to 2^23 bits")),
@@ -28,7 +28,7 @@ pub(crate) fn address_space(number: u64) -> Result<u32> {
     space.ok_or_else(|| Diagnostic::invalid("an address space must be below 2^24"))
 }
 
-pub(crate) fn vector_type(element: Type, lanes: u64, scalable: bool) -> Result<Type> {
+pub fn vector_type(element: Type, lanes: u64, scalable: bool) -> Result<Type> {
     if element.is_target() {
         return Err(Diagnostic::unsupported("vectors of target extension types"));
     }
@@ -55,7 +55,7 @@ fn check_members(module: &Module, members: &[Type]) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn array_type(module: &Module, element: Type, count: u64) -> Result<Type> {
+pub fn array_type(module: &Module, element: Type, count: u64) -> Result<Type> {
     check_members(module, &[element])?;
     if element == Type::X86_AMX {
         return Err(Diagnostic::invalid("an array cannot hold x86_amx"));
@@ -63,12 +63,12 @@ pub(crate) fn array_type(module: &Module, element: Type, count: u64) -> Result<T
     Ok(module.make_array(element, count))
 }
 
-pub(crate) fn struct_type(module: &Module, definition: StructType) -> Result<Type> {
+pub fn struct_type(module: &Module, definition: StructType) -> Result<Type> {
     check_members(module, &definition.fields)?;
     Ok(module.make_struct(definition))
 }
 
-pub(crate) fn function_type(module: &Module, result: Type, params: &[Type], variadic: bool) -> Result<Type> {
+pub fn function_type(module: &Module, result: Type, params: &[Type], variadic: bool) -> Result<Type> {
     if result.is_function() || result == Type::LABEL || result == Type::METADATA {
         return Err(Diagnostic::invalid(format!("a function cannot return {result}")));
     }
@@ -90,7 +90,7 @@ pub(crate) fn target_type(module: &Module, definition: TargetType) -> Result<Typ
 }
 
 /// `zeroinitializer`, `null` or `none`.
-pub(crate) fn zero(module: &Module, ty: Type) -> Result<Value> {
+pub fn zero(module: &Module, ty: Type) -> Result<Value> {
     match module.type_facts(ty).has_zero {
         true => Ok(module.zero(ty)),
         false => Err(Diagnostic::invalid(format!("type {ty} has no zero value"))),
@@ -98,7 +98,7 @@ pub(crate) fn zero(module: &Module, ty: Type) -> Result<Value> {
 }
 
 /// Checks the elements of a struct, array or vector constant.
-pub(crate) fn aggregate(module: &Module, ty: Type, elements: &[Value]) -> Result<Value> {
+pub fn aggregate(module: &Module, ty: Type, elements: &[Value]) -> Result<Value> {
     let is_listable = ty.is_array() || ty.is_struct() && !module.struct_type(ty).opaque || ty.is_vector();
     if !is_listable || ty.is_scalable() || module.element_count(ty) != elements.len() as u64 {
         return Err(Diagnostic::invalid(format!("a constant's {} elements do not fit its type", elements.len())));
@@ -150,6 +150,11 @@ pub(crate) fn expression(
         return Err(Diagnostic::invalid(format!("`{}` cannot be a constant expression", op.opcode.keyword())));
     }
     check_operation(module, op, operands, &constant_types(module, operands)).map_err(Diagnostic::invalid)?;
+    if let Some([Some(low), Some(high)]) = in_range.map(|(low, high)| [low, high].map(|bound| module.as_wide(bound)))
+        && low.signed_cmp(&high).is_ge()
+    {
+        return Err(Diagnostic::invalid("the range must end after it starts"));
+    }
     if op.opcode == Opcode::PtrToInt && module.is_zero(operands[0]) {
         return Ok(module.zero(op.ty));
     }
@@ -186,6 +191,30 @@ pub(crate) fn pointer_auth(module: &Module, given: &[Value]) -> Result<Value> {
         }
         _ => Err(Diagnostic::invalid("`ptrauth` takes a pointer, an i32 key, and then an i64 and up to two pointers")),
     }
+}
+
+/// Checks what both formats require of a debug node's own words.
+pub(crate) fn debug_node(kind: DiKind, words: Vec<u64>) -> Result<DebugNode> {
+    let node = DebugNode { kind, words: words.into() };
+    let needs_identity = || {
+        matches!(kind, DiKind::CompileUnit | DiKind::AssignId)
+            || kind == DiKind::Subprogram && node.number("isDefinition") != 0
+    };
+    let broken = match kind {
+        _ if !node.is_distinct() && needs_identity() => {
+            format!("expected `distinct` before this `!{}`", kind.keyword())
+        }
+        DiKind::File if (node.number("checksum") == 0) != (node.number("checksumkind") == 0) => {
+            "a checksum and its kind go together".into()
+        }
+        DiKind::CompileUnit
+            if node.words[1] & DiSchema::LANGUAGE_IS_NAME == 0 && node.number("sourceLanguageVersion") != 0 =>
+        {
+            "a language's version needs `sourceLanguageName`".into()
+        }
+        _ => return Ok(node),
+    };
+    Err(Diagnostic::invalid(broken))
 }
 
 /// `nocapture`, as LLVM 21 and later write it.

@@ -8,7 +8,7 @@ mod read;
 pub(crate) mod wide_fields;
 mod write;
 
-pub(crate) use read::read;
+pub(crate) use read::{inspect, read};
 pub use write::write_bitcode;
 
 const MAGIC: &[u8] = b"BC\xC0\xDE";

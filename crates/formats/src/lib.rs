@@ -5,6 +5,7 @@
 
 mod assemble;
 mod bitcode;
+mod inspection;
 mod link;
 mod output;
 mod targets;
@@ -12,8 +13,14 @@ mod text;
 
 pub use assemble::MAX_NESTING;
 pub use bitcode::write_bitcode;
+pub use inspection::{Inspection, MAX_ERRORS, Places, inspect};
 pub use link::{NamedModule, link};
-pub use text::{print_function, print_module, print_type, print_value};
+pub use text::{Listing, list_function, print_function, print_module, print_type, print_value};
+
+/// Constructors that check their arguments, as the readers use them.
+pub mod checked {
+    pub use crate::assemble::{aggregate, array_type, function_type, int_type, struct_type, vector_type, zero};
+}
 
 use terrace_ir::Module;
 use terrace_support::Result;

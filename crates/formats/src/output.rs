@@ -136,8 +136,12 @@ impl Callees {
         let args = function.call_args(module, call).map(|arg| function.type_of(module, arg));
         let types = [function.ty(call)].into_iter().chain(args).collect();
         *self.0.entry((intrinsic, types)).or_insert_with_key(|(_, types)| {
-            let name = intrinsic_name(module, intrinsic, types[0], &types[1..]);
+            let mut name = intrinsic_name(module, intrinsic, types[0], &types[1..]);
             let function_type = module.make_function_type(types[0], &types[1..], false);
+            // A declaration with the wrong suffixes may hold the name. Readers go by types, and accept any suffix.
+            while module.find_global(name.as_bytes()).is_some_and(|id| module.global(id).value_type != function_type) {
+                name.push('0');
+            }
             (module.declare_function(&name, function_type).into(), function_type)
         })
     }

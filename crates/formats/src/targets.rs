@@ -5,9 +5,27 @@ use terrace_support::{Diagnostic, Result};
 
 const X86_POINTERS: &str = "p270:32:32-p271:32:32-p272:64:64";
 
+/// The whole layouts of the graphics targets. To an empty layout of theirs, LLVM adds a few parts when it reads
+/// bitcode, and then takes those for all of it, so bitcode must spell them out.
+pub(crate) fn graphics_layout(triple: &str) -> Option<String> {
+    const VECTORS: &str = "i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024";
+    const AMD_POINTERS: &str = "p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-p7:160:256:256:32-p8:128:128:128:48-p9:192:256:256:32";
+    Some(match triple.split('-').next()? {
+        "amdgcn" => format!("e-m:e-{AMD_POINTERS}-{VECTORS}-v2048:2048-n32:64-S32-A5-G1-ni:7:8:9"),
+        "r600" => format!("e-m:e-p:32:32-{VECTORS}-v2048:2048-n32:64-S32-A5-G1"),
+        "spir64" | "spirv64" => format!("e-{VECTORS}-n8:16:32:64-G1"),
+        "spir" | "spirv32" => format!("e-p:32:32-{VECTORS}-n8:16:32:64-G1"),
+        "spirv" => format!("e-{VECTORS}-n8:16:32:64-G10"),
+        _ => return None,
+    })
+}
+
 /// The parts of each architecture's layout that decide sizes and alignments.
 fn usual_layout(triple: &str) -> String {
     let architecture = triple.split('-').next().unwrap_or_default();
+    if let Some(layout) = graphics_layout(triple) {
+        return layout;
+    }
     let is_apple = ["apple", "darwin", "macos", "ios"].iter().any(|name| triple.contains(name));
     let layout = match architecture {
         "x86_64" | "amd64" | "x86_64h" => {
@@ -37,10 +55,7 @@ fn usual_layout(triple: &str) -> String {
         "s390x" => "E-i1:8:16-i8:8:16-i64:64-f128:64-v128:64-a:8:16",
         "nvptx64" => "p6:32:32-i64:64-i128:128-i256:256",
         "nvptx" => "p:32:32-i64:64-i128:128-i256:256",
-        "amdgcn" => "p2:32:32-p3:32:32-p5:32:32-p6:32:32-p7:160:256:256:32-p8:128:128:128:48-i64:64-A5-G1",
-        "spir64" | "spirv64" => "i64:64-G1",
-        "spir" | "spirv32" => "p:32:32-i64:64-G1",
-        "spirv" => "i64:64-G10",
+
         "hexagon" => "p:32:32-a:0-i64:64",
         "msp430" => "p:16:16-i32:16-i64:16-f32:16-f64:16-a:8",
         name if name.starts_with("arm") || name.starts_with("thumb") => {

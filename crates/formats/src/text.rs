@@ -6,5 +6,5 @@ mod lexer;
 mod parse;
 mod print;
 
-pub(crate) use parse::parse;
-pub use print::{print_function, print_module, print_type, print_value};
+pub(crate) use parse::{inspect, parse};
+pub use print::{Listing, list_function, print_function, print_module, print_type, print_value};

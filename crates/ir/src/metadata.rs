@@ -137,6 +137,11 @@ impl Module {
         self.metadata.nodes[id.0 as usize].set(node).is_ok()
     }
 
+    /// Gives a node other contents, for all that refer to it.
+    pub fn redefine_metadata(&mut self, id: Md, node: Metadata) {
+        *self.metadata.nodes.get_mut(id.0 as usize).expect("a node of this module") = node.into();
+    }
+
     pub fn add_metadata(&self, node: Metadata) -> Md {
         Md(self.metadata.nodes.push(node.into()) as u32)
     }

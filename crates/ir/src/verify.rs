@@ -3,18 +3,25 @@
 mod attributes;
 mod body;
 mod calls;
+mod conventions;
 mod debug_info;
 mod exceptions;
 mod globals;
 mod intrinsics;
 mod metadata;
+mod named_intrinsics;
+mod signatures;
+mod special_values;
+mod text_attributes;
+mod type_tags;
 mod typing;
 
 pub use intrinsics::check_intrinsic;
+pub use type_tags::check_type_tag;
 pub use typing::{check_operation, derive_type};
 
-use crate::{Function, GlobalId, Inst, Module};
-use terrace_support::{Diagnostic, Result};
+use crate::{Function, GlobalId, Inst, Module, Str};
+use terrace_support::{BitSet, Diagnostic, Result};
 
 /// The outcome of one check: nothing, or the rule that is broken.
 pub type Checked<T = ()> = Result<T, &'static str>;
@@ -27,7 +34,7 @@ fn require(holds: bool, rule: &'static str) -> Checked {
 /// What breaks a rule. A reader turns it into a place in its input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Culprit {
-    Module,
+    NamedMetadata(Str),
     Global(GlobalId),
     Inst(GlobalId, Inst),
 }
@@ -60,17 +67,44 @@ impl From<Violation> for Diagnostic {
     }
 }
 
+fn first(violations: Vec<Violation>) -> Result<(), Violation> {
+    violations.into_iter().next().map_or(Ok(()), Err)
+}
+
 /// Checks one body: types, control flow, dominance, calls and attachments. It takes time linear in the body's size.
 pub fn verify_function(module: &Module, function: &Function) -> Result<(), Violation> {
-    body::verify(module, function)
+    first(function_violations(module, function))
 }
 
 /// Checks everything but the bodies: globals, their attributes, and named metadata.
 pub fn verify_globals(module: &Module) -> Result<(), Violation> {
-    globals::verify(module)?;
-    metadata::check_named(module)
-        .and_then(|()| debug_info::check(module))
-        .map_err(|rule| Violation { culprit: Culprit::Module, diagnostic: Diagnostic::invalid(rule) })
+    first(global_violations(module))
+}
+
+/// Checks one global, without its body.
+pub fn verify_global(module: &Module, id: GlobalId) -> Result<(), Violation> {
+    first(globals::verify(module, &[id]))
+}
+
+/// Like [`verify_function`], with a broken rule for each instruction that has one.
+pub fn function_violations(module: &Module, function: &Function) -> Vec<Violation> {
+    body::verify(module, function)
+}
+
+/// Like [`verify_globals`], with a broken rule for each global and each named metadata that has one.
+pub fn global_violations(module: &Module) -> Vec<Violation> {
+    let mut violations = globals::verify(module, &module.globals());
+    let mut seen = BitSet::default();
+    for (name, nodes) in &module.named_metadata {
+        let text = module.str(*name);
+        if let Err(rule) =
+            metadata::check_named(module, text, nodes).and_then(|()| debug_info::check(module, text, nodes, &mut seen))
+        {
+            violations
+                .push(Violation { culprit: Culprit::NamedMetadata(*name), diagnostic: Diagnostic::invalid(rule) });
+        }
+    }
+    violations
 }
 
 /// Checks a whole module, reading any body that has not been read yet.

@@ -11,12 +11,15 @@ const PAGE: usize = 4096;
 /// Each symbol has a slot: a jump through its address, that address, and the two words that name a thread-local.
 const SLOT: usize = 32;
 const JUMP_THROUGH_NEXT_WORD: [u8; 8] = [0xFF, 0x25, 2, 0, 0, 0, 0xCC, 0xCC];
+const JUMP_LENGTH: usize = 6;
 
 pub struct Image {
     pub exports: HashMap<String, usize>,
     /// Both in the order of their priorities.
     pub constructors: Vec<usize>,
     pub destructors: Vec<usize>,
+    /// Each ifunc's resolver, and the address of the word that its slot jumps through.
+    pub ifuncs: Vec<(usize, usize)>,
 }
 
 unsafe extern "C" {
@@ -61,6 +64,8 @@ pub fn load(bytes: &[u8], resolver: &mut Resolver) -> Result<Image> {
         *end = size;
         size = size.next_multiple_of(align);
     }
+    let targets = size;
+    size += 8 * file.symbols().filter(|symbol| symbol.elf_symbol().st_type() == STT_GNU_IFUNC).count();
     let mut commons = HashMap::default();
     for symbol in file.symbols().filter(|symbol| symbol.is_common()) {
         size = size.next_multiple_of(symbol.elf_symbol().st_value.get(LittleEndian).max(1) as usize);
@@ -92,20 +97,16 @@ pub fn load(bytes: &[u8], resolver: &mut Resolver) -> Result<Image> {
     let template: &Template =
         Box::leak(Box::new(Template { start: base + first_local, size: ends[1] - first_local, align }));
 
-    let (mut exports, mut addresses) = (HashMap::default(), HashMap::default());
+    let (mut exports, mut addresses, mut ifuncs) = (HashMap::default(), HashMap::default(), Vec::new());
     memory[16..24].copy_from_slice(&(std::ptr::from_ref(template) as usize).to_le_bytes());
     for symbol in file.symbols() {
         let name = symbol.name().map_err(malformed)?;
-        let address = match symbol.section() {
+        let mut address = match symbol.section() {
             SymbolSection::Section(section) => {
                 offsets.get(&section).map_or(0, |offset| base + offset + symbol.address() as usize)
             }
             SymbolSection::Common => base + commons[&symbol.index()],
-            SymbolSection::Undefined if symbol.elf_symbol().st_type() == STT_TLS => {
-                return Err(Diagnostic::unsupported(format!(
-                    "running code that uses a library's thread-local `{name}`"
-                )));
-            }
+
             SymbolSection::Undefined if name == "_GLOBAL_OFFSET_TABLE_" => base,
             SymbolSection::Undefined => match resolver.find(name) {
                 None if !symbol.is_weak() => {
@@ -117,15 +118,26 @@ pub fn load(bytes: &[u8], resolver: &mut Resolver) -> Result<Image> {
             },
             _ => symbol.address() as usize,
         };
-        if symbol.elf_symbol().st_type() == STT_GNU_IFUNC {
-            return Err(Diagnostic::unsupported(format!("running the ifunc `{name}`")));
-        }
-        let words = [
+        let mut words = [
             usize::from_le_bytes(JUMP_THROUGH_NEXT_WORD),
             address,
             std::ptr::from_ref(template) as usize,
             address.wrapping_sub(template.start),
         ];
+        match symbol.elf_symbol().st_type() {
+            STT_TLS if symbol.is_undefined() => {
+                (words[2], words[3]) = (0, std::ffi::CString::new(name).unwrap_or_default().into_raw() as usize)
+            }
+            // The slot stands for the function, and jumps through a word that can still be written.
+            STT_GNU_IFUNC => {
+                let target = targets + 8 * ifuncs.len();
+                ifuncs.push((address, base + target));
+                address = base + symbol.index().0 * SLOT;
+                let distance = base + target - (address + JUMP_LENGTH);
+                (words[0], words[1]) = (words[0] & !(0xFFFF_FFFF << 16) | distance << 16, address);
+            }
+            _ => {}
+        }
         memory[symbol.index().0 * SLOT..][..SLOT].copy_from_slice(words.map(usize::to_le_bytes).as_flattened());
         addresses.insert(symbol.index(), (address, symbol.is_undefined()));
         exports.extend((symbol.is_global() && !symbol.is_undefined()).then(|| (name.to_string(), address)));
@@ -186,5 +198,5 @@ pub fn load(bytes: &[u8], resolver: &mut Resolver) -> Result<Image> {
         file.section_by_name(".eh_frame")
             .inspect(|frames| __register_frame((base + offsets[&frames.index()]) as *const u8));
     }
-    Ok(Image { exports, constructors, destructors })
+    Ok(Image { exports, constructors, destructors, ifuncs })
 }

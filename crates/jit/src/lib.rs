@@ -24,6 +24,13 @@ impl Program {
         image::load(object, &mut unsafe { symbols::Resolver::new(libraries) }?).map(Self)
     }
 
+    /// Like [`load`](Self::load), but with the addresses of some names instead of libraries. No code runs.
+    pub fn load_with(object: &[u8], symbols: &[(&str, *const ())]) -> Result<Self> {
+        let mut resolver = symbols::Resolver::default();
+        resolver.symbols = symbols;
+        image::load(object, &mut resolver).map(Self)
+    }
+
     /// The address of a function or variable that the object exports.
     pub fn address_of(&self, name: &str) -> Option<usize> {
         self.0.exports.get(name).copied()
@@ -35,25 +42,42 @@ impl Program {
     ///
     /// The program's code runs in this process and can do anything. Its `main` must take what C's does, or less.
     pub unsafe fn run_main(&self, args: Vec<CString>) -> Result<c_int> {
+        let main =
+            self.address_of("main").ok_or_else(|| Diagnostic::invalid("there is no public function `main` to run"))?;
+        // SAFETY: the caller vouches for the program.
+        unsafe {
+            // Rust ignores this signal, but a program expects to end by it.
+            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+            Ok(self.initialize(args)(main))
+        }
+    }
+
+    /// Resolves the ifuncs, runs the constructors, and has the destructors run at exit. Returns a way to call a
+    /// function with the arguments of C's `main`.
+    ///
+    /// # Safety
+    ///
+    /// The program's code runs in this process and can do anything, here and in what this returns.
+    pub unsafe fn initialize(&self, args: Vec<CString>) -> impl Fn(usize) -> c_int {
         type Entry = unsafe extern "C" fn(c_int, *const *mut c_char, *const *mut c_char) -> c_int;
         unsafe extern "C" {
             static environ: *const *mut c_char;
         }
-        let main =
-            self.address_of("main").ok_or_else(|| Diagnostic::invalid("there is no public function `main` to run"))?;
         let count = args.len() as c_int;
         let args = args.into_iter().map(CString::into_raw).chain([std::ptr::null_mut()]).collect::<Vec<_>>().leak();
-        // SAFETY: these are addresses of the program's functions, which the caller vouches for.
+        // SAFETY: these are addresses of the program's functions, which the caller vouches for, and of words in its data.
         unsafe {
-            // Rust ignores this signal, but a program expects to end by it.
-            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+            for &(resolver, target) in &self.0.ifuncs {
+                *(target as *mut usize) = std::mem::transmute::<usize, extern "C" fn() -> usize>(resolver)();
+            }
             self.0
                 .destructors
                 .iter()
                 .for_each(|&function| _ = libc::atexit(std::mem::transmute::<usize, extern "C" fn()>(function)));
-            let call = |function: usize| std::mem::transmute::<usize, Entry>(function)(count, args.as_ptr(), environ);
+            let call =
+                move |function: usize| std::mem::transmute::<usize, Entry>(function)(count, args.as_ptr(), environ);
             self.0.constructors.iter().for_each(|&function| _ = call(function));
-            Ok(call(main))
+            call
         }
     }
 }

@@ -6,13 +6,17 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use terrace_support::{Diagnostic, Result};
 
-pub struct Resolver {
+#[derive(Default)]
+pub struct Resolver<'a> {
+    pub symbols: &'a [(&'a str, *const ())],
     given: Vec<*mut c_void>,
-    /// The system's libraries that have not been needed yet, the likeliest last.
-    unloaded: Vec<&'static CStr>,
+    /// How many of [`SYSTEM_LIBRARIES`] have been needed so far.
+    loaded: usize,
 }
 
-impl Resolver {
+const SYSTEM_LIBRARIES: [&CStr; 3] = [c"libm.so.6", c"libstdc++.so.6", c"libatomic.so.1"];
+
+impl Resolver<'_> {
     /// # Safety
     ///
     /// Loading a library runs its constructors.
@@ -34,13 +38,13 @@ impl Resolver {
                 }
             }
         };
-        Ok(Self {
-            given: libraries.iter().map(open).collect::<Result<_>>()?,
-            unloaded: vec![c"libatomic.so.1", c"libstdc++.so.6", c"libm.so.6"],
-        })
+        Ok(Self { given: libraries.iter().map(open).collect::<Result<_>>()?, ..Self::default() })
     }
 
     pub fn find(&mut self, name: &str) -> Option<usize> {
+        if let Some(symbol) = self.symbols.iter().find(|symbol| symbol.0 == name) {
+            return Some(symbol.1 as usize);
+        }
         let text = CString::new(name).ok()?;
         let look_in = |handle: *mut c_void| {
             // SAFETY: the name ends with a zero, and the handle is `dlopen`'s or the default.
@@ -55,7 +59,8 @@ impl Resolver {
         let mut found = own().or_else(|| look_in(libc::RTLD_DEFAULT));
         while found.is_none() {
             // SAFETY: these libraries are the system's own.
-            unsafe { libc::dlopen(self.unloaded.pop()?.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL) };
+            unsafe { libc::dlopen(SYSTEM_LIBRARIES.get(self.loaded)?.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL) };
+            self.loaded += 1;
             found = look_in(libc::RTLD_DEFAULT);
         }
         found

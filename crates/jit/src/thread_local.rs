@@ -13,7 +13,8 @@ pub struct Template {
 /// What the general-dynamic model passes to `__tls_get_addr`.
 #[repr(C)]
 pub struct Variable {
-    template: &'static Template,
+    /// `None` for a library's variable, whose name `offset` then points to.
+    template: Option<&'static Template>,
     offset: usize,
 }
 
@@ -25,6 +26,10 @@ struct Copy {
 }
 
 pub extern "C" fn address(&Variable { template, offset }: &Variable) -> usize {
+    // SAFETY: the name ends with a zero, and is never freed. For a thread-local, `dlsym` gives this thread's copy.
+    let Some(template) = template else {
+        return unsafe { libc::dlsym(libc::RTLD_DEFAULT, offset as *const _) } as usize;
+    };
     thread_local!(static COPIES: Cell<Option<&'static Copy>> = const { Cell::new(None) });
     let found =
         std::iter::successors(COPIES.get(), |copy| copy.next).find(|copy| std::ptr::eq(copy.template, template));

@@ -17,7 +17,10 @@ use terrace_support::{IdVec, Result};
 pub fn run(module: &mut Module, options: &Options<'_>, sink: Sink<'_>) -> Result<()> {
     options.timer.time("coro-split", || crate::coroutines::lower(module))?;
     let threads = if options.bisect_limit.is_some() { 1 } else { options.threads.min(defined_functions(module).len()) };
-    let level = if let Pipeline::Level(level) = options.pipeline { level } else { Level::O2 };
+    let level = match options.pipeline {
+        Pipeline::Level(level) => level,
+        Pipeline::Named(names) => pipeline::level_among(names).unwrap_or(Level::O2),
+    };
     let driver = Driver { runner: Runner::new(options), workers: Workers::new(threads), options, level };
     match options.pipeline {
         Pipeline::Level(level) => driver.carry_out(module, &Plan::of_level(level), sink),
@@ -77,7 +80,10 @@ impl Driver<'_> {
     }
 
     fn read(&self, module: &Module, id: GlobalId) -> Result<Function> {
-        self.time("read", || module.take_body(id))
+        let mut function = self.time("read", || module.take_body(id))?;
+        // A phi in the entry block is legal, though no edge can give it a value.
+        function.for_each_phi(Function::ENTRY, |function, phi| function.replace(phi, module.poison(function.ty(phi))));
+        Ok(function)
     }
 
     fn compact(&self, module: &Module, function: &mut Function) {

@@ -20,6 +20,7 @@ mod lower_hints;
 mod math_calls;
 mod memory;
 mod object_sizes;
+mod pass_list;
 mod pipeline;
 mod program;
 mod range_tests;
@@ -33,7 +34,8 @@ mod unit;
 mod vectorize;
 mod workers;
 
-pub use pipeline::{REQUIRED_PASSES, pass_names};
+pub use pass_list::parse_passes;
+pub use pipeline::{REQUIRED_PASSES, level_among, pass_names};
 pub use remarks::Remarks;
 pub use terrace_analysis::Solver;
 

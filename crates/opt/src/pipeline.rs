@@ -47,6 +47,7 @@ passes! {
     PrintFrequencies "print<block-freq>" |unit| remarks::print(unit, report::frequencies);
     PrintMemory "print<memoryssa>" |unit| remarks::print(unit, report::memory);
     PrintAliases "print<aliases>" |unit| remarks::print(unit, report::aliases);
+    PrintDominance "print<domtree>" |unit| remarks::print(unit, report::dominance);
     Rotate "loop-rotate" loops::rotate::run;
     Hoist "licm" loops::hoist::run;
     Unswitch "simple-loop-unswitch" loops::unswitch::run;
@@ -152,6 +153,14 @@ const ALIASES: &[(&str, &[Step])] = &[
     // The levels leave the sinking to `SinkDown`.
     ("licm", &[Run(Hoist), Run(SinkFromLoops)]),
     ("adce", &[Run(DeadCode)]),
+    ("bdce", &[Run(Simplify), Run(DeadCode)]),
+    ("aggressive-instcombine", &[Run(Simplify), Run(DeadCode)]),
+    ("loop-instsimplify", &[Run(Simplify)]),
+    ("loop-simplifycfg", &[Run(Branches)]),
+    ("unreachableblockelim", &[Run(Branches)]),
+    ("loop-unroll-full", &[Run(Unroll)]),
+    ("loop-sink", &[Run(SinkFromLoops)]),
+    ("lnicm", &[Run(Hoist)]),
     ("jump-threading", &[Run(Thread), Run(Branches)]),
     ("memcpyopt", &[Run(Copies), Run(Fills)]),
     ("loop-deletion", &[Run(Idioms)]),
@@ -243,10 +252,26 @@ impl Plan {
     }
 }
 
+/// The names of whole pipelines.
+const LEVELS: [(&str, Level); 6] = [
+    ("default<O0>", Level::O0),
+    ("default<O1>", Level::O1),
+    ("default<O2>", Level::O2),
+    ("default<O3>", Level::O3),
+    ("default<Os>", Level::Os),
+    ("default<Oz>", Level::Os),
+];
+
+/// The level of the last whole pipeline among `names`.
+pub fn level_among(names: &[String]) -> Option<Level> {
+    names.iter().rev().find_map(|name| Some(LEVELS.iter().find(|level| level.0 == name)?.1))
+}
+
 fn named_plans() -> impl Iterator<Item = (&'static str, Plan)> {
     let alone = Pass::EACH_ALONE.iter().copied().filter(|&(name, _)| name != UseCalleeFacts.name());
     let function_passes = ALIASES.iter().copied().chain(alone).map(|(name, late)| (name, Plan { late, ..Plan::EMPTY }));
-    MODULE_PASSES.iter().copied().chain(function_passes)
+    let levels = LEVELS.into_iter().map(|(name, level)| (name, Plan::of_level(level)));
+    MODULE_PASSES.iter().copied().chain(function_passes).chain(levels)
 }
 
 /// Every name that [`Pipeline::Named`] accepts, sorted.

@@ -2,7 +2,7 @@
 
 use crate::unit::Unit;
 use std::sync::{Mutex, PoisonError};
-use terrace_analysis::report::Subject;
+use terrace_analysis::report::{Report, Subject};
 use terrace_ir::{Function, GlobalId, Inst, Module};
 
 /// Collects remarks from all threads.
@@ -44,11 +44,12 @@ fn place(module: &Module, function: &Function, inst: Inst) -> String {
 }
 
 /// A pass that changes nothing, and prints an analysis.
-pub fn print(unit: &mut Unit<'_>, describe: fn(Subject<'_>) -> String) -> bool {
+pub fn print(unit: &mut Unit<'_>, describe: Report) -> bool {
     let flow = unit.flow();
     if let Some(remarks) = unit.notes.0 {
-        let text =
+        let notes =
             describe(Subject { module: unit.module, function: unit.function, flow: &flow, aliases: unit.aliases() });
+        let text: String = notes.iter().map(|note| format!("  {}\n", note.text)).collect();
         remarks.push(
             unit.function.id,
             format!("@{}:\n{text}", String::from_utf8_lossy(unit.module.global_name(unit.function.id))),

@@ -12,6 +12,8 @@ pub enum DiagnosticKind {
     Invalid,
     /// The input is valid, but Terrace cannot handle it.
     Unsupported,
+    /// The input is valid, but surely a mistake.
+    Warning,
 }
 
 /// A place in a text, with the part of its line that surrounds it.
@@ -72,6 +74,12 @@ impl Diagnostic {
         Self::new(DiagnosticKind::Unsupported, message.into())
     }
 
+    /// Valid input that is surely a mistake.
+    #[cold]
+    pub fn warning(message: impl Into<String>) -> Self {
+        Self::new(DiagnosticKind::Warning, message.into())
+    }
+
     fn new(kind: DiagnosticKind, message: String) -> Self {
         Self(Box::new(Details { kind, message, file: None, position: None }))
     }
@@ -124,8 +132,12 @@ impl fmt::Display for Diagnostic {
             (None, Some(place)) => write!(out, "{}:{}: ", place.line, place.column)?,
             (None, None) => {}
         }
-        let prefix = if *kind == DiagnosticKind::Unsupported { "unsupported: " } else { "" };
-        write!(out, "error: {prefix}{message}")?;
+        let prefix = match kind {
+            DiagnosticKind::Invalid => "error",
+            DiagnosticKind::Unsupported => "error: unsupported",
+            DiagnosticKind::Warning => "warning",
+        };
+        write!(out, "{prefix}: {message}")?;
         if let Some(Position { line, before, after, .. }) = position {
             write!(out, "\n{line:>5} | {before}{after}\n")?;
             let (margin, indent) = (line.to_string().len().max(5), before.chars().count());

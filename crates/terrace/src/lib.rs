@@ -1,4 +1,27 @@
-//! Terrace as a library: read LLVM IR or MLIR, optimize it, and write it again, compile it or run it.
+//! Terrace as a library: build or read IR, change it, optimize it, and write it again, compile it or run it.
+//!
+//! [`Module`] and [`Body`] are the checked interface. It is all safe up to the call of compiled code, and answers
+//! misuse with an `Err`. The `pebble` example is a whole small language on top of it.
+//!
+//! ```
+//! use terrace::{Level, Module, Opcode, Signature, Type};
+//!
+//! let mut module = Module::new();
+//! module.define("average", &Signature::new(Type::F64, &[Type::F64; 2]), |body| {
+//!     let sum = body.binary(Opcode::FAdd, body.param(0)?, body.param(1)?)?;
+//!     let half = body.binary(Opcode::FMul, sum, body.module().float(Type::F64, 0.5)?)?;
+//!     body.ret(Some(half))
+//! })?;
+//! let average = module.jit(Level::O2)?.function::<unsafe extern "C" fn(f64, f64) -> f64>("average")?;
+//! // SAFETY: the function only computes.
+//! assert_eq!(unsafe { average(1.0, 4.0) }, 2.5);
+//! # Ok::<(), terrace::Diagnostic>(())
+//! ```
+//!
+//! # The lower layers
+//!
+//! [`ir`], [`formats`], [`opt`] and the functions of this crate are what the commands are made of. They offer threads,
+//! timers and every corner of the IR, but trust their callers: a wrong id or type there can panic.
 //!
 //! ```
 //! use terrace::{formats, opt};
@@ -12,6 +35,14 @@
 //! # Ok::<(), terrace::Diagnostic>(())
 //! ```
 
+mod api;
+pub mod show;
+
+pub use api::{Block, Body, CFunction, CType, Jit, Module, Signature, Type, Value};
+pub use terrace_ir::{FloatPredicate, IntPredicate, Intrinsic, Opcode};
+pub use terrace_opt::Level;
+
+pub use terrace_analysis as analysis;
 pub use terrace_formats as formats;
 pub use terrace_formats::link;
 pub use terrace_interp as interp;
@@ -22,8 +53,6 @@ pub use terrace_opt as opt;
 pub use terrace_support::{Diagnostic, DiagnosticKind, PassTimer, Result};
 pub use terrace_tensor as tensor;
 pub use terrace_x86::SectionOptions;
-
-use terrace_ir::Module;
 
 /// The target of a module that names none.
 pub const DEFAULT_TRIPLE: &str = "x86_64-unknown-linux-gnu";
@@ -37,19 +66,19 @@ pub enum Artifact {
 }
 
 /// Optimizes a module in place.
-pub fn optimize(module: &mut Module, options: &opt::Options) -> Result<()> {
+pub fn optimize(module: &mut ir::Module, options: &opt::Options) -> Result<()> {
     opt::optimize(module, &for_own_target(module, options), &opt::store_body)
 }
 
 /// The options with the costs of the module's target, unless they have others.
-fn for_own_target<'a>(module: &Module, options: &opt::Options<'a>) -> opt::Options<'a> {
+fn for_own_target<'a>(module: &ir::Module, options: &opt::Options<'a>) -> opt::Options<'a> {
     let names_target = module.triple != ir::Str::EMPTY || module.layout_text != ir::Str::EMPTY;
     let is_x86 = names_target && terrace_x86::is_target_of(module);
     opt::Options { target: options.target.or(is_x86.then_some(&terrace_x86::X86)), ..*options }
 }
 
 /// Takes an MLIR module all the way down to SSA IR for [`DEFAULT_TRIPLE`].
-pub fn lower(source: &mut mlir::Module, options: tensor::Options, timer: &PassTimer) -> Result<Module> {
+pub fn lower(source: &mut mlir::Module, options: tensor::Options, timer: &PassTimer) -> Result<ir::Module> {
     tensor::to_loops(source, options, timer)?;
     let reading = formats::ReadOptions { default_triple: Some(DEFAULT_TRIPLE), ..Default::default() };
     let mut module = formats::read(Vec::new(), reading)?;
@@ -58,7 +87,7 @@ pub fn lower(source: &mut mlir::Module, options: tensor::Options, timer: &PassTi
 }
 
 /// Compiles a module into an object for [`jit::Program::load`].
-pub fn compile_for_jit(module: &mut Module, options: &opt::Options, level: opt::Level) -> Result<Vec<u8>> {
+pub fn compile_for_jit(module: &mut ir::Module, options: &opt::Options, level: opt::Level) -> Result<Vec<u8>> {
     for id in module.globals() {
         // No linker will bring a library's symbols near, or give thread-locals a place beside the executable's.
         let global = module.global_mut(id);
@@ -77,8 +106,34 @@ pub fn compile_for_jit(module: &mut Module, options: &opt::Options, level: opt::
 }
 
 /// Makes every function one for the processor `name`, or for this machine's if that is `native`.
-pub fn set_cpu(module: &mut Module, name: &str) -> Result<()> {
-    terrace_x86::set_cpu(module, name)
+pub fn set_cpu(module: &mut ir::Module, name: &str) -> Result<()> {
+    let name = if terrace_x86::is_target_of(module) { terrace_x86::cpu_named(name)? } else { name };
+    set_function_attribute(module, "target-cpu", |_| name.into());
+    Ok(())
+}
+
+/// Turns features on or off in every function, from a list such as `+avx2,-fma`. A name without a sign is turned on.
+pub fn set_features(module: &mut ir::Module, list: &str) {
+    let signed = |name: &str| if name.starts_with(['+', '-']) { name.to_string() } else { format!("+{name}") };
+    let changes: Vec<_> = list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(signed).collect();
+    set_function_attribute(module, "target-features", |own| {
+        own.into_iter().chain(changes.iter().map(String::as_bytes)).collect::<Vec<_>>().join(&b',')
+    });
+}
+
+/// `value` gets a function's old value, if it has one.
+fn set_function_attribute(module: &mut ir::Module, key: &str, value: impl Fn(Option<&[u8]>) -> Vec<u8>) {
+    let mut lists = terrace_support::HashMap::default();
+    for id in module.defined_functions() {
+        let old = module.global(id).attrs;
+        let new = *lists.entry(old).or_insert_with(|| {
+            let value = module.intern(&value(module.attrs(old, ir::AttrPlace::Function).text(module, key)));
+            module.edit_attrs(old, ir::AttrPlace::Function, |attrs| {
+                attrs.push(ir::Attribute::Text(module.intern(key.as_bytes()), value))
+            })
+        });
+        module.global_mut(id).attrs = new;
+    }
 }
 
 /// The vectors and caches of the processor `name`, for [`tensor::Options`].
@@ -90,27 +145,41 @@ pub fn processor(name: &str) -> Result<tensor::Processor> {
 ///
 /// It should have been read with [`DEFAULT_TRIPLE`] as its default. If `options` asks to see each function after each
 /// pass, each register allocation is proved as well.
-pub fn compile(module: &mut Module, options: &opt::Options, level: opt::Level, artifact: Artifact) -> Result<Vec<u8>> {
+pub fn compile(
+    module: &mut ir::Module,
+    options: &opt::Options,
+    level: opt::Level,
+    artifact: Artifact,
+) -> Result<Vec<u8>> {
     compile_in_sections(module, options, level, artifact, SectionOptions::default())
 }
 
 /// Like [`compile`], with a choice of which definitions get sections of their own.
 pub fn compile_in_sections(
-    module: &mut Module,
+    module: &mut ir::Module,
     options: &opt::Options,
     level: opt::Level,
     artifact: Artifact,
     sections: SectionOptions,
 ) -> Result<Vec<u8>> {
-    let target_options = terrace_x86::Options {
-        format: if artifact == Artifact::Object { terrace_x86::Format::Object } else { terrace_x86::Format::Assembly },
-        sections,
-        optimize: level != opt::Level::O0,
-        check_allocation: options.after_pass.is_some(),
-    };
-    let compiler = terrace_x86::Compiler::new(module, target_options, options.timer)?;
+    let compiler =
+        terrace_x86::Compiler::new(module, target_options(options, level, artifact, sections), options.timer)?;
     opt::optimize(module, &for_own_target(module, options), &|module, _, function| {
         compiler.compile_function(module, function)
     })?;
     compiler.finish(module)
+}
+
+fn target_options(
+    options: &opt::Options,
+    level: opt::Level,
+    artifact: Artifact,
+    sections: SectionOptions,
+) -> terrace_x86::Options {
+    terrace_x86::Options {
+        format: if artifact == Artifact::Object { terrace_x86::Format::Object } else { terrace_x86::Format::Assembly },
+        sections,
+        optimize: level != opt::Level::O0,
+        check_allocation: options.after_pass.is_some(),
+    }
 }

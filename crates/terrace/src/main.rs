@@ -2,14 +2,17 @@
 
 mod command {
     pub mod arguments;
+    pub mod check;
     pub mod files;
+    pub mod link;
     pub mod mlir;
     pub mod run;
+    pub mod show;
 }
 
 mod drivers;
 
-use command::arguments::{Command, Job, Stage};
+use command::arguments::{Command, Job, Request, Stage};
 use command::files::{Input, Output};
 use command::run::Program;
 use std::process::ExitCode;
@@ -24,21 +27,28 @@ fn main() -> ExitCode {
     if let Some(status) = drivers::run_if_asked() {
         return status;
     }
-    let (command, job) = command::arguments::parse();
+    match command::arguments::parse() {
+        Request::Job(command, job) => carry_out(command, &job),
+        Request::Check(check) => command::check::run(&check),
+        Request::Link(link) => command::link::run(&link).map_or_else(fail, |()| ExitCode::SUCCESS),
+    }
+}
+
+fn fail(error: Diagnostic) -> ExitCode {
+    eprintln!("{error}");
+    ExitCode::FAILURE
+}
+
+fn carry_out(command: Command, job: &Job) -> ExitCode {
     let input = Input::new(&job.input);
     report_panics_as_bugs(input.name());
     let timer = PassTimer::new(job.time_passes);
     let remarks = opt::Remarks::default();
-    let outcome = run(command, &job, input, &timer, &remarks);
+    let outcome = run(command, job, input, &timer, &remarks);
     eprint!("{}", remarks.report());
     eprint!("{}", timer.report().unwrap_or_default());
-    match outcome.and_then(|program| program.map_or(Ok(ExitCode::SUCCESS), |program| program.run(&job))) {
-        Ok(status) => status,
-        Err(error) => {
-            eprintln!("{}", error.in_file(input.name()));
-            ExitCode::FAILURE
-        }
-    }
+    let status = outcome.and_then(|program| program.map_or(Ok(ExitCode::SUCCESS), |program| program.run(job)));
+    status.unwrap_or_else(|error| fail(error.in_file(input.name())))
 }
 
 fn report_panics_as_bugs(input: String) {
@@ -57,28 +67,41 @@ fn run(
     timer: &PassTimer,
     remarks: &opt::Remarks,
 ) -> Result<Option<Program>> {
-    let compiles = command != Command::Opt;
-    if job.emit.is_some() && (compiles || !job.is_mlir())
+    let (compiles, is_opt) = (command.compiles(), command == Command::Opt);
+    if job.emit.is_some() && (!is_opt || !job.is_mlir())
         || (job.fast_math || job.loop_threads.is_some()) && !job.is_mlir()
     {
         return Err(Diagnostic::invalid(
             "--emit is for `terrace opt` on MLIR, and --fast-math and --threads are for MLIR",
         ));
     }
-    if job.is_mlir() && !compiles && job.emit != Some(Stage::Llvm) {
+    if job.is_mlir() && is_opt && job.emit != Some(Stage::Llvm) {
         return command::mlir::transform(job, input, timer).map(|()| None);
     }
     let reading = ReadOptions {
-        discard_names: compiles && job.print_after.is_empty() && !job.remarks,
-        default_triple: compiles.then_some(terrace::DEFAULT_TRIPLE),
+        discard_names: matches!(command, Command::Compile | Command::Run) && job.print_after.is_empty() && !job.remarks,
+        default_triple: job
+            .mtriple
+            .as_deref()
+            .or((compiles || command == Command::Interpret).then_some(terrace::DEFAULT_TRIPLE)),
     };
+    let mut places = formats::Places::default();
     // The process ends soon, and freeing a module piece by piece would only delay that.
     let module = Box::leak(Box::new(match job.is_mlir() {
         true => command::mlir::lower(job, input, timer)?,
+        false if command == Command::Interpret && !job.asks_for_passes() => {
+            let inspection = formats::inspect(input.read()?, reading);
+            places = inspection.places;
+            inspection.module.map_err(|mut errors| errors.swap_remove(0))?
+        }
         false => timer.time("read module", || formats::read(input.read()?, reading))?,
     }));
 
+    if let Some(triple) = &job.mtriple {
+        module.triple = module.intern(triple.as_bytes());
+    }
     job.cpu.iter().try_for_each(|name| terrace::set_cpu(module, name))?;
+    job.mattr.iter().for_each(|features| terrace::set_features(module, features));
 
     let observe = |module: &Module, function: &Function, pass: &str| observe(job, module, function, pass);
     let passes = job.pass_list(command);
@@ -93,26 +116,30 @@ fn run(
         skipped: &[],
         after_pass: (job.verify_each || !job.print_after.is_empty()).then_some(&observe),
     };
-    if command == Command::Run {
-        return Program::compile(module, &options, job).map(Some);
-    }
-    if compiles {
-        let (artifact, extension) = if job.text { (Artifact::Assembly, "s") } else { (Artifact::Object, "o") };
-        let output =
-            job.output.as_deref().map_or_else(|| input.sibling_here(extension), |path| Ok(Output::new(path)))?;
-        let bytes = terrace::compile(module, &options, job.level(), artifact)?;
-        return timer.time("write", || output.write(&bytes)).map(|()| None);
-    }
-    if passes.as_ref().map_or(job.level.is_some(), |passes| !passes.is_empty()) {
+    let output = job.output.as_deref().map_or(Output::Standard, Output::new);
+    if matches!(command, Command::Opt | Command::Interpret) && job.asks_for_passes() {
         terrace::optimize(module, &options)?;
     }
-    let output = job.output.as_deref().map_or(Output::Standard, Output::new);
-    let write = if job.text || job.emit.is_some() || output.is_terminal() {
-        formats::print_module
-    } else {
-        formats::write_bitcode
-    };
-    timer.time("write", || output.write(&write(module)?)).map(|()| None)
+    match command {
+        Command::Run => return Program::compile(module, &options, job).map(Some),
+        Command::Interpret => return Program::interpreted(module, places).map(Some),
+        Command::Show(view) => output.write(command::show::render(module, &options, job, view)?.as_bytes()),
+        Command::Compile if job.disable_output => {
+            terrace::compile(module, &options, job.level(), Artifact::Object).map(drop)
+        }
+        Command::Compile => {
+            let (artifact, extension) = if job.text { (Artifact::Assembly, "s") } else { (Artifact::Object, "o") };
+            let output = if job.output.is_some() { output } else { input.sibling_here(extension)? };
+            let bytes = terrace::compile(module, &options, job.level(), artifact)?;
+            timer.time("write", || output.write(&bytes))
+        }
+        // Bodies in bitcode are verified when they are read.
+        Command::Opt if job.disable_output => {
+            module.defined_functions().into_iter().try_for_each(|id| module.take_body(id).map(drop))
+        }
+        Command::Opt => timer.time("write", || output.write_module(module, job.text || job.emit.is_some())),
+    }
+    .map(|()| None)
 }
 
 /// Does what `--print-after` and `--verify-each` ask for.

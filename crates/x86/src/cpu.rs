@@ -1,31 +1,15 @@
-//! Retargets a module's functions to one processor.
+//! The names of processors.
 
 use crate::features::Features;
-use terrace_ir::{AttrPlace, Attribute, Module};
-use terrace_support::{Diagnostic, HashMap, Result};
+use terrace_support::{Diagnostic, Result};
 use terrace_target::Processor;
 
 /// Processors with nothing past SSE2 that the code generator uses.
 const BASELINE: [&str; 6] = ["x86-64", "generic", "k8", "opteron", "nocona", "core2"];
 
-/// Sets each function's `target-cpu`. The features that a function asks for itself stay.
-pub fn set_cpu(module: &mut Module, name: &str) -> Result<()> {
-    let name = known_name(name)?;
-    let (cpu, mut lists) =
-        (Attribute::Text(module.intern(b"target-cpu"), module.intern(name.as_bytes())), HashMap::default());
-    for id in module.defined_functions() {
-        let old = module.global(id).attrs;
-        let new = *lists
-            .entry(old)
-            .or_insert_with(|| module.edit_attrs(old, AttrPlace::Function, |attrs| attrs.push(cpu.clone())));
-        module.global_mut(id).attrs = new;
-    }
-    Ok(())
-}
-
 /// The vectors and caches of the processor `name`. The caches are the smallest that are common with its extensions.
 pub fn processor(name: &str) -> Result<Processor> {
-    let features = Features::of_cpu(known_name(name)?.as_bytes());
+    let features = Features::of_cpu(cpu_named(name)?.as_bytes());
     let (vector_bits, vector_registers, masked_lane_bits, second_cache) = match () {
         () if features.contains(Features::AVX512) => (512, 32, Some(8), 1 << 20),
         () if features.contains(Features::AVX2) => (256, 16, Some(32), 512 << 10),
@@ -34,7 +18,8 @@ pub fn processor(name: &str) -> Result<Processor> {
     Ok(Processor { vector_bits, vector_registers, masked_lane_bits, caches: [32 << 10, second_cache, 8 << 20] })
 }
 
-fn known_name(name: &str) -> Result<&str> {
+/// The processor that `name` stands for, if it is known. `native` is this machine's.
+pub fn cpu_named(name: &str) -> Result<&str> {
     let name = if name == "native" { host_level() } else { name };
     if Features::of_cpu(name.as_bytes()).is_empty() && !BASELINE.contains(&name) {
         let levels = "x86-64, x86-64-v2, x86-64-v3 and x86-64-v4";

@@ -17,7 +17,7 @@ mod select;
 mod sse;
 
 pub use costs::X86;
-pub use cpu::{processor, set_cpu};
+pub use cpu::{cpu_named, processor};
 pub use features::Features;
 pub use terrace_codegen::module::SectionOptions;
 pub use terrace_mc::Format;
@@ -40,8 +40,12 @@ pub struct Options {
     pub check_allocation: bool,
 }
 
+pub type AfterStage<'a> = &'a (dyn Fn(&Module, &Function, &str) -> Result<()> + Sync);
+
 /// Compiles one module: each function on any thread, then [`finish`](Self::finish) writes the file.
 pub struct Compiler<'a> {
+    /// Sees each function after `prepare` and after `legalize`.
+    pub after_stage: Option<AfterStage<'a>>,
     options: Options,
     timer: &'a PassTimer,
     context: Context,
@@ -56,6 +60,14 @@ pub struct Compiler<'a> {
 
 /// The data layout that a module must have, or else leave unstated.
 pub const DATA_LAYOUT: &str = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128";
+
+/// What to call an operation of the code generator's own.
+pub fn operation_name(op: Op) -> Option<String> {
+    Some(match terrace_codegen::Low::of(op)? {
+        terrace_codegen::Low::Target => format!("x86.{}", sse::Sse::of(op).0.name()),
+        low => format!("{low:?}"),
+    })
+}
 
 /// Whether the module is for this target, or names none.
 pub fn is_target_of(module: &Module) -> bool {
@@ -89,6 +101,7 @@ impl<'a> Compiler<'a> {
             .map_err(|error| Diagnostic::from(error).context("in module assembly"))?;
         let facts = ModuleFacts::new(module, options.sections);
         Ok(Self {
+            after_stage: None,
             options,
             timer,
             context,
@@ -134,8 +147,10 @@ impl<'a> Compiler<'a> {
             }
             prepare::join_indirect_branches(module, function);
         });
+        self.after_stage.map_or(Ok(()), |observe| observe(module, function, "prepare"))?;
         let signature =
             timer.time("legalize", || legalize::legalize(module, function, &lower::Lowering { features }))?;
+        self.after_stage.map_or(Ok(()), |observe| observe(module, function, "legalize"))?;
         // The thread's canary is at a fixed offset from `fs`.
         let guard = || module.expr(Op::new(Opcode::IntToPtr, Type::ptr(257)), &[module.int(Type::I64, 40)]);
         let canary = prepare::protect_stack(module, function, guard);

@@ -7,6 +7,7 @@ mod globals;
 mod instructions;
 mod metadata;
 mod types;
+mod upgrades;
 
 use super::bit_reader::{BlockInfo, BlockReader, BlockSpan, Entry, Record, corrupt};
 use super::codes::{block, identification, module as code};
@@ -72,6 +73,10 @@ fn bytes_of(characters: &[u64]) -> Vec<u8> {
     characters.iter().map(|&character| character as u8).collect()
 }
 
+fn checked_name(module: &Module, name: &[u8]) -> Result<Str> {
+    if name.contains(&0) { Err(corrupt("a name holds a null byte")) } else { Ok(module.intern(name)) }
+}
+
 /// An alignment's logarithm plus 1, or 0 for none.
 #[inline]
 fn decode_align(field: u64) -> Result<Option<Align>> {
@@ -133,16 +138,44 @@ struct BitcodeFile {
     lone_attachments: Vec<AtomicU64>,
 }
 
+impl BitcodeFile {
+    fn unverified_body(&self, module: &Module, id: GlobalId) -> Result<Function> {
+        body::read(self, module, id).map_err(|error| error.context(format_args!("in `@{}`", module.shown_name(id))))
+    }
+}
+
 impl BodySource for BitcodeFile {
     fn read(&self, module: &Module, id: GlobalId) -> Result<Function> {
-        let function = body::read(self, module, id)
-            .map_err(|error| error.context(format_args!("in `@{}`", module.shown_name(id))))?;
+        let function = self.unverified_body(module, id)?;
         verify_function(module, &function)?;
         Ok(function)
     }
 }
 
-pub(crate) fn read(mut data: Vec<u8>, options: ReadOptions) -> Result<Module> {
+pub(crate) fn read(data: Vec<u8>, options: ReadOptions) -> Result<Module> {
+    let (mut module, file) = open(data, options)?;
+    verify_globals(&module)?;
+    module.body_source = Some(Box::new(file));
+    Ok(module)
+}
+
+pub(crate) fn inspect(data: Vec<u8>, options: ReadOptions) -> Result<Module, Vec<Diagnostic>> {
+    let (module, file) = open(data, options).map_err(|error| vec![error])?;
+    let mut errors: Vec<_> = global_violations(&module).into_iter().map(Diagnostic::from).collect();
+    for id in module.defined_functions() {
+        match file.unverified_body(&module, id) {
+            Ok(function) => {
+                errors.extend(function_violations(&module, &function).into_iter().map(Diagnostic::from));
+                module.set_body(id, function);
+            }
+            Err(error) => errors.push(error),
+        }
+    }
+    if errors.is_empty() { Ok(module) } else { Err(errors) }
+}
+
+/// Reads all but the bodies, and verifies nothing.
+fn open(mut data: Vec<u8>, options: ReadOptions) -> Result<(Module, BitcodeFile)> {
     if data.starts_with(WRAPPER_MAGIC) {
         let word = |index: usize| Some(u32::from_le_bytes(*data.get(4 * index..)?.first_chunk()?) as usize);
         let wrapped = word(2).zip(word(3)).and_then(|(start, size)| data.get(start..start + size));
@@ -168,11 +201,10 @@ pub(crate) fn read(mut data: Vec<u8>, options: ReadOptions) -> Result<Module> {
     let truncated = || Diagnostic::invalid("truncated or corrupt bitcode: the module or its string table is missing");
     let (span, strings) = module_span.zip(strings).ok_or_else(truncated)?;
     let (mut module, tables) = ModuleReader::new(&data, strings).read(span, options)?;
-    verify_globals(&module)?;
+    upgrades::move_local_imports(&mut module);
     let lone_attachments = tables.metadata.iter().map(|_| AtomicU64::new(u64::MAX)).collect();
     let file = BitcodeFile { data, tables, discard_names: options.discard_names, lone_attachments };
-    module.body_source = Some(Box::new(file));
-    Ok(module)
+    Ok((module, file))
 }
 
 fn check_producer(mut reader: BlockReader) -> Result<()> {

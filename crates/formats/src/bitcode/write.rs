@@ -128,9 +128,11 @@ impl Writer<'_> {
         }
         let nodes = self.number_metadata(&globals);
 
+        let implied_layout = crate::targets::graphics_layout(&String::from_utf8_lossy(module.str(module.triple)))
+            .filter(|_| module.layout_text == Str::EMPTY);
         let properties = [
             (code::TRIPLE, module.str(module.triple)),
-            (code::DATA_LAYOUT, module.str(module.layout_text)),
+            (code::DATA_LAYOUT, implied_layout.as_ref().map_or(module.str(module.layout_text), String::as_bytes)),
             (code::ASSEMBLY, &module.inline_asm),
             (code::SOURCE_FILE_NAME, module.str(module.source_filename)),
         ];

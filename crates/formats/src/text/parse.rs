@@ -12,40 +12,32 @@ mod globals;
 mod instructions;
 mod metadata;
 mod outline;
+mod recovery;
 mod types;
 
 use super::lexer::{Lexer, Token, TokenKind, decimal};
-use crate::ReadOptions;
 use crate::assemble::{self, Intrinsics, MAX_NESTING};
+use crate::{Inspection, Places, ReadOptions};
 use std::borrow::Cow;
 use std::fmt;
 use terrace_ir::*;
 use terrace_support::{Diagnostic, HashMap, IdVec, Result};
 
 pub(crate) fn parse(bytes: &[u8], options: ReadOptions) -> Result<Module> {
-    if bytes.starts_with(b"\xFF\xFE") || bytes.starts_with(b"\xFE\xFF") {
-        return Err(Diagnostic::invalid("the text is in UTF-16; save it as UTF-8"));
-    }
-    let text = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
-    let mut lexer = Lexer::new(text);
-    let mut parser = Parser {
-        token: lexer.next(),
-        lexer,
-        module: Module::default(),
-        discard_names: options.discard_names,
-        depth: 0,
-        types: HashMap::default(),
-        globals: HashMap::default(),
-        global_states: IdVec::new(),
-        comdats: HashMap::default(),
-        attr_groups: HashMap::default(),
-        nodes: metadata::Nodes::default(),
-        intrinsics: Intrinsics::default(),
-        block_addresses: body::BlockAddresses::new(text),
-        body: body::Body::default(),
-    };
+    let mut parser = Parser::new(bytes, options, None);
     parser.whole_module(options.default_triple)?;
     Ok(parser.module)
+}
+
+pub(crate) fn inspect(bytes: &[u8], options: ReadOptions) -> Inspection {
+    let mut parser = Parser::new(bytes, options, Some(Default::default()));
+    let last_error = parser.whole_module(options.default_triple).err();
+    let recovery::Findings { mut errors, offsets } = parser.findings.unwrap_or_default();
+    errors.extend(last_error);
+    Inspection {
+        module: if errors.is_empty() { Ok(parser.module) } else { Err(errors) },
+        places: Places { text: parser.lexer.text.into(), offsets },
+    }
 }
 
 /// What follows a sigil.
@@ -88,9 +80,33 @@ struct Parser<'a> {
     intrinsics: Intrinsics,
     block_addresses: body::BlockAddresses<'a>,
     body: body::Body<'a>,
+    /// `None` if the first error ends the parse.
+    findings: Option<recovery::Findings>,
 }
 
 impl<'a> Parser<'a> {
+    fn new(bytes: &'a [u8], options: ReadOptions, findings: Option<recovery::Findings>) -> Self {
+        let text = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
+        let mut lexer = Lexer::new(text);
+        Self {
+            token: lexer.next(),
+            lexer,
+            module: Module::default(),
+            discard_names: options.discard_names,
+            depth: 0,
+            types: HashMap::default(),
+            globals: HashMap::default(),
+            global_states: IdVec::new(),
+            comdats: HashMap::default(),
+            attr_groups: HashMap::default(),
+            nodes: metadata::Nodes::default(),
+            intrinsics: Intrinsics::default(),
+            block_addresses: body::BlockAddresses::new(text),
+            body: body::Body::default(),
+            findings,
+        }
+    }
+
     #[inline]
     fn advance(&mut self) -> Token<'a> {
         std::mem::replace(&mut self.token, self.lexer.next())

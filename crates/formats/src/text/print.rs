@@ -11,6 +11,7 @@ mod metadata;
 
 use super::lexer::is_name_byte;
 use crate::output::{Bodies, Callees, Numbering};
+use std::ops::Range;
 use terrace_ir::*;
 use terrace_support::{HashMap, HashSet, IdVec, Result};
 
@@ -26,6 +27,35 @@ pub fn print_module(module: &Module) -> Result<Vec<u8>> {
 /// One definition, for people to read. What it refers to by number is not printed.
 pub fn print_function(module: &Module, function: &Function) -> String {
     print_part(&Bodies::none(module), |printer| printer.function(function.id, Some(function)))
+}
+
+/// A function's text, and where its parts are in it.
+pub struct Listing {
+    pub text: String,
+    lines: HashMap<Value, Range<usize>>,
+}
+
+impl Listing {
+    /// The line of an instruction or of a block's label, with its newline. An entry block without a name has none.
+    pub fn line_of(&self, value: Value) -> &str {
+        self.lines.get(&value).map_or("", |line| &self.text[line.clone()])
+    }
+
+    /// Where that line ends; for an argument, where the function's first line does.
+    pub fn end_of(&self, value: Value) -> usize {
+        self.lines.get(&value).map_or_else(|| self.lines[&Function::ENTRY.into()].start, |line| line.end)
+    }
+}
+
+/// Like [`print_function`].
+pub fn list_function(module: &Module, function: &Function) -> Listing {
+    let mut lines = None;
+    let text = print_part(&Bodies::none(module), |printer| {
+        printer.lines = Some(HashMap::default());
+        printer.function(function.id, Some(function));
+        lines = printer.lines.take();
+    });
+    Listing { text, lines: lines.unwrap_or_default() }
 }
 
 pub fn print_type(module: &Module, ty: Type) -> String {
@@ -99,6 +129,8 @@ struct Printer<'a> {
     addressed: HashMap<GlobalId, LocalNames>,
     /// The function being printed.
     current: Option<&'a Function>,
+    /// Where each instruction and label has been printed, if that is wanted.
+    lines: Option<HashMap<Value, Range<usize>>>,
 }
 
 impl<'a> Printer<'a> {
@@ -116,6 +148,14 @@ impl<'a> Printer<'a> {
             locals: LocalNames::default(),
             addressed: HashMap::default(),
             current: None,
+            lines: None,
+        }
+    }
+
+    #[inline]
+    fn end_line(&mut self, value: Value, start: usize) {
+        if let Some(lines) = &mut self.lines {
+            lines.insert(value, start..self.out.len());
         }
     }
 

@@ -1,7 +1,7 @@
 //! Source locations and variable records. They sit beside the instructions, and count as no use and no cost.
 
 use super::{Function, Position};
-use crate::{Block, Inst, Location, Md, Value};
+use crate::{Block, Inst, Location, Md, Module, Value};
 use terrace_support::{IdVec, SmallVec, id};
 
 id!(
@@ -89,6 +89,15 @@ impl Function {
     #[inline]
     pub fn location(&self, loc: Loc) -> Option<&Location> {
         self.debug.locations.get(loc)
+    }
+
+    /// The function's name for a message, with the source file and line of `inst` if it has them.
+    pub fn describe_place(&self, module: &Module, inst: Inst) -> String {
+        let source = self.location(self.loc(inst)).map(|location| {
+            let file = module.debug_text(module.debug_reference(location.scope, "file"), "filename");
+            format!(" ({}:{})", String::from_utf8_lossy(file).escape_debug(), location.line)
+        });
+        format!("`@{}`{}", module.shown_name(self.id), source.unwrap_or_default())
     }
 
     /// The size of a table indexed by location.

@@ -4,7 +4,7 @@ use super::{Checked, require};
 use crate::Attr::{self, *};
 use crate::{AttrList, AttrPlace, AttrSet, AttrSetId, Attribute, Module, Type};
 
-const fn set(kinds: &[Attr]) -> u128 {
+pub(super) const fn set(kinds: &[Attr]) -> u128 {
     let (mut bits, mut index) = (0, 0);
     while index < kinds.len() {
         bits |= 1 << kinds[index] as u8;
@@ -53,7 +53,7 @@ const NEED_INTEGER: u128 = set(&[AllocAlign, SignExt, ZeroExt]);
 const UNIQUE: u128 = set(&[Nest, Returned, StructRet, SwiftAsync, SwiftError, SwiftSelf]);
 /// Those with rules beyond the type that they stand on. Most sets have none of them.
 const INTRICATE: u128 =
-    IN_MEMORY | set(&[ImmArg, Initializes, InReg, Nest, NoFPClass, Range, ReadNone, ReadOnly, SignExt]);
+    IN_MEMORY | set(&[ImmArg, Initializes, InReg, Nest, NoFPClass, Range, ReadNone, ReadOnly, SignExt, NoExt]);
 
 /// Checks the attributes of a function, or of a call whose arguments have the types `params`, `fixed` of them declared.
 pub(super) fn check_list(module: &Module, list: &AttrList, result: Type, params: &[Type], fixed: usize) -> Checked {
@@ -67,13 +67,18 @@ pub(super) fn check_list(module: &Module, list: &AttrList, result: Type, params:
         require(!result.is_void() || !attributes.has(NoUndef), "`noundef` does not apply to `void`")?;
         check_value(module, attributes, result)?;
     }
+    let may_write = module.attr_set(list.function).int(Memory).is_none_or(|memory| memory & 2 != 0);
     let mut seen = 0;
     for (index, (&id, &ty)) in list.params.iter().zip(params).enumerate() {
         let attributes = module.attr_set(id);
         let kinds = attributes.kinds();
         require(kinds & !ON_PARAMS == 0, "an attribute does not apply to parameters")?;
         check_value(module, attributes, ty)?;
-        if kinds & const { UNIQUE | set(&[InAlloca]) } != 0 {
+        if kinds & const { UNIQUE | set(&[InAlloca, Writable]) } != 0 {
+            require(
+                may_write || !attributes.has(Writable),
+                "`writable` needs a function that may write through its arguments",
+            )?;
             require(seen & kinds & UNIQUE == 0, "two parameters have an attribute that only one may have")?;
             seen |= kinds;
             require(
@@ -111,7 +116,7 @@ fn check_intricate_value(module: &Module, attributes: &AttrSet, ty: Type) -> Che
         set(&[ReadNone, ReadOnly, Writable]),
         set(&[InAlloca, ReadOnly]),
         set(&[StructRet, Returned]),
-        set(&[SignExt, ZeroExt]),
+        set(&[NoExt, SignExt, ZeroExt]),
     ];
     let kinds = attributes.kinds();
     require(EXCLUSIVE.iter().all(|group| (kinds & group).count_ones() <= 1), "two attributes exclude each other")?;
@@ -143,6 +148,9 @@ fn check_function(attributes: &AttrSet, params: &[Type]) -> Checked {
     require(attributes.kinds() & !ON_FUNCTIONS == 0, "an attribute does not apply to functions")?;
     let both = |first, second| attributes.has(first) && attributes.has(second);
     require(!both(NoInline, AlwaysInline), "`noinline` and `alwaysinline` exclude each other")?;
+    let clashes =
+        both(OptDebug, OptSize) || both(OptDebug, MinSize) || both(SanitizeRealtime, SanitizeRealtimeBlocking);
+    require(!clashes, "two attributes exclude each other")?;
     if attributes.has(OptNone) {
         require(attributes.has(NoInline), "`optnone` needs `noinline`")?;
         require(attributes.kinds() & set(&[OptSize, MinSize, OptDebug]) == 0, "`optnone` excludes other levels")?;
@@ -166,31 +174,6 @@ fn check_function(attributes: &AttrSet, params: &[Type]) -> Checked {
         require(fits, "`vscale_range` needs ascending powers of two")?;
     }
     Ok(())
-}
-
-/// The rules for text attributes whose values the code generator reads.
-pub(super) fn check_text(module: &Module, attributes: &AttrSet) -> Checked {
-    attributes.all().iter().try_for_each(|attribute| {
-        let &Attribute::Text(key, value) = attribute else { return Ok(()) };
-        let value = module.str(value);
-        let is_number = || str::from_utf8(value).is_ok_and(|text| text.parse::<u32>().is_ok());
-        match module.str(key) {
-            b"frame-pointer" => {
-                let known = matches!(value, b"all" | b"non-leaf" | b"none" | b"reserved" | b"non-leaf-no-reserve");
-                require(known, "\"frame-pointer\" has an unknown value")
-            }
-            b"patchable-function-entry" | b"patchable-function-prefix" | b"warn-stack-size" => {
-                require(is_number(), "a text attribute needs an unsigned number")
-            }
-            b"target-features" => {
-                let mut features = value.split(|&byte| byte == b',').filter(|feature| !feature.is_empty());
-                let signed = features.all(|feature| matches!(feature[0], b'+' | b'-'));
-                require(signed, "each of the \"target-features\" must start with + or -")
-            }
-            b"alloc-variant-zeroed" => require(!value.is_empty(), "\"alloc-variant-zeroed\" must name a function"),
-            _ => Ok(()),
-        }
-    })
 }
 
 /// Whether two lists pass the parameter at `index` in the same way.

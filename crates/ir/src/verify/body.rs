@@ -1,8 +1,10 @@
 //! The structure of a body: complete blocks, phis that match their edges, and definitions that dominate their uses.
 
-use super::{Checked, Violation, calls, check_operation, exceptions, metadata, require};
-use crate::{Attachments, Block, Cfg, Class, DomTree, Function, Inst, MdKind, Module, Opcode, Type, Value, ValueKind};
-use std::cell::OnceCell;
+use super::{Checked, Violation, calls, check_operation, exceptions, metadata, require, special_values};
+use crate::{
+    Attachments, Block, Cfg, Class, DomTree, Function, Inst, MdKind, Module, Op, Opcode, Type, Value, ValueKind,
+};
+use std::cell::{Cell, OnceCell};
 use terrace_support::IdVec;
 use terrace_support::graph::Lists;
 
@@ -23,17 +25,20 @@ struct BodyVerifier<'a> {
     /// Some of the sets of attachments that have been seen to hold nothing to check.
     unconstrained: [Attachments; UNCONSTRAINED],
     has_exceptions: bool,
+    has_special_values: Cell<bool>,
 }
 
-pub(super) fn verify(module: &Module, function: &Function) -> Result<(), Violation> {
+pub(super) fn verify(module: &Module, function: &Function) -> Vec<Violation> {
     let in_function = |rule| Violation::in_global(module, function.id, rule);
     let in_inst = |inst, rule| Violation::in_inst(module, function, inst, rule);
     let signature = module.function_type(module.global(function.id).value_type);
     let has_params = function.args().map(|arg| function.ty(arg)).eq(signature.params.iter().copied());
-    require(has_params, "the arguments differ from the function's type").map_err(in_function)?;
-    require(function.edge_count(Function::ENTRY) == 0, "no branch may lead to the entry block").map_err(in_function)?;
-    require(!function.is_address_taken(Function::ENTRY), "the entry block has no address").map_err(in_function)?;
-
+    let own_rules = require(has_params, "the arguments differ from the function's type")
+        .and(require(function.edge_count(Function::ENTRY) == 0, "no branch may lead to the entry block"))
+        .and(require(!function.is_address_taken(Function::ENTRY), "the entry block has no address"))
+        .and(metadata::check_global_attachments(module, module.global(function.id), function.own_attachments))
+        .and(calls::check_argument_uses(module, function));
+    let mut violations: Vec<_> = own_rules.err().map(in_function).into_iter().collect();
     let mut verifier = BodyVerifier {
         module,
         function,
@@ -45,21 +50,39 @@ pub(super) fn verify(module: &Module, function: &Function) -> Result<(), Violati
         types: Vec::new(),
         unconstrained: [Attachments::NONE; UNCONSTRAINED],
         has_exceptions: false,
+        has_special_values: function
+            .args()
+            .any(|arg| special_values::is_swift_error(module, function, arg.into()))
+            .into(),
     };
     for block in function.blocks() {
-        let last = function.last_inst(block).ok_or_else(|| in_function("a block is empty"))?;
+        let Some(last) = function.last_inst(block) else {
+            violations.push(in_function("a block is empty"));
+            continue;
+        };
         let mut allows_phi = true;
         for inst in function.insts(block) {
-            verifier.check(block, inst, inst == last, allows_phi).map_err(|rule| in_inst(inst, rule))?;
+            if let Err(rule) = verifier.check(block, inst, inst == last, allows_phi) {
+                violations.push(in_inst(inst, rule));
+                // A phi may have left some counts behind.
+                if function.opcode(inst) == Opcode::Phi {
+                    verifier.edges.raw.clear();
+                }
+            }
             allows_phi = function.opcode(inst) == Opcode::Phi;
         }
     }
-    if verifier.has_exceptions {
-        exceptions::check(module, function).map_err(|(inst, rule)| in_inst(inst, rule))?;
+    // The rules between instructions rely on each one's own.
+    if violations.is_empty() {
+        let mut report = |inst, rule| violations.push(in_inst(inst, rule));
+        if verifier.has_exceptions {
+            exceptions::check(module, function, &mut report);
+        }
+        if verifier.has_special_values.get() {
+            special_values::check(module, function, report);
+        }
     }
-    metadata::check_global_attachments(module, module.global(function.id), function.own_attachments)
-        .map_err(in_function)?;
-    calls::check_argument_uses(module, function).map_err(in_function)
+    violations
 }
 
 impl BodyVerifier<'_> {
@@ -72,6 +95,9 @@ impl BodyVerifier<'_> {
             (Opcode::Load | Opcode::Alloca | Opcode::Br, &[only]) => {
                 let (only, ty) = self.operand(block, inst, only)?;
                 check_operation(module, op, &[only], &[ty])?;
+                if op.aux & Op::SWIFTERROR != 0 {
+                    self.has_special_values.set(true);
+                }
             }
             (Opcode::Store | Opcode::ICmp | Opcode::Add, &[first, second]) => {
                 let (first, second) = (self.operand(block, inst, first)?, self.operand(block, inst, second)?);
@@ -111,6 +137,13 @@ impl BodyVerifier<'_> {
         match operand.kind() {
             ValueKind::SmallInt(ty, _) => Ok(ty),
             ValueKind::Block(block) => require(self.exists(block), "a block is deleted").map(|()| Type::LABEL),
+            ValueKind::Global(id) => {
+                let global = self.module.global(id);
+                if self.module.str(global.name).starts_with(b"llvm.") {
+                    self.has_special_values.set(true);
+                }
+                Ok(Type::ptr(global.address_space))
+            }
             _ => Ok(self.module.type_of(operand)),
         }
     }
@@ -136,6 +169,11 @@ impl BodyVerifier<'_> {
         match op.opcode {
             Opcode::Call | Opcode::Intrinsic | Opcode::Invoke | Opcode::CallBr => {
                 self.has_exceptions |= op.opcode == Opcode::Invoke;
+                if op.opcode.has_callee()
+                    && op.call_info().is_some_and(|info| !module.call_info(info).bundles.is_empty())
+                {
+                    self.has_special_values.set(true);
+                }
                 calls::check(module, function, inst, operands, types)
             }
             Opcode::Ret => {

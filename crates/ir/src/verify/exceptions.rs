@@ -1,12 +1,14 @@
 //! Exception handling: pads, and the edges that may lead to them.
 
+use super::named_intrinsics::{bundles, called_stem};
 use super::{Checked, require};
 use crate::{Block, Function, Inst, Module, Opcode, Type, Value};
+use terrace_support::HashMap;
 
 /// Every instruction's own typing rule holds already.
-pub(super) fn check(module: &Module, function: &Function) -> Result<(), (Inst, &'static str)> {
+pub(super) fn check(module: &Module, function: &Function, mut report: impl FnMut(Inst, &'static str)) {
     let has_personality = module.global(function.id).as_function().is_some_and(|info| info.personality.is_some());
-    let mut exception_type = None;
+    let (mut exception_type, mut exits) = (None, HashMap::default());
     for block in function.blocks() {
         let terminator = function.terminator(block);
         let pad = function.first_non_phi(block).filter(|&inst| function.opcode(inst).is_pad());
@@ -15,11 +17,55 @@ pub(super) fn check(module: &Module, function: &Function) -> Result<(), (Inst, &
             require(has_personality, "the function needs a personality")
                 .and(require(block != Function::ENTRY || Some(inst) != pad, "the entry block cannot be a pad"))
                 .and(check_pad(module, function, inst, &mut exception_type))
-                .map_err(|rule| (inst, rule))?;
+                .unwrap_or_else(|rule| report(inst, rule));
         }
-        check_edges(function, block, terminator).map_err(|rule| (terminator, rule))?;
+        let outcome = check_edges(function, block, terminator)
+            .and_then(|()| check_unwinding(module, function, terminator, &mut exits));
+        outcome.unwrap_or_else(|rule| report(terminator, rule));
     }
-    Ok(())
+}
+
+/// Unwinding leaves pads from the inside out, and all that leaves one pad must go to one place.
+fn check_unwinding(
+    module: &Module,
+    function: &Function,
+    terminator: Inst,
+    exits: &mut HashMap<Inst, Option<Inst>>,
+) -> Checked {
+    let op = function.op(terminator);
+    let mut within = match op.opcode {
+        Opcode::Invoke => bundles(module, function, terminator)
+            .find(|bundle| bundle.0 == b"funclet")
+            .and_then(|bundle| bundle.1[0].as_inst()),
+        Opcode::CleanupRet => function.operand(terminator, 0).as_inst(),
+        Opcode::CatchSwitch => Some(terminator),
+        _ => return Ok(()),
+    };
+    let has_target = op.opcode != Opcode::CatchSwitch || op.aux != 0;
+    let target = function.successors(function.block_of(terminator)).next_back().filter(|_| has_target);
+    let target = target.and_then(|block| function.first_non_phi(block));
+    let is_funclet = |pad: Inst| function.opcode(pad).is_pad() && function.opcode(pad) != Opcode::LandingPad;
+    // An intrinsic needs no bundle, and so does not say where it is.
+    let is_intrinsic = op.opcode == Opcode::Invoke && called_stem(module, function, terminator.into()).is_some();
+    if is_intrinsic
+        || target.is_some_and(|pad| !is_funclet(pad))
+        || target.is_none() && op.opcode == Opcode::CatchSwitch
+    {
+        return Ok(());
+    }
+    let outer = target.and_then(|pad| function.operand(pad, 0).as_inst());
+    require(op.opcode == Opcode::Invoke || within != outer, "the pad must be left")?;
+    // Parents can form a cycle only where nothing reaches them.
+    for _ in 0..function.block_capacity() {
+        if within == outer {
+            return Ok(());
+        }
+        let pad = within.filter(|&pad| is_funclet(pad)).ok_or("an unwind edge can enter only one pad")?;
+        require(Some(pad) != target, "a pad cannot handle its own exceptions")?;
+        require(*exits.entry(pad).or_insert(target) == target, "all that unwinds out of a pad must go to one place")?;
+        within = function.operand(pad, 0).as_inst();
+    }
+    Err("pads cannot lie within each other in a cycle")
 }
 
 fn check_pad(module: &Module, function: &Function, inst: Inst, exception_type: &mut Option<Type>) -> Checked {
@@ -61,7 +107,12 @@ fn check_edges(function: &Function, block: Block, terminator: Inst) -> Checked {
             };
             require(fits, "an unwind edge must lead to a pad that can take it")?;
         } else if op.opcode == Opcode::CatchSwitch {
-            require(pad == Some(Opcode::CatchPad), "each handler must start with a `catchpad`")?;
+            let is_own =
+                || function.first_non_phi(target).is_some_and(|pad| function.operand(pad, 0) == terminator.into());
+            require(
+                pad == Some(Opcode::CatchPad) && is_own(),
+                "each handler must start with a `catchpad` of this switch",
+            )?;
         } else {
             require(pad.is_none(), "only unwinding may lead to a pad")?;
         }

@@ -1,24 +1,31 @@
 //! Globals: linkage, initializers, signatures and aliases.
 
 use super::typing::is_value_type;
-use super::{Checked, Violation, attributes, metadata, require};
+use super::{Checked, Violation, attributes, conventions, metadata, require, special_values, text_attributes};
 use crate::*;
 use terrace_support::{BitSet, HashSet};
 
-pub(super) fn verify(module: &Module) -> Result<(), Violation> {
+pub(super) fn verify(module: &Module, ids: &[GlobalId]) -> Vec<Violation> {
+    let mut violations = Vec::new();
     // Thousands of functions share a few sets, whose text is slow to check.
-    let mut checked_text = BitSet::default();
+    let mut checked_text = HashSet::default();
     let mut acyclic = BitSet::default();
-    for id in module.globals() {
+    for &id in ids {
         let global = module.global(id);
         let mut check = || {
             check_linkage(global)?;
+            check_comdat(module, global)?;
             metadata::check_global_attachments(module, global, global.attachments)?;
             match &global.kind {
                 GlobalKind::Function(info) => {
                     let set = module.attr_list(global.attrs).function;
-                    if checked_text.insert(set) {
-                        attributes::check_text(module, module.attr_set(set))?;
+                    let (own, count) = (module.attr_set(set), module.function_type(global.value_type).params.len());
+                    if !checked_text.contains(&set) {
+                        text_attributes::check(module, own, count)?;
+                        let counts_parameters = ["modular-format", "vector-function-abi-variant"]
+                            .iter()
+                            .any(|key| own.text(module, key).is_some());
+                        checked_text.extend((!counts_parameters).then_some(set));
                     }
                     check_function(module, global, info)
                 }
@@ -27,9 +34,9 @@ pub(super) fn verify(module: &Module) -> Result<(), Violation> {
                 GlobalKind::IFunc(resolver) => check_ifunc(module, global, *resolver),
             }
         };
-        check().map_err(|rule| Violation::in_global(module, id, rule))?;
+        violations.extend(check().err().map(|rule| Violation::in_global(module, id, rule)));
     }
-    Ok(())
+    violations
 }
 
 fn check_linkage(global: &Global) -> Checked {
@@ -41,6 +48,10 @@ fn check_linkage(global: &Global) -> Checked {
     }
     let is_elsewhere = global.is_declaration() || linkage == Linkage::AvailableExternally;
     require(!is_elsewhere || global.comdat.is_none(), "a declaration cannot be in a comdat")?;
+    require(
+        global.visibility != Visibility::Hidden || global.dll_storage == DllStorage::Default,
+        "a hidden symbol cannot have DLL storage",
+    )?;
     let is_plain = global.visibility == Visibility::Default && global.dll_storage == DllStorage::Default;
     require(!linkage.is_local() || is_plain, "a local symbol cannot have a visibility or DLL storage")?;
     if global.dll_storage == DllStorage::Import {
@@ -50,9 +61,18 @@ fn check_linkage(global: &Global) -> Checked {
     require(!needs_variable || global.as_variable().is_some(), "only a variable can have this linkage")
 }
 
+fn check_comdat(module: &Module, global: &Global) -> Checked {
+    let is_private_key =
+        global.linkage == Linkage::Private && global.comdat.is_some_and(|id| module.comdats[id].name == global.name);
+    let is_coff = || {
+        let triple = String::from_utf8_lossy(module.str(module.triple));
+        ["windows", "win32", "mingw", "cygwin"].iter().any(|system| triple.contains(system)) && !triple.ends_with("elf")
+    };
+    require(!is_private_key || !is_coff(), "the key of a comdat cannot be private on Windows")
+}
+
 fn check_function(module: &Module, global: &Global, info: &FunctionInfo) -> Checked {
-    const X86_INTERRUPT: CallConv = CallConv(83);
-    let FunctionType { result, params, variadic } = module.function_type(global.value_type);
+    let FunctionType { result, params, .. } = module.function_type(global.value_type);
     let name = module.str(global.name);
     let list = module.attr_list(global.attrs);
     attributes::check_list(module, list, *result, params, params.len())?;
@@ -65,13 +85,9 @@ fn check_function(module: &Module, global: &Global, info: &FunctionInfo) -> Chec
     require(info.defined || info.personality.is_none(), "a declaration cannot have a personality")?;
     let has = |index, attr| module.attrs(global.attrs, AttrPlace::Param(index)).has(attr);
     require(result.is_void() || !has(0, Attr::StructRet) && !has(1, Attr::StructRet), "`sret` needs a `void` result")?;
-    require(
-        !variadic || !matches!(info.call_conv, CallConv::FAST | CallConv::COLD),
-        "this convention is not variadic",
-    )?;
-    let takes_frame = info.call_conv != X86_INTERRUPT || params.is_empty() || has(0, Attr::ByVal);
-    require(takes_frame, "an interrupt handler's first parameter must be `byval`")?;
-
+    if info.call_conv != CallConv::C {
+        conventions::check_function(module, global, info.call_conv)?;
+    }
     if name.starts_with(b"llvm.") {
         // Its signature is checked where it is called.
         return require(!info.defined, "an intrinsic cannot be defined");
@@ -91,11 +107,10 @@ fn check_variable(module: &Module, global: &Global, variable: &Variable) -> Chec
     require(fits, "a variable cannot have this type")?;
     require(global.linkage != Linkage::Appending || ty.is_array(), "an `appending` variable must be an array")?;
     let Some(initializer) = variable.initializer else { return Ok(()) };
-    let is_special = |id| module.global_name(id).starts_with(b"llvm.global_");
-    require(
-        !initializer.as_global().is_some_and(is_special),
-        "the lists of constructors and destructors have no address",
-    )?;
+    let is_special = |part: Value| part.as_global().is_some_and(|id| special_values::has_no_address(module, id));
+    let is_list = module.str(global.name).starts_with(b"llvm.");
+    let takes_address = module.constant_operands(initializer).chain([initializer]).any(is_special);
+    require(is_list || !takes_address, "an intrinsic or a list of constructors has no address")?;
     require(module.type_of(initializer) == ty && facts.sized, "the initializer must have the variable's sized type")?;
     if global.linkage == Linkage::Common {
         let fits = module.is_zero(initializer) && !variable.constant && global.comdat.is_none();
@@ -111,9 +126,9 @@ fn check_variable(module: &Module, global: &Global, variable: &Variable) -> Chec
         b"llvm.used" | b"llvm.compiler.used" => {
             require(element.is_some_and(Type::is_ptr), "expected an `appending` array of pointers")?;
             let is_listed = matches!(module.constant_kind(initializer), Some(ConstantKind::Aggregate(_)));
-            let is_global = |member| base_global(module, member).is_some();
+            let is_global = |member| base_global(module, member).is_some_and(|id| module.global(id).name != Str::EMPTY);
             let fits = is_listed && module.constant_operands(initializer).all(is_global);
-            require(fits || module.element_count(ty) == 0, "each member must be a global")
+            require(fits || module.element_count(ty) == 0, "each member must be a named global")
         }
         _ => Ok(()),
     }
@@ -129,6 +144,7 @@ fn base_global(module: &Module, mut value: Value) -> Option<GlobalId> {
 
 /// `acyclic` holds aliases whose targets have been followed to the end.
 fn check_alias(module: &Module, id: GlobalId, target: Value, acyclic: &mut BitSet<GlobalId>) -> Checked {
+    require(module.global(id).value_type != Type::VOID, "an alias cannot have this type")?;
     let is_address = target.as_global().is_some() || module.as_expr(target).is_some();
     require(
         is_address && module.type_of(target) == module.type_of(id.into()),
@@ -142,6 +158,11 @@ fn check_alias(module: &Module, id: GlobalId, target: Value, acyclic: &mut BitSe
         let Some(next) = base_global(module, target) else { break };
         let global = module.global(next);
         require(!global.is_declaration(), "an alias must point to a definition")?;
+        let is_elsewhere = |global: &Global| global.linkage == Linkage::AvailableExternally;
+        require(
+            is_elsewhere(global) == is_elsewhere(module.global(current)),
+            "an alias and its target must both be `available_externally`, or neither",
+        )?;
         let is_open = matches!(global.kind, GlobalKind::Alias(_)) && global.linkage.is_interposable();
         require(!is_open, "an alias cannot point to an alias that the linker may replace")?;
         current = next;
@@ -151,10 +172,17 @@ fn check_alias(module: &Module, id: GlobalId, target: Value, acyclic: &mut BitSe
 }
 
 fn check_ifunc(module: &Module, global: &Global, resolver: Value) -> Checked {
-    require(global.linkage != Linkage::AvailableExternally, "an ifunc cannot have this linkage")?;
+    require(
+        global.linkage != Linkage::AvailableExternally && global.value_type != Type::VOID,
+        "an ifunc cannot have this linkage or type",
+    )?;
     let resolver = base_global(module, resolver).map(|id| module.global(id));
     let fits = resolver.is_some_and(|resolver| match &resolver.kind {
-        GlobalKind::Function(info) => info.defined && module.function_type(resolver.value_type).result.is_ptr(),
+        GlobalKind::Function(info) => {
+            info.defined
+                && resolver.linkage != Linkage::AvailableExternally
+                && module.function_type(resolver.value_type).result.is_ptr()
+        }
         kind => matches!(kind, GlobalKind::Alias(_)),
     });
     require(fits, "the resolver must be a defined function that returns a pointer")

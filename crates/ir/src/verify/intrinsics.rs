@@ -2,7 +2,7 @@
 
 use super::{Checked, require};
 use crate::Intrinsic::{self, *};
-use crate::{Attr, AttrPlace, Attribute, Function, Inst, Module, Opcode, Type, Value};
+use crate::{Attr, AttrShape, Function, Module, Opcode, Type, Value};
 
 /// Checks that `intrinsic` may have this result and these arguments.
 pub fn check_intrinsic(module: &Module, intrinsic: Intrinsic, result: Type, args: &[Type]) -> Checked {
@@ -114,68 +114,29 @@ pub(super) fn check_arguments(module: &Module, function: &Function, intrinsic: I
         _ => &[],
     };
     let is_number = |&arg: &Value| arg.as_small_int().is_some() || module.as_bits(arg).is_some();
-    require(immediates.iter().all(is_number), "an `immarg` argument must be a constant number")
+    require(immediates.iter().all(is_number), "an `immarg` argument must be a constant number")?;
+    let is_below = |index: usize, limit: u64| module.as_u64(args[index]).is_some_and(|number| number < limit);
+    let fits = match intrinsic {
+        IsFPClass => is_below(1, 1 << 10),
+        Prefetch => is_below(1, 2) && is_below(2, 4) && is_below(3, 2),
+        _ => true,
+    };
+    require(fits, "an `immarg` argument is out of its range")
 }
 
-/// The rules for a call of an intrinsic that Terrace knows only by its `name`, which here lacks the `llvm.`.
-pub(super) fn check_by_name(
-    module: &Module,
-    function: &Function,
-    call: Inst,
-    name: &[u8],
-    args: &[Value],
-    types: &[Type],
-) -> Checked {
-    let (op, is) = (function.op(call), |stem: &str| {
-        name.strip_prefix(stem.as_bytes()).is_some_and(|rest| matches!(rest, [] | [b'.', ..]))
-    });
-    // A generic intrinsic is called by name only in unusual ways, such as by `invoke`.
-    if let Some((callee, intrinsic)) =
-        function.direct_callee(call).and_then(|id| Some((id, Intrinsic::from_name(module.global_name(id))?)))
-    {
-        require(!module.function_type(module.global(callee).value_type).variadic, "the intrinsic is not variadic")?;
-        check_intrinsic(module, intrinsic, op.ty, types)?;
-    }
-    for (index, (&arg, &ty)) in args.iter().zip(types).enumerate() {
-        require(ty != Type::X86_AMX || !arg.is_constant(), "a tile cannot be a constant")?;
-        let [_, declared] = function.call_attr_sets(module, call, AttrPlace::Param(index));
-        if let (true, Some(&Attribute::Range(low, high))) = (declared.has(Attr::ImmArg), declared.get(Attr::Range))
-            && let [Some(arg), Some(low), Some(high)] = [arg, low, high].map(|value| module.as_wide(value))
-        {
-            require((&arg - &low).unsigned_cmp(&(&high - &low)).is_lt(), "an `immarg` argument is out of its range")?;
+/// The bundles of `llvm.assume` are attributes.
+pub(super) fn check_assumption(tag: &[u8], types: &[Type]) -> Checked {
+    let attribute = Attr::from_keyword(tag);
+    let fits = match (tag, attribute.map(Attr::shape), types) {
+        (b"ignore", ..) => true,
+        (b"separate_storage", _, [first, second]) => first.is_ptr() && second.is_ptr(),
+        (b"align", _, [pointer, numbers @ ..]) => {
+            pointer.is_ptr() && matches!(numbers.len(), 1 | 2) && numbers.iter().all(|ty| ty.is_int())
         }
-    }
-    if is("gcroot") || is("gcread") || is("gcwrite") || is("experimental.gc.statepoint") {
-        let has_collector = module.global(function.id).as_function().is_some_and(|info| info.gc.is_some());
-        require(has_collector, "the calling function must name its garbage collector")?;
-        let has_type = function.call_has_attr(module, call, AttrPlace::Param(2), Attr::ElementType);
-        require(has_type || !name.starts_with(b"experimental"), "a statepoint's target needs `elementtype`")
-    } else if is("experimental.guard") || is("experimental.deoptimize") {
-        let bundles = op.call_info().map_or(&[][..], |info| &module.call_info(info).bundles);
-        let has_state = bundles.iter().any(|bundle| module.str(bundle.0) == b"deopt");
-        let returns = function.next_inst(call).is_some_and(|next| function.opcode(next) == Opcode::Ret);
-        require(has_state && op.opcode == Opcode::Call, "this intrinsic needs a plain call with a \"deopt\" bundle")?;
-        require(returns || is("experimental.guard"), "a return must follow `llvm.experimental.deoptimize`")
-    } else if is("localescape") {
-        let is_slot = |&arg: &Value| function.defined_by(arg, Opcode::Alloca).is_some() || module.is_zero(arg);
-        require(
-            function.block_of(call) == Function::ENTRY && args.iter().all(is_slot),
-            "`llvm.localescape` takes the entry's slots",
-        )
-    } else if is("get.active.lane.mask") {
-        require(op.ty.is_vector() && op.ty.scalar() == Type::I1, "a mask must be a vector of i1")
-    } else if is("experimental.memset.pattern") {
-        require(types.get(1).is_some_and(|&ty| module.is_sized(ty)), "the pattern must have a size")
-    } else if is("reloc.none") {
-        require(
-            matches!(args, [name] if name.as_metadata().and_then(|name| module.md_string(name)).is_some()),
-            "expected a string",
-        )
-    } else if is("matrix.transpose") || is("matrix.multiply") {
-        let size = |index: Option<usize>| index.and_then(|index| module.as_u64(*args.get(index)?)).unwrap_or(0);
-        let (rows, columns) = (size(Some(if is("matrix.multiply") { 2 } else { 1 })), size(args.len().checked_sub(1)));
-        require(rows.checked_mul(columns) == Some(op.ty.lanes().into()), "the result must have a lane for each element")
-    } else {
-        Ok(())
-    }
+        (b"dereferenceable", _, [pointer, size]) => pointer.is_ptr() && size.is_int(),
+        (_, Some(AttrShape::Int), _) => types.len() == 2,
+        (_, Some(_), _) => types.len() <= 2,
+        _ => tag == b"nocapture",
+    };
+    require(fits, "a bundle of `llvm.assume` must be an attribute with its operands")
 }

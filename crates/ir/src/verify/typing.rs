@@ -225,7 +225,7 @@ fn check_gep(module: &Module, op: Op, operands: &[Value], types: &[Type]) -> Che
     Ok(())
 }
 
-fn is_valid_cast(module: &Module, opcode: Opcode, from: Type, to: Type) -> bool {
+pub(super) fn is_valid_cast(module: &Module, opcode: Opcode, from: Type, to: Type) -> bool {
     let (source, result) = (from.scalar(), to.scalar());
     if opcode == Opcode::BitCast && !source.is_ptr() && !result.is_ptr() {
         let bits = |ty: Type| if ty == Type::X86_AMX { 8192 } else { u64::from(ty.width()) * u64::from(ty.lanes()) };

@@ -1,10 +1,9 @@
 //! The command line.
 
-use clap::builder::PossibleValuesParser;
-use clap::{Args, Parser, ValueEnum};
+use clap::{Args, CommandFactory, Parser, ValueEnum};
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use terrace::opt::{self, Level};
 
 /// A fast optimizing compiler for LLVM IR and MLIR
@@ -24,8 +23,110 @@ enum Line {
         shared_libs: Vec<PathBuf>,
         /// The program's arguments; put -- before any that start with a dash
         args: Vec<OsString>,
+        /// Run it in the interpreter, which stops at undefined behavior; no pass runs unless asked for
+        #[arg(long)]
+        interpret: bool,
+    },
+    /// Join modules into one
+    Link(Link),
+    /// Report every error in modules, and legal code that is surely a mistake
+    Check(Check),
+    /// Show a module as a table, as annotated IR, as a graph, or as a page of its passes
+    Show {
+        view: View,
+        #[command(flatten)]
+        job: Job,
+        /// Show only this function [default: all, or main for a view of one]
+        #[arg(long, value_name = "NAME")]
+        function: Option<String>,
     },
 }
+
+pub enum Request {
+    Job(Command, Box<Job>),
+    Link(Link),
+    Check(Check),
+}
+
+#[derive(Args)]
+pub struct Link {
+    /// LLVM IR as text or bitcode
+    #[arg(required = true)]
+    pub inputs: Vec<PathBuf>,
+    /// Where to write; - is standard output
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    pub output: PathBuf,
+    /// Write text, not bitcode
+    #[arg(short = 'S')]
+    pub text: bool,
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// LLVM IR as text or bitcode, or MLIR in .mlir files; - is standard input
+    #[arg(default_value = "-")]
+    pub inputs: Vec<PathBuf>,
+    /// Fail on warnings too
+    #[arg(long)]
+    pub deny_warnings: bool,
+    /// Read the inputs as MLIR, whatever their names
+    #[arg(long)]
+    pub mlir: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum View {
+    /// How often each instruction occurs
+    Counts,
+    /// IR with each value's known bits and range
+    KnownBits,
+    /// IR with its loops, their counters and trip counts
+    Loops,
+    /// IR with the estimated frequencies of blocks and edges
+    BlockFreq,
+    /// IR with the versions of memory that each access reads and makes
+    Memoryssa,
+    /// IR with the earlier accesses that each one may alias
+    Aliases,
+    /// IR with each block's immediate dominator
+    Dominance,
+    /// The control-flow graph, for Graphviz
+    Cfg,
+    /// The dominator tree, for Graphviz
+    Dominators,
+    /// The call graph, for Graphviz
+    Calls,
+    /// One function's selection DAG before legalizing, for Graphviz
+    Dag,
+    /// The same after legalizing
+    LegalDag,
+    /// An HTML page that follows one function through every pass to assembly, by default at -O2
+    Passes,
+}
+
+impl View {
+    pub fn compiles(self) -> bool {
+        matches!(self, Self::Dag | Self::LegalDag | Self::Passes)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum FileType {
+    Obj,
+    Asm,
+    Null,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum RelocationModel {
+    Pic,
+    Static,
+    DynamicNoPic,
+}
+
+/// The passes of a pipeline, in a row.
+#[derive(Clone)]
+struct PassList(Vec<String>);
 
 /// A stage on MLIR's way down.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -43,12 +144,25 @@ pub enum Command {
     Compile,
     Opt,
     Run,
+    Interpret,
+    Show(View),
+}
+
+impl Command {
+    pub fn compiles(self) -> bool {
+        match self {
+            Self::Compile | Self::Run => true,
+            Self::Opt | Self::Interpret => false,
+            Self::Show(view) => view.compiles(),
+        }
+    }
 }
 
 #[derive(Args)]
 #[command(args_override_self = true)]
 pub struct Job {
     /// LLVM IR as text or bitcode, or MLIR in a .mlir file; - is standard input
+    #[arg(default_value = "-")]
     pub input: PathBuf,
     /// Where to write; - is standard output [default: NAME.o or NAME.s for compile, - for opt]
     #[arg(short, long, value_name = "FILE")]
@@ -62,12 +176,29 @@ pub struct Job {
     /// How many threads to use; the output is the same for any number [default: all cores]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// Run these passes instead of those of the level
-    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = pass_or(""), hide_possible_values = true)]
-    passes: Option<Vec<String>>,
+    /// Run these passes instead of those of the level, in LLVM's syntax; default<O2> is a whole level
+    #[arg(long, value_name = "A,B", value_parser = pass_list)]
+    passes: Option<PassList>,
     /// Make code for this processor, such as x86-64-v3 or znver4; native is this machine's
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, visible_alias = "mcpu", value_name = "NAME")]
     pub cpu: Option<String>,
+    /// Turn features of the processor on or off, as in +avx2,-fma
+    #[arg(long, value_name = "A,B", allow_hyphen_values = true)]
+    pub mattr: Vec<String>,
+    /// Take the module to be for this target
+    #[arg(long, value_name = "TRIPLE")]
+    pub mtriple: Option<String>,
+    /// What compile writes
+    #[arg(long, value_name = "TYPE")]
+    filetype: Option<FileType>,
+    /// Code is always position-independent, which serves each of these
+    #[arg(long, value_name = "MODEL")]
+    relocation_model: Option<RelocationModel>,
+    /// Write nothing
+    #[arg(long)]
+    pub disable_output: bool,
+    #[arg(skip)]
+    pub function: Option<String>,
     /// Read the input as MLIR, whatever its name
     #[arg(long)]
     mlir: bool,
@@ -88,7 +219,7 @@ pub struct Job {
     #[arg(long)]
     pub time_passes: bool,
     /// Show each function after these passes, or after all
-    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = pass_or("all"), hide_possible_values = true)]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = pass_or_all)]
     pub print_after: Vec<String>,
     /// Run the verifier after each pass
     #[arg(long)]
@@ -110,53 +241,67 @@ pub fn level(text: &str) -> Result<Level, &'static str> {
     levels.iter().find(|level| level.0 == text).map(|level| level.1).ok_or("expected 0, 1, 2, 3 or s")
 }
 
-/// The names are listed only when a pass is given, so that a plain compile does not pay for them.
-fn pass_or(other: &'static str) -> impl clap::builder::TypedValueParser<Value = String> {
-    #[derive(Clone)]
-    struct PassName(&'static str);
+fn pass_list(text: &str) -> Result<PassList, String> {
+    let known: Vec<_> = opt::pass_names().into_iter().chain(terrace::mlir::passes::names()).collect();
+    opt::parse_passes(text, &known).map(PassList).map_err(|error| error.message().into())
+}
 
-    impl clap::builder::TypedValueParser for PassName {
-        type Value = String;
+fn pass_or_all(name: &str) -> Result<String, String> {
+    if name == "all" { Ok(name.into()) } else { pass_list(name).map(|list| list.0.concat()) }
+}
 
-        fn parse_ref(
-            &self,
-            command: &clap::Command,
-            arg: Option<&clap::Arg>,
-            value: &std::ffi::OsStr,
-        ) -> Result<String, clap::Error> {
-            match value == self.0 {
-                true => Ok(self.0.into()),
-                false => PossibleValuesParser::new(opt::pass_names().into_iter().chain(terrace::mlir::passes::names()))
-                    .parse_ref(command, arg, value),
-            }
-        }
-    }
-
-    PassName(other)
+/// LLVM's tools spell long options with one dash, and so do their users.
+fn with_two_dashes(words: Vec<OsString>) -> Vec<OsString> {
+    let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
+    let name_in = |word: &OsString| {
+        let name = word.to_str()?.strip_prefix('-')?.split('=').next()?;
+        (name.len() > 3 && !name.starts_with('-')).then(|| name.to_string())
+    };
+    // Listing the options takes time that a plain compile should not pay for.
+    let line = std::cell::LazyCell::new(Line::command);
+    let is_long = |name: String| {
+        let mut options = line.get_subcommands().flat_map(clap::Command::get_arguments);
+        options.any(|option| option.get_long_and_visible_aliases().is_some_and(|names| names.contains(&name.as_str())))
+    };
+    let respell = |(index, word): (usize, OsString)| {
+        if index < end && name_in(&word).is_some_and(is_long) { ["-".into(), word].into_iter().collect() } else { word }
+    };
+    words.into_iter().enumerate().map(respell).collect()
 }
 
 /// Exits if the line is wrong, or asks for help.
-pub fn parse() -> (Command, Job) {
-    // LLVM's tools spell long options with one dash, and so do their users.
-    let with_two_dashes = |word: OsString| {
-        let name = word.to_str().and_then(|word| word.split('=').next());
-        let is_long =
-            matches!(name, Some("-passes" | "-time-passes" | "-print-after" | "-verify-each" | "-shared-libs"));
-        if is_long { ["-".into(), word].into_iter().collect() } else { word }
-    };
-    match Line::parse_from(std::env::args_os().map(with_two_dashes)) {
+pub fn parse() -> Request {
+    let (command, mut job) = match Line::parse_from(with_two_dashes(std::env::args_os().collect())) {
+        Line::Link(link) => return Request::Link(link),
+        Line::Check(check) => return Request::Check(check),
         Line::Compile(job) => (Command::Compile, job),
         Line::Opt(job) => (Command::Opt, job),
-        Line::Run { job, shared_libs, args } => {
-            let (level, cpu) = (job.level.or(Some(Level::O2)), job.cpu.clone().or(Some("native".into())));
-            (Command::Run, Job { level, cpu, shared_libs, args, ..job })
+        Line::Show { view, job, function } => (Command::Show(view), Job { function, ..job }),
+        Line::Run { job, shared_libs, args, interpret } => {
+            (if interpret { Command::Interpret } else { Command::Run }, Job { shared_libs, args, ..job })
         }
-    }
+    };
+    let is_optimized = matches!(command, Command::Run | Command::Show(View::Passes));
+    let named_level = job.passes.as_ref().and_then(|list| opt::level_among(&list.0));
+    job.level = job.level.or(named_level).or(is_optimized.then_some(Level::O2));
+    job.cpu = job.cpu.or((command == Command::Run).then(|| "native".into()));
+    job.text = job.filetype.map_or(job.text, |kind| kind == FileType::Asm);
+    job.disable_output |= job.filetype == Some(FileType::Null);
+    Request::Job(command, Box::new(job))
+}
+
+pub fn is_mlir(path: &Path) -> bool {
+    path.extension().is_some_and(|end| end.eq_ignore_ascii_case("mlir") || end == "mlirbc")
 }
 
 impl Job {
     pub fn is_mlir(&self) -> bool {
-        self.mlir || self.input.extension().is_some_and(|end| end.eq_ignore_ascii_case("mlir") || end == "mlirbc")
+        self.mlir || is_mlir(&self.input)
+    }
+
+    /// For a command that runs no pass of its own accord.
+    pub fn asks_for_passes(&self) -> bool {
+        self.passes.as_ref().map_or(self.level.is_some(), |list| !list.0.is_empty())
     }
 
     pub fn level(&self) -> Level {
@@ -169,8 +314,8 @@ impl Job {
 
     /// What `--passes` names, and after it what the command cannot do without.
     pub fn pass_list(&self, command: Command) -> Option<Vec<String>> {
-        let named = self.passes.as_ref()?.iter().map(String::as_str).filter(|name| !name.is_empty());
-        let required = if command != Command::Opt { opt::REQUIRED_PASSES } else { &[] };
+        let named = self.passes.as_ref()?.0.iter().map(String::as_str);
+        let required = if command.compiles() { opt::REQUIRED_PASSES } else { &[] };
         Some(named.chain(required.iter().copied()).map(String::from).collect())
     }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
-use terrace::{Diagnostic, Result};
+use terrace::{Diagnostic, Result, formats, ir};
 
 #[derive(Clone, Copy)]
 pub enum Input<'a> {
@@ -53,8 +53,10 @@ impl Output {
         if path == "-" { Self::Standard } else { Self::File(path.into()) }
     }
 
-    pub fn is_terminal(&self) -> bool {
-        matches!(self, Self::Standard) && io::stdout().is_terminal()
+    /// A terminal gets text in any case.
+    pub fn write_module(&self, module: &ir::Module, as_text: bool) -> Result<()> {
+        let as_text = as_text || matches!(self, Self::Standard) && io::stdout().is_terminal();
+        self.write(&if as_text { formats::print_module(module) } else { formats::write_bitcode(module) }?)
     }
 
     pub fn write(&self, bytes: &[u8]) -> Result<()> {

@@ -30,6 +30,9 @@ pub fn transform(job: &Job, input: Input, timer: &PassTimer) -> Result<()> {
             mlir::verify(module).map_err(|error| error.context(format_args!("Terrace's pass `{pass}` has a bug")))?;
         }
     }
+    if job.disable_output {
+        return Ok(());
+    }
     let form = if job.emit == Some(Stage::Generic) { mlir::Form::Generic } else { mlir::Form::Custom };
     let output = job.output.as_deref().map_or(Output::Standard, Output::new);
     timer.time("write", || output.write(mlir::print(module, form).as_bytes()))

@@ -28,6 +28,9 @@ impl Program {
         Ok(Self { has_status: ty.result.is_int(), object: terrace::compile_for_jit(module, options, job.level())? })
     }
 
+    pub fn interpreted(_: &Module, _: terrace::formats::Places) -> Result<Self> {
+        Err(Diagnostic::unsupported("interpreting"))
+    }
     pub fn run(self, job: &Job) -> Result<ExitCode> {
         let words = [job.input.as_os_str()].into_iter().chain(job.args.iter().map(|arg| arg.as_os_str()));
         let args = words.filter_map(|word| CString::new(word.as_bytes()).ok()).collect();

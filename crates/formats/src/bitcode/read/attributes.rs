@@ -92,6 +92,12 @@ fn decode_number(kind: Attr, number: u64) -> Result<u64> {
         Attr::Alignment | Attr::AlignStack if Align::of(number).bytes() != number => {
             Err(corrupt("an alignment is no power of two"))
         }
+        Attr::Captures
+            if number > 0xFF || [number >> 4, number & 15].iter().any(|bits| bits & 3 == 2 || bits & 12 == 8) =>
+        {
+            Err(corrupt("what is captured is unknown"))
+        }
+        Attr::AllocKind if number >= 1 << 6 => Err(corrupt("a kind of allocation is unknown")),
         _ => Ok(number),
     }
 }

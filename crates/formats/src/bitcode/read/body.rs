@@ -2,7 +2,8 @@
 
 use super::metadata::{LocalMetadata, MetadataTable};
 use super::{
-    BitcodeFile, BlockReader, BlockSpan, Entry, Fields, Numbered, Record, Tables, bytes_of, constants, corrupt, pick,
+    BitcodeFile, BlockReader, BlockSpan, Entry, Fields, Numbered, Record, Tables, bytes_of, checked_name, constants,
+    corrupt, pick,
 };
 use crate::bitcode::codes::{block, constant, function as code, name};
 use std::sync::atomic::Ordering::Relaxed;
@@ -139,6 +140,9 @@ impl<'a> BodyReader<'a> {
                     attachments
                 }
             };
+            if pairs.as_chunks::<2>().0.iter().any(|pair| pair[0] == u64::from(MdKind::DBG.0)) {
+                return Err(corrupt("a location is given as an attachment"));
+            }
             self.function.set_attachments(inst, attachments);
         }
         Ok(())
@@ -155,7 +159,7 @@ impl<'a> BodyReader<'a> {
             };
             let named = named.filter(|value| !value.is_constant() && !fields.is_empty());
             let named = named.ok_or_else(|| corrupt("a name belongs to no value"))?;
-            self.function.names.insert(named, self.module.intern(&bytes_of(fields.0)));
+            self.function.names.insert(named, checked_name(self.module, &bytes_of(fields.0))?);
         }
         Ok(())
     }
@@ -276,7 +280,7 @@ impl<'a> BodyReader<'a> {
     pub fn debug_record(&mut self, code: u32, mut fields: Fields) -> Result<()> {
         let location = self.module.md_location(self.metadata.node(fields.next()?)?);
         let loc = self.function.add_location(*location.ok_or_else(|| corrupt("a debug record has no location"))?);
-        let variable = self.metadata.node(fields.next()?)?;
+        let variable = self.metadata.proper_node(self.module, fields.next()?)?;
         let mut record = DebugRecord {
             kind: RecordKind::Label,
             variable,
@@ -286,7 +290,7 @@ impl<'a> BodyReader<'a> {
             loc,
         };
         if code != code::DEBUG_LABEL {
-            record.expression = self.metadata.node(fields.next()?)?;
+            record.expression = self.metadata.proper_node(self.module, fields.next()?)?;
             if code == code::DEBUG_SIMPLE_VALUE {
                 record.values.push(self.typed_value(&mut fields)?.0);
             } else {
@@ -304,8 +308,10 @@ impl<'a> BodyReader<'a> {
                 code::DEBUG_DECLARE => RecordKind::Declare,
                 code::DEBUG_DECLARE_VALUE => RecordKind::DeclareValue,
                 code::DEBUG_ASSIGN => {
-                    let (id, address_expression) =
-                        (self.metadata.node(fields.next()?)?, self.metadata.node(fields.next()?)?);
+                    let (id, address_expression) = (
+                        self.metadata.proper_node(self.module, fields.next()?)?,
+                        self.metadata.proper_node(self.module, fields.next()?)?,
+                    );
                     record.values.push(self.record_value(fields.next()?)?);
                     RecordKind::Assign { id, address_expression }
                 }

@@ -160,7 +160,12 @@ impl ConstantReader<'_, '_> {
     fn compound(&mut self, code: u32, ty: Type, mut fields: Fields, operands: &[Value]) -> Result<Value> {
         let module = self.module;
         let types = || assemble::constant_types(module, operands);
-        let global = || operands[0].as_global().ok_or_else(|| corrupt("a constant needs a global"));
+        let global = || {
+            operands[0]
+                .as_global()
+                .filter(|_| module.type_of(operands[0]) == ty)
+                .ok_or_else(|| corrupt("a constant needs a global of its type"))
+        };
         let mut in_range = None;
         let op = match code {
             code::AGGREGATE => return assemble::aggregate(module, ty, operands),

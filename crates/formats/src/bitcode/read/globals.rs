@@ -1,6 +1,6 @@
 //! The records of variables, functions, aliases, ifuncs and comdats.
 
-use super::{Fields, ModuleReader, corrupt, decode_align, pick, pick_optional};
+use super::{Fields, ModuleReader, checked_name, corrupt, decode_align, pick, pick_optional};
 use crate::assemble;
 use crate::bitcode::codes::module as code;
 use crate::bitcode::encodings::LINKAGES;
@@ -19,7 +19,7 @@ impl ModuleReader<'_> {
             return Ok(Str::EMPTY);
         }
         let text = self.strings.get(offset..).and_then(|rest| rest.get(..size));
-        Ok(self.module.intern(text.ok_or_else(|| corrupt("a name lies outside the string table"))?))
+        checked_name(&self.module, text.ok_or_else(|| corrupt("a name lies outside the string table"))?)
     }
 
     fn partition(&self, fields: &mut Fields) -> Result<Option<Str>> {

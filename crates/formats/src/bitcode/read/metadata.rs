@@ -42,6 +42,18 @@ impl<'a> MetadataTable<'a> {
         self.nodes.get(number as usize).and_then(Md::some).ok_or_else(|| corrupt("a metadata node is missing"))
     }
 
+    /// A node that is neither a string nor a constant.
+    #[inline]
+    pub fn proper_node(&self, module: &Module, number: u64) -> Result<Md> {
+        let node = self.node(number)?;
+        match module.metadata(node) {
+            Some(Metadata::String(_) | Metadata::Constant(_)) => {
+                Err(corrupt("a string or a constant stands for a node"))
+            }
+            _ => Ok(node),
+        }
+    }
+
     /// A field that holds 0 for null, and else a node's number plus 1.
     #[inline]
     pub fn optional_node(&self, field: u64) -> Result<Md> {
@@ -53,11 +65,7 @@ impl<'a> MetadataTable<'a> {
         let mut entries = SmallVec::<[_; 4]>::new();
         for &[kind, node] in pairs.as_chunks().0 {
             let kind = tables.md_kinds.get(&kind).ok_or_else(|| corrupt("a kind of metadata is missing"))?;
-            let node = self.node(node)?;
-            if matches!(module.metadata(node), Some(Metadata::String(_) | Metadata::Constant(_))) {
-                return Err(corrupt("an attachment is no node"));
-            }
-            entries.push((*kind, node));
+            entries.push((*kind, self.proper_node(module, node)?));
         }
         Ok(assemble::attachments(module, &mut entries))
     }
@@ -193,6 +201,20 @@ impl<'a> MetadataTable<'a> {
             });
         }
         words[0] |= schema.version;
-        Ok(DebugNode { kind, words: words.into() })
+        let fits = |field: &DiField| {
+            let node = DebugNode::decode_reference(words.get(field.slot).copied().unwrap_or(0));
+            match field.ty {
+                DiFieldType::NonNullNode => node != Md::NONE,
+                DiFieldType::Text | DiFieldType::TextOrEmpty => node == Md::NONE || module.md_string(node).is_some(),
+                DiFieldType::NonEmptyText => {
+                    node == Md::NONE || module.md_string(node).is_some_and(|text| !text.is_empty())
+                }
+                _ => true,
+            }
+        };
+        if !schema.fields.iter().all(fits) {
+            return Err(corrupt("a field of a debug node holds the wrong kind of metadata"));
+        }
+        assemble::debug_node(kind, words)
     }
 }

@@ -1,6 +1,6 @@
 //! The table of types.
 
-use super::{BlockReader, BlockSpan, Fields, ModuleReader, Record, bytes_of, corrupt, pick};
+use super::{BlockReader, BlockSpan, Fields, ModuleReader, Record, bytes_of, checked_name, corrupt, pick};
 use crate::assemble;
 use crate::bitcode::codes::ty as code;
 use terrace_ir::{Str, StructType, TargetType, Type};
@@ -19,7 +19,7 @@ impl ModuleReader<'_> {
             let ty = match code {
                 code::COUNT => continue,
                 code::NAME => {
-                    name = module.intern(&bytes_of(&record));
+                    name = checked_name(module, &bytes_of(&record))?;
                     continue;
                 }
                 code::TYPED_POINTER => return Err(assemble::typed_pointers()),

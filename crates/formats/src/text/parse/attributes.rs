@@ -4,7 +4,7 @@ use super::{Parser, TokenKind, look_up};
 use crate::assemble::NO_CAPTURE;
 use crate::text::keywords::*;
 use terrace_ir::{Attr, AttrSetId, AttrShape, Attribute, CallConv, Str};
-use terrace_support::Result;
+use terrace_support::{Diagnostic, Result};
 
 /// What functions said of memory before there was `memory(...)`, each with what it still allows.
 const OLDER_MEMORY: &[(&str, u64)] = &[
@@ -93,8 +93,13 @@ impl Parser<'_> {
 
     fn attribute(&mut self) -> Result<Option<Attribute>> {
         if self.token.kind == TokenKind::String {
-            let key = self.interned_string()?;
-            return Ok(Some(Attribute::Text(key, if self.eat(b'=') { self.interned_string()? } else { Str::EMPTY })));
+            let (offset, key) = (self.token.offset, self.interned_string()?);
+            let value = if self.eat(b'=') { self.interned_string()? } else { Str::EMPTY };
+            // Bitcode ends each of the two with a null byte.
+            if [key, value].iter().any(|&text| self.module.str(text).contains(&0)) {
+                return self.placed(offset, Err(Diagnostic::unsupported("a null byte in an attribute")));
+            }
+            return Ok(Some(Attribute::Text(key, value)));
         }
         let kind = match self.word() {
             // The commonest words here, of which the types end the list.

@@ -30,6 +30,10 @@ pub(super) struct Body<'a> {
     pub types: Vec<Type>,
     /// Whether the instruction's parser has taken the comma before the attachments.
     pub took_comma: bool,
+    /// The results of the statements that had errors.
+    pub abandoned: Vec<Name<'a>>,
+    /// Whether one of those statements ended its block.
+    has_open_block: bool,
 }
 
 /// `blockaddress` may name a block of any function, parsed or not, so the two are connected at the end.
@@ -85,6 +89,7 @@ impl<'a> Parser<'a> {
         for (arg, name) in self.body.function.args().zip(arg_names) {
             self.define(name, arg.into())?;
         }
+        let earlier_errors = self.error_count();
         while self.body.layout.is_empty() || !(self.at(b'}') || self.word() == b"uselistorder") {
             self.block()?;
         }
@@ -92,25 +97,53 @@ impl<'a> Parser<'a> {
             self.use_list_order()?;
         }
         self.expect(b'}')?;
-        self.finish_body(id)
+        self.finish_body(id, earlier_errors)
     }
 
-    fn finish_body(&mut self, id: GlobalId) -> Result<()> {
-        let awaited = self.body.locals.iter().filter_map(|(name, local)| Some((local.awaited_at?, name)));
-        if let Some((offset, name)) = awaited.min_by_key(|entry| entry.0) {
-            return Err(self.error_at(offset, format!("`%{name}` is not defined")));
+    /// Reports the names that were never defined, and makes poison of them. Returns whether there is a graph to verify.
+    #[cold]
+    fn close_gaps(&mut self) -> Result<bool> {
+        let awaited =
+            self.body.locals.iter().filter_map(|(name, local)| Some((local.awaited_at?, name.clone(), local.value)));
+        let (mut awaited, mut is_whole) = (awaited.collect::<Vec<_>>(), !std::mem::take(&mut self.body.has_open_block));
+        awaited.sort_by_key(|entry| entry.0);
+        let abandoned = std::mem::take(&mut self.body.abandoned);
+        for (offset, name, value) in awaited {
+            if !abandoned.contains(&name) {
+                self.report(self.error_at(offset, format!("`%{name}` is not defined")))?;
+            }
+            match value.as_inst() {
+                Some(inst) => self.body.function.replace(inst, self.module.poison(self.body.function.ty(inst))),
+                None => is_whole = false,
+            }
         }
+        Ok(is_whole)
+    }
+
+    fn finish_body(&mut self, id: GlobalId, earlier_errors: usize) -> Result<()> {
+        let has_gaps =
+            self.error_count() > earlier_errors || self.body.locals.values().any(|local| local.awaited_at.is_some());
+        if !has_gaps || self.close_gaps()? {
+            for Violation { culprit, diagnostic } in function_violations(&self.module, &self.body.function) {
+                let offset = match culprit {
+                    Culprit::Inst(_, inst) => self.body.offsets[inst],
+                    _ => self.global_states[id].offset,
+                };
+                self.report(diagnostic.at(self.lexer.text, offset))?;
+            }
+        }
+        self.require_no_errors_since(earlier_errors)?;
         let (body, module) = (&mut self.body, &self.module);
         let mut function = std::mem::take(&mut body.function);
-        verify_function(module, &function).map_err(|violation| {
-            let offset = match violation.culprit {
-                Culprit::Inst(_, inst) => body.offsets[inst],
-                _ => self.global_states[id].offset,
-            };
-            violation.diagnostic.at(self.lexer.text, offset)
-        })?;
+        let in_order =
+            |function: &Function| body.layout.iter().flat_map(|&block| function.insts(block)).collect::<Vec<_>>();
+        let old_ids = self.findings.as_ref().map(|_| in_order(&function));
         if !body.layout.is_sorted() {
             function.compact_in_order(module, &body.layout);
+        }
+        if let (Some(findings), Some(old_ids)) = (&mut self.findings, old_ids) {
+            let offsets = findings.offsets.entry(id).or_default();
+            function.all_insts().zip(old_ids).for_each(|(new, old)| *offsets.entry(new) = body.offsets[old]);
         }
         // A fresh table, since clearing one that a huge function has grown would be slow for every later function.
         let locals = std::mem::replace(&mut body.locals, HashMap::with_capacity_and_hasher(100, Default::default()));
@@ -197,8 +230,23 @@ impl<'a> Parser<'a> {
         };
         body.layout.push(body.block);
         self.bind(name, label.unwrap_or(self.token), self.body.block.into())?;
-        while !self.statement()? {}
-        Ok(())
+        loop {
+            let offset = self.token.offset;
+            match self.statement() {
+                Ok(false) => {}
+                Ok(true) => return Ok(()),
+                Err(error) if self.token.kind == TokenKind::End => return Err(error),
+                Err(error) => {
+                    self.report(error)?;
+                    // What is missing may be the terminator itself.
+                    self.jump(offset);
+                    if self.at(b'}') || self.token.kind == TokenKind::Label || self.skip_statement(offset) {
+                        self.body.has_open_block = true;
+                        return Ok(());
+                    }
+                }
+            }
+        }
     }
 
     /// An instruction or a debug record. Returns whether it ends the block.

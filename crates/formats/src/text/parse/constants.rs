@@ -249,12 +249,7 @@ impl<'a> Parser<'a> {
         self.in_parentheses(|parser| {
             let low = parser.signed()?;
             parser.expect(b',')?;
-            let (offset, high) = (parser.token.offset, parser.signed()?);
-            if low < high {
-                Ok((low, high))
-            } else {
-                Err(parser.error_at(offset, "the range must end after it starts"))
-            }
+            Ok((low, parser.signed()?))
         })
     }
 }

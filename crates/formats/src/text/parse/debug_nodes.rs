@@ -23,12 +23,7 @@ impl Parser<'_> {
         } else {
             self.debug_fields(kind, &mut words, offset)?;
         }
-        let node = DebugNode { kind, words: words.into() };
-        let is_definition = kind == DiKind::Subprogram && node.number("isDefinition") != 0;
-        if !distinct && (is_definition || matches!(kind, DiKind::CompileUnit | DiKind::AssignId)) {
-            return Err(self.error_at(offset, format!("expected `distinct` before this `!{}`", kind.keyword())));
-        }
-        Ok(node.into())
+        Ok(self.placed(offset, crate::assemble::debug_node(kind, words))?.into())
     }
 
     fn debug_fields(&mut self, kind: DiKind, words: &mut Vec<u64>, offset: usize) -> Result<()> {
@@ -69,9 +64,7 @@ impl Parser<'_> {
                 let fits = is_name != has(seen, "language") && (is_name || !has(seen, "sourceLanguageVersion"));
                 (!fits).then_some("expected either `language`, or `sourceLanguageName` with an optional version")
             }
-            DiKind::File => {
-                (has(seen, "checksum") != has(seen, "checksumkind")).then_some("a checksum and its kind go together")
-            }
+
             DiKind::Enumerator | DiKind::FixedPointType => {
                 let is_unsigned = kind.schema().field(b"isUnsigned").is_some_and(|field| field.get(words) != 0);
                 let given = |index| {

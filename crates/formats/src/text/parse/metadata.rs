@@ -1,8 +1,8 @@
 //! Metadata nodes and attachments.
 
 use super::{Parser, TokenKind};
-use terrace_ir::{Md, MdKind, Metadata, Module, Str};
-use terrace_support::{HashMap, IdVec, Result};
+use terrace_ir::{Md, MdKind, Metadata, Module, Str, check_type_tag};
+use terrace_support::{BitSet, HashMap, IdVec, Result};
 
 /// Equal nodes must get one id, or alias analysis would take equal types for different ones. That needs a node's
 /// operands to be known before it, so the numbered nodes are first parsed as drafts, which refer to each other.
@@ -14,6 +14,9 @@ pub(super) struct Nodes {
     is_finished: bool,
     /// Where each name is in the module's named metadata.
     named: HashMap<Str, usize>,
+    /// Where each name first stands in the text.
+    pub named_offsets: HashMap<Str, usize>,
+    checked_tags: BitSet<Md>,
     kinds: HashMap<Box<[u8]>, MdKind>,
 }
 
@@ -67,8 +70,9 @@ impl Parser<'_> {
     }
 
     pub(super) fn named_metadata(&mut self) -> Result<()> {
-        let name = self.advance().unescaped();
-        let name = self.module.intern(&name);
+        let token = self.advance();
+        let name = self.module.intern(&token.unescaped());
+        self.nodes.named_offsets.entry(name).or_insert(token.offset);
         [b'=', b'!', b'{'].into_iter().try_for_each(|punctuation| self.expect(punctuation))?;
         let nodes = self.collect_until(b'}', Self::node)?;
         let all = &mut self.module.named_metadata;
@@ -91,7 +95,11 @@ impl Parser<'_> {
             Some(&kind) => kind,
             None => *self.nodes.kinds.entry((*name).into()).or_insert(self.module.md_kind(&name)),
         };
-        Ok((kind, self.node()?))
+        let (offset, node) = (self.token.offset, self.node()?);
+        if kind == MdKind::TBAA && self.nodes.checked_tags.insert(node) {
+            check_type_tag(&self.module, node).map_err(|rule| self.error_at(offset, rule))?;
+        }
+        Ok((kind, node))
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use super::types::NamedType;
 use super::{Name, Parser, Token, TokenKind};
 use crate::targets;
 use terrace_ir::*;
-use terrace_support::Result;
+use terrace_support::{Diagnostic, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -29,15 +29,20 @@ struct Entity {
 
 impl<'a> Parser<'a> {
     pub(super) fn whole_module(&mut self, default_triple: Option<&str>) -> Result<()> {
+        if self.lexer.text.starts_with(b"\xFF\xFE") || self.lexer.text.starts_with(b"\xFE\xFF") {
+            return Err(Diagnostic::invalid("the text is in UTF-16; save it as UTF-8"));
+        }
         let entities = self.scan()?;
         let mut layout_offset = 0;
         self.each(&entities, Kind::Property, |parser| parser.property(&mut layout_offset))?;
         let layout = targets::set_layout(&mut self.module, default_triple);
         self.placed(layout_offset, layout)?;
         self.each(&entities, Kind::Type, Self::type_definition)?;
+        self.require_no_errors_since(0)?;
         self.each(&entities, Kind::Comdat, Self::comdat_definition)?;
         self.each(&entities, Kind::AttributeGroup, Self::attribute_group)?;
         self.each(&entities, Kind::Node, Self::node_definition)?;
+        self.require_no_errors_since(0)?;
         self.nodes.finish(&self.module);
         self.each(&entities, Kind::NamedMetadata, Self::named_metadata)?;
 
@@ -45,19 +50,30 @@ impl<'a> Parser<'a> {
         for entity in &entities {
             let Kind::Global(id) = entity.kind else { continue };
             self.jump(entity.start);
-            match self.global(id)? {
-                Some(definition) => definitions.push((definition, entity)),
-                None => self.end_of(entity)?,
+            let outcome = self.global(id).and_then(|definition| match definition {
+                Some(definition) => {
+                    definitions.push((definition, entity));
+                    Ok(())
+                }
+                None => self.end_of(entity),
+            });
+            outcome.or_else(|error| self.report(error))?;
+        }
+        self.require_no_errors_since(0)?;
+        for Violation { culprit, diagnostic } in global_violations(&self.module) {
+            let offset = match culprit {
+                Culprit::Global(id) | Culprit::Inst(id, _) => self.global_states[id].offset,
+                Culprit::NamedMetadata(name) => self.nodes.named_offsets[&name],
+            };
+            self.report(diagnostic.at(self.lexer.text, offset))?;
+        }
+        for (definition, entity) in definitions {
+            if let Err(error) = self.function_body(definition).and_then(|()| self.end_of(entity)) {
+                self.body = Default::default();
+                self.report(error)?;
             }
         }
-        verify_globals(&self.module).map_err(|violation| match violation.culprit {
-            Culprit::Global(id) => violation.diagnostic.at(self.lexer.text, self.global_states[id].offset),
-            _ => violation.diagnostic,
-        })?;
-        for (definition, entity) in definitions {
-            self.function_body(definition)?;
-            self.end_of(entity)?;
-        }
+        self.require_no_errors_since(0)?;
         self.connect_block_addresses()?;
         self.each(&entities, Kind::UseListOrder, Self::use_list_order)?;
         self.each(&entities, Kind::Summary, Self::summary)
@@ -66,8 +82,7 @@ impl<'a> Parser<'a> {
     fn each(&mut self, entities: &[Entity], kind: Kind, mut parse: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
         entities.iter().filter(|entity| entity.kind == kind).try_for_each(|entity| {
             self.jump(entity.start);
-            parse(self)?;
-            self.end_of(entity)
+            parse(self).and_then(|()| self.end_of(entity)).or_else(|error| self.report(error))
         })
     }
 
@@ -165,7 +180,7 @@ impl<'a> Parser<'a> {
     }
 
     #[cold]
-    pub(super) fn defined_twice(&self, token: &Token) -> terrace_support::Diagnostic {
+    pub(super) fn defined_twice(&self, token: &Token) -> Diagnostic {
         self.error_at(token.offset, format!("the name `{}` is defined twice", Name::of(token)))
     }
 

@@ -7,13 +7,15 @@ impl Printer<'_> {
     pub(super) fn body(&mut self, function: &Function) {
         self.text(" {\n");
         for block in function.blocks() {
-            let name = self.locals.blocks[block];
+            let (name, start) = (self.locals.blocks[block], self.out.len());
             if block != Function::ENTRY || matches!(name, LocalName::Named(_)) {
                 self.local(if block == Function::ENTRY { "" } else { "\n" }, name);
                 self.text(":\n");
             }
+            self.end_line(block.into(), start);
             for inst in function.insts(block) {
                 function.records(inst).for_each(|record| self.debug_record(function, record));
+                let start = self.out.len();
                 self.text("  ");
                 if !function.ty(inst).is_void() {
                     self.local("%", self.locals.insts[inst]);
@@ -26,6 +28,7 @@ impl Printer<'_> {
                 }
                 self.attachments(function.attachments(inst), ", ");
                 self.text("\n");
+                self.end_line(inst.into(), start);
             }
         }
         self.text("}");

@@ -1,5 +1,9 @@
 //! The `terrace` command, as users run it.
 
+mod check;
+mod llvm_flags;
+mod show;
+
 use std::fs;
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -84,7 +88,7 @@ fn passes_can_be_watched() {
 fn an_unknown_pass_gets_the_nearest_name() {
     let ended = Folder::with(MODULE).run("opt in.ll --passes=inlin");
     assert_eq!(ended.status, Some(2));
-    assert!(ended.stderr.contains("a similar value exists: 'inline'"), "{}", ended.stderr);
+    assert!(ended.stderr.contains("the nearest is `inline`"), "{}", ended.stderr);
 }
 
 #[test]

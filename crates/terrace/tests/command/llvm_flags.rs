@@ -1,0 +1,55 @@
+//! The flags and tools that LLVM's users know.
+
+use super::{Folder, MODULE};
+
+fn output(module: &str, line: &str) -> String {
+    let ended = Folder::with(module).run(line);
+    assert_eq!(ended.status, Some(0), "{}", ended.stderr);
+    String::from_utf8_lossy(&ended.stdout).into()
+}
+
+#[test]
+fn pipelines_have_llvms_syntax() {
+    for passes in ["default<O2>", "module(function(loop-simplify,adce)),verify", "lto<O3>"] {
+        assert!(!output(MODULE, &format!("opt -passes={passes} -S in.ll")).contains("add"), "{passes}");
+    }
+    assert!(output(MODULE, "opt -passes verify -S in.ll").contains("add"));
+    assert_eq!(output(MODULE, "opt -O2 -disable-output in.ll"), "");
+}
+
+#[test]
+fn the_target_can_be_chosen() {
+    let text = output(MODULE, "opt in.ll -S -mtriple=aarch64-linux-gnu -mcpu=cortex-a76 -mattr=+sve,-neon");
+    for part in
+        ["triple = \"aarch64-linux-gnu\"", "\"target-cpu\"=\"cortex-a76\"", "\"target-features\"=\"+sve,-neon\""]
+    {
+        assert!(text.contains(part), "{text}");
+    }
+    let sum = "target triple = \"aarch64\"\ndefine float @f(float %x) {\n  %y = fadd float %x, %x\n  ret float %y\n}";
+    let assembly = |flags| {
+        output(sum, &format!("compile in.ll -mtriple=x86_64-linux -filetype=asm -relocation-model=pic -o - {flags}"))
+    };
+    assert!(assembly("-mcpu=x86-64").contains("\taddss"));
+    assert!(assembly("-mattr=+avx").contains("\tvaddss"));
+    assert!(assembly("-mcpu=x86-64-v3 -mattr -avx").contains("\taddss"));
+}
+
+#[test]
+fn the_file_type_decides_the_output() {
+    for (kind, names) in [("obj", &["in.ll", "in.o"][..]), ("asm", &["in.ll", "in.s"]), ("null", &["in.ll"])] {
+        let folder = Folder::with(MODULE);
+        assert_eq!(folder.run(&format!("compile in.ll -filetype={kind}")).status, Some(0));
+        assert_eq!(folder.names(), names);
+    }
+}
+
+#[test]
+fn linked_modules_run() {
+    let folder = Folder::with(MODULE);
+    let caller = "declare i32 @answer()\ndefine i32 @main() {\n  %x = call i32 @answer()\n  ret i32 %x\n}";
+    assert_eq!(folder.run_with_input("link in.ll - -o all.bc", caller.as_bytes()).status, Some(0));
+    assert_eq!(folder.run("run all.bc").status, Some(42));
+    let twice = folder.run("link in.ll all.bc -o none.bc");
+    assert_eq!((twice.status, twice.stderr.as_str()), (Some(1), "all.bc: error: `@answer` is also defined in in.ll\n"));
+    assert!(!folder.path("none.bc").exists());
+}
