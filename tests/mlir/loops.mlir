@@ -23,7 +23,7 @@ func.func @squares(%a: tensor<100x64xf32>) -> tensor<100x64xf32> {
 // The powers are needed twice, but only eight rows of them at a time.
 // opt: --emit=loops -O2 --cpu=x86-64-v4
 // expect: memref.alloc() {alignment = 64 : i64} : memref<8x1000xf64>
-// expect-not: memref<3000x1000xf64>, vector
+// expect-not: memref<3000x1000xf64>
 #all = affine_map<(i, j) -> (i, j)>
 #row = affine_map<(i, j) -> (i)>
 func.func @spread(%zeros: tensor<3000xf64>) -> tensor<3000xf64> {

@@ -126,6 +126,7 @@ impl Shaper {
             _ if op.name() == "memref.dealloc" && !run.ops.is_empty() => return run.frees.push(id),
             // An allocation that came after a free would add to the peak if it went first.
             Some(effects) if effects.is_none() || effects.has_only(EffectKind::Allocate) && run.frees.len() < 2 => {}
+            Some(_) if op.name() == "memref.copy" && self.origins.spare(module, op.operands(), &run.nests) => {}
             _ => self.flush(builder, run, options),
         }
         self.regions(builder.module, id, options);

@@ -103,6 +103,12 @@ impl Origins {
         is_apart
     }
 
+    /// Whether a copy from the first buffer to the second may as well come before the nests.
+    pub fn spare(&mut self, module: &Module, copied: &[Value], nests: &[Nest]) -> bool {
+        nests.iter().flat_map(Nest::stores).all(|store| self.are_apart(module, [copied[0], store.buffer], 0))
+            && nests.iter().flat_map(Nest::accesses).all(|access| self.are_apart(module, [copied[1], access.buffer], 0))
+    }
+
     /// What the transformations of these nests would assume without knowing it.
     pub fn doubts(&mut self, module: &Module, nests: &[Nest]) -> Doubts {
         let (mut doubts, mut buffers) = (Doubts::default(), Vec::new());
