@@ -39,7 +39,7 @@ impl Element {
             true => c.number(-0.0, ty),
             false => c.number(0.0, ty),
         };
-        c.select(self.is_present, self.value, zero)
+        c.blend(self.is_present, self.value, zero)
     }
 }
 

@@ -84,9 +84,10 @@ impl Kernel {
         &mut self,
         c: &Code,
         number: usize,
-        processor: crate::Processor,
+        
         scratch: &mut Vec<Value>,
     ) -> Option<Lanes> {
+        let processor = self.processor?;
         let (dim, vector_bytes) = (self.loops.origin(number).0, i64::from(processor.vector_bits / 8));
         let types = c.with(|builder| {
             let BlockData { args, ops, .. } = &builder.module.blocks[self.body];

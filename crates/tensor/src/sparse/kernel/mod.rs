@@ -7,6 +7,7 @@ mod body;
 mod lanes;
 mod order;
 mod output;
+mod prefetch;
 mod presence;
 mod walk;
 mod workspace;
@@ -50,6 +51,7 @@ struct Kernel {
     identity: Option<Value>,
     /// Whether nodes with the same coordinate are visited one by one, and in any order.
     visits_singly: bool,
+    processor: Option<crate::Processor>,
 }
 
 /// What the body of an op does.
@@ -162,7 +164,7 @@ pub fn lower(
         skips,
         accumulates,
         identity,
-        visits_singly: false,
+        visits_singly: false, processor: options.processor,
     };
 
     let row_loop =
@@ -185,7 +187,7 @@ pub fn lower(
                 c.nest(&shapes[out], &mut |indices| c.store_at(zero, buffers[out], indices));
             }
             let row_loop = row_loop.filter(|&number| kernel.row_loop(c, buffers[out]) == Some(number));
-            let lanes = row_loop.and_then(|number| kernel.plan_lanes(c, number, options.processor?, &mut scratch));
+            let lanes = row_loop.and_then(|number| kernel.plan_lanes(c, number, &mut scratch));
             kernel.write_dense(c, &order, buffers[out], lanes);
             buffers[out]
         }

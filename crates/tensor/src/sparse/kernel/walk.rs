@@ -38,7 +38,7 @@ impl Place {
         Self { counters: vec![None; kernel.sizes.len()], cursors: kernel.operands.iter().map(cursor).collect() }
     }
 
-    fn knows(&self, expr: &AffineExpr) -> bool {
+    pub fn knows(&self, expr: &AffineExpr) -> bool {
         !expr.any_leaf(&mut |leaf| leaf.as_dim().is_some_and(|dim| self.counters[dim].is_none()))
     }
 
@@ -60,7 +60,7 @@ impl Place {
         self.cursors.iter().map(|cursor| cursor.is_present).collect()
     }
 
-    fn may_have(&self, c: &Code, operand: usize) -> bool {
+    pub fn may_have(&self, c: &Code, operand: usize) -> bool {
         c.decided(self.cursors[operand].is_present) != Some(false)
     }
 
@@ -91,6 +91,8 @@ struct Walker<'k> {
     range: [Value; 2],
     /// How much larger its coordinates are than the loop's counter.
     offset: Value,
+    /// Whether its subscript is just the counter.
+    is_whole: bool,
     has_runs: bool,
 }
 
@@ -223,7 +225,7 @@ impl Kernel {
                 level,
                 range,
                 offset,
-                has_runs: !storage.format.levels[level].unique && !self.visits_singly,
+                is_whole: subscript.as_dim().is_some(), has_runs: !storage.format.levels[level].unique && !self.visits_singly,
             })
         };
         let mut walkers: Vec<Walker> = self.operands.iter().enumerate().filter_map(walker).collect();
@@ -284,7 +286,12 @@ impl Loop<'_> {
                     if is_single && all.len() == 1 {
                         c.when(parent.is_present, || turn(parent.position))
                     } else {
-                        c.each(position, walker.range[1], turn)
+                        c.each(position, walker.range[1], |position| {
+                            if walker.is_whole {
+                                self.kernel.prefetch(c, self.outer, self.number, (walker.storage, walker.level), position);
+                            }
+                            turn(position);
+                        })
                     }
                     c.set(position, walker.range[1]);
                 }

@@ -38,7 +38,7 @@ impl Workspace {
         let (place, bit) = (c.shr(slot, 6), c.shl(1, c.bit_and(slot, 63)));
         let word = c.load(self.bits, place);
         let is_set = c.ne(c.bit_and(word, bit), 0);
-        let new = update(c.select(is_set, c.load(self.values, slot), initial), is_set);
+        let new = update(c.blend(is_set, c.load(self.values, slot), initial), is_set);
         c.when(new.is_present, || {
             c.store(new.value, self.values, slot);
             c.store(c.bit_or(word, bit), self.bits, place);
