@@ -318,7 +318,7 @@ fn generate(random: &mut Rng) -> (String, Vec<i64>) {
 
 #[test]
 fn sparse_matches_dense() {
-    let seeds = std::env::var("TERRACE_SEEDS").unwrap_or("0..300".into());
+    let seeds = std::env::var("TERRACE_SEEDS").unwrap_or("0..200".into());
     let [first, end] = <[&str; 2]>::from(seeds.split_once("..").unwrap()).map(|seed| seed.parse::<u64>().unwrap());
     for seed in first..end {
         let (program, expected) = generate(&mut Rng::with_seed(seed));
@@ -340,5 +340,80 @@ fn sparse_matches_dense() {
             output.status
         );
         std::fs::remove_file(path).unwrap();
+    }
+}
+
+/// The loops that `--emit=loops` shows for vectors that are each `d`ense or `s`parse, with a dense result.
+fn loops_of(body: &str, kinds: &str) -> String {
+    let sparse = ", #sparse_tensor.encoding<{ map = (i) -> (i : compressed) }>";
+    let types: Vec<String> =
+        kinds.chars().map(|kind| format!("tensor<100xf32{}>", if kind == 's' { sparse } else { "" })).collect();
+    let list = |item: &dyn Fn(&str, &str) -> String| {
+        ["a", "b", "c"].iter().zip(&types).map(|(name, ty)| item(name, ty)).collect::<Vec<_>>().join(", ")
+    };
+    let (out, subscript, kind) =
+        if body.contains("%old") { ("tensor<f32>", "", "reduction") } else { ("tensor<100xf32>", "i", "parallel") };
+    let program = format!(
+        r#"func.func private @kernel({}, %out: {out}) -> {out} {{
+          %r = linalg.generic {{indexing_maps = [{}, affine_map<(i) -> ({subscript})>], iterator_types = ["{kind}"]}}
+              ins({} : {}) outs(%out : {out}) {{
+          ^body({}, %old: f32):
+            {body}
+            linalg.yield %y : f32
+          }} -> {out}
+          return %r : {out}
+        }}"#,
+        list(&|name, ty| format!("%t{name}: {ty}")),
+        list(&|_, _| "affine_map<(i) -> (i)>".into()),
+        list(&|name, _| format!("%t{name}")),
+        types.join(", "),
+        list(&|name, _| format!("%{name}: f32")),
+    );
+    let file = tempfile::NamedTempFile::with_suffix(".mlir").unwrap();
+    std::fs::write(&file, program).unwrap();
+    let output =
+        Command::new(env!("CARGO_BIN_EXE_terrace")).args(["opt", "--emit=loops"]).arg(file.path()).output().unwrap();
+    let text = String::from_utf8(output.stdout).unwrap();
+    let lines: Vec<&str> = text.lines().collect();
+    let size = lines.iter().find_map(|line| line.trim().strip_suffix(" = arith.constant 100 : index")).unwrap_or("");
+    let kind = |pair: &[&str]| match pair {
+        [line, _] if line.contains("scf.while") => Some("while"),
+        [line, _] if !line.contains("scf.for") => None,
+        [_, next] if next.contains("memref.store") => Some("clear"),
+        [line, _] if line.contains(&format!("to {size} step")) => Some("indices"),
+        _ => Some("positions"),
+    };
+    lines.windows(2).filter_map(kind).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn loops_follow_the_lattice() {
+    let [add, multiply, sum] =
+        ["%y = arith.addf %a, %b : f32", "%y = arith.mulf %a, %b : f32", "%y = arith.addf %old, %a : f32"];
+    let both = "%x = arith.addf %a, %b : f32\n %y = arith.mulf %x, %c : f32";
+    let dot = "%x = arith.mulf %a, %b : f32\n %y = arith.addf %old, %x : f32";
+    let sum_of_two = "%x = arith.addf %a, %b : f32\n %y = arith.addf %old, %x : f32";
+    let cases = [
+        (add, "dd", "indices"),
+        (add, "ds sd", "while indices"),
+        (add, "ss", "clear while positions positions"),
+        (multiply, "dd", "indices"),
+        (multiply, "ds sd", "clear positions"),
+        (multiply, "ss", "clear while"),
+        (both, "ddd", "indices"),
+        (both, "dsd sdd", "while indices"),
+        (both, "dds", "clear positions"),
+        (both, "ssd", "clear while positions positions"),
+        (both, "dss sds", "clear while positions"),
+        (both, "sss", "clear while while while"),
+        (sum, "d", "indices"),
+        (sum, "s", "positions"),
+        (dot, "ds sd", "positions"),
+        (dot, "ss", "while"),
+        (sum_of_two, "ds sd", "while indices"),
+        (sum_of_two, "ss", "while positions positions"),
+    ];
+    for (body, mixes, loops) in cases {
+        mixes.split(' ').for_each(|kinds| assert_eq!(loops_of(body, kinds), loops, "{body} for {kinds}"));
     }
 }

@@ -51,12 +51,13 @@ struct Scope {
     /// Where constants go. An op joins its block only once its regions are written, so they come before it.
     root: Block,
     constants: HashMap<Attr, Value>,
+    views: HashMap<(Block, [Value; 3], Type), Value>,
     variables: Vec<Value>,
 }
 
 impl Scope {
     fn new(root: Block) -> Self {
-        Self { root, constants: HashMap::default(), variables: Vec::new() }
+        Self { root, constants: HashMap::default(), views: HashMap::default(), variables: Vec::new() }
     }
 }
 
@@ -339,6 +340,13 @@ impl Code<'_> {
         let array = self.array(length, self.ty(value));
         self.each(0, length, |position| self.store(value, array, position));
         array
+    }
+
+    /// An array of `element`s within an array of bytes.
+    pub fn view(&self, bytes: Value, start: impl Term, length: impl Term, element: Type) -> Value {
+        let (block, operands) = (self.with(|builder| builder.block), [bytes, self.get(start), self.get(length)]);
+        let make = || self.op("memref.view", &operands, Type::memref(&[DYNAMIC], element));
+        *self.scope.borrow_mut().views.entry((block, operands, element)).or_insert_with(make)
     }
 
     /// The memory of `buffer`, from `offset` elements on, in another shape.

@@ -190,11 +190,6 @@ impl Code<'_> {
         })[0]
     }
 
-    /// An array of `element`s within an array of bytes.
-    pub fn view(&self, bytes: Value, start: impl code::Term, length: impl code::Term, element: Type) -> Value {
-        self.op("memref.view", &[bytes, self.get(start), self.get(length)], Type::memref(&[DYNAMIC], element))
-    }
-
     /// A product of sizes that stops at a number of elements which no memory holds, and so cannot wrap round.
     pub fn bounded_product(&self, left: Value, right: Value) -> Value {
         const TOO_MANY: i64 = 1 << 52;

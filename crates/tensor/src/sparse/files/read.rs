@@ -250,9 +250,13 @@ fn coordinate(c: &Code, scanner: &Scanner, limit: Value) -> Value {
 /// An integer may be in the range of the signed or of the unsigned type.
 fn number(c: &Code, scanner: &Scanner, ty: Type, what: &str) -> Value {
     if ty.is_float() {
+        let is_named = scanner.starts_with_letter();
         let [number, is_number] = scanner.real(if ty == Type::F32 { ty } else { Type::F64 });
         scanner.require(is_number, &format!("expected {what}, as a number such as 1.5"), &[]);
-        return c.cast(number, ty);
+        let number = c.cast(number, ty);
+        let is_finite = c.compare_floats("one", c.apply("math.absf", &[number]), c.number(f64::INFINITY, ty));
+        scanner.require(c.or(is_finite, is_named), &format!("{what} is too large for `{ty}`"), &[]);
+        return number;
     }
     let ([magnitude, is_negative, fits], most) = (scanner.whole(), u64::MAX >> (64 - ty.width()));
     let limit = c.select(is_negative, (most / 2 + 1) as i64, most as i64);

@@ -248,6 +248,11 @@ impl<'a, 'm> Scanner<'a, 'm> {
         number
     }
 
+    /// Whether the next word is like `inf` or `-nan`.
+    pub fn starts_with_letter(&self) -> Value {
+        self.is_any(self.c.add(self.at, self.c.to_index(self.is_any(self.at, "+-"))), "iInN")
+    }
+
     /// Takes an `f32` or `f64`. Returns it, and whether there was one.
     pub fn real(&self, ty: Type) -> [Value; 2] {
         let (c, (job, function)) =

@@ -80,13 +80,7 @@ impl Kernel {
     }
 
     /// How to vectorize the row loop, if the body allows it. Operands whose rows have gaps are copied into `scratch`.
-    pub fn plan_lanes(
-        &mut self,
-        c: &Code,
-        number: usize,
-        
-        scratch: &mut Vec<Value>,
-    ) -> Option<Lanes> {
+    pub fn plan_lanes(&mut self, c: &Code, number: usize, scratch: &mut Vec<Value>) -> Option<Lanes> {
         let processor = self.processor?;
         let (dim, vector_bytes) = (self.loops.origin(number).0, i64::from(processor.vector_bits / 8));
         let types = c.with(|builder| {

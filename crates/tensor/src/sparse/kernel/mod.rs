@@ -164,7 +164,8 @@ pub fn lower(
         skips,
         accumulates,
         identity,
-        visits_singly: false, processor: options.processor,
+        visits_singly: false,
+        processor: options.processor,
     };
 
     let row_loop =

@@ -76,15 +76,16 @@ impl Kernel {
         let (outer, inner) = order.split_at(order.iter().take_while(|number| parallel.contains(number)).count());
         let levels = |place: &Place, count: usize| place.evaluate_all(c, &self.output()[..count]);
         // A reduction goes on from the entries that the output has.
-        let presence = if inner.is_empty() { self.presence.clone() } else { self.presence.or_operand(out) };
+        let goes_on = !inner.is_empty() && start.may_have(c, out);
+        let presence = if goes_on { &self.presence.or_operand(out) } else { &self.presence };
         let initial = self.identity.unwrap_or_else(|| c.number(0.0, format.ty.element()));
         let old = |place: &Place| {
             let stored = place.element(c, out, format.ty.element());
             Element::new(c.select(stored.is_present, stored.value, initial), stored.is_present)
         };
         if outer.len() == parallel.len() {
-            self.walk(c, &outer[..outer.len() - 1], &presence, &start, &mut |place| {
-                let last = self.open(c, outer[outer.len() - 1], &presence, place);
+            self.walk(c, &outer[..outer.len() - 1], presence, &start, &mut |place| {
+                let last = self.open(c, outer[outer.len() - 1], presence, place);
                 writer.row(c, &levels(place, outer.len() - 1), last.bound(c), |row| {
                     last.run(c, &mut |place| {
                         let mut new = if inner.is_empty() {
@@ -110,7 +111,7 @@ impl Kernel {
             })
         };
         let workspace = Workspace::new(c, size, format.ty.element());
-        self.walk(c, outer, &presence, &start, &mut |place| {
+        self.walk(c, outer, presence, &start, &mut |place| {
             self.walk(
                 c,
                 &spread,

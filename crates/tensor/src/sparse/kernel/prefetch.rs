@@ -13,7 +13,8 @@ const MAX_ROW_LINES: i64 = 8;
 const SPARSE_ROW_LINES: i64 = 3;
 
 fn prefetch(c: &Code, buffer: Value, indices: &[Value]) {
-    let attrs = [("isWrite", Attr::bool(false)), ("localityHint", Attr::int(3, Type::I32)), ("isDataCache", Attr::bool(true))];
+    let attrs =
+        [("isWrite", Attr::bool(false)), ("localityHint", Attr::int(3, Type::I32)), ("isDataCache", Attr::bool(true))];
     c.with(|builder| builder.add("memref.prefetch", &[&[buffer], indices], &[], &attrs));
 }
 
@@ -25,7 +26,14 @@ fn prefetch_lines(c: &Code, buffer: Value, mut indices: Vec<Value>, lines: i64) 
 
 impl Kernel {
     /// For the turn of the loop `number` that is at `position` in a level of `walked`. `outer` is the place around it.
-    pub fn prefetch(&self, c: &Code, outer: &Place, number: usize, (walked, level): (&Storage, usize), position: Value) {
+    pub fn prefetch(
+        &self,
+        c: &Code,
+        outer: &Place,
+        number: usize,
+        (walked, level): (&Storage, usize),
+        position: Value,
+    ) {
         let Some(processor) = self.processor else { return };
         let (kind, stride, _) = walked.format.coordinate_place(level);
         let ahead = |distance: i64| {
@@ -39,18 +47,31 @@ impl Kernel {
             match data {
                 &Data::Dense(buffer) => {
                     let ty = c.ty(buffer);
-                    let fits = |count: i64, cache: usize| count != DYNAMIC && count.saturating_mul(storage::bytes_of(ty.element())) <= processor.caches[cache].into();
+                    let fits = |count: i64, cache: usize| {
+                        count != DYNAMIC
+                            && count.saturating_mul(storage::bytes_of(ty.element())) <= processor.caches[cache].into()
+                    };
                     is_scattered |= !fits(ty.count(), 0);
                     if own + 2 == subscripts.len() && !outer.knows(&subscripts[own + 1]) && !fits(ty.count(), 1) {
                         let bytes = product(&[ty.shape()[own + 1], storage::bytes_of(ty.element())]);
-                        let lines = if bytes == DYNAMIC { 2 } else { ((bytes - 1) / LINE_BYTES + 1).min(MAX_ROW_LINES) };
-                        let start = [outer.evaluate_all(c, &subscripts[..own]), vec![ahead(DENSE_DISTANCE), c.get(0)]].concat();
+                        let lines =
+                            if bytes == DYNAMIC { 2 } else { ((bytes - 1) / LINE_BYTES + 1).min(MAX_ROW_LINES) };
+                        let start =
+                            [outer.evaluate_all(c, &subscripts[..own]), vec![ahead(DENSE_DISTANCE), c.get(0)]].concat();
                         prefetch_lines(c, buffer, start, lines);
                     }
                 }
-                Data::Sparse(storage) if own == 0 && subscripts.len() == 2 && storage.format.is_dense(0) && storage.format.ends_with_group() && outer.may_have(c, operand) => {
+                Data::Sparse(storage)
+                    if own == 0
+                        && subscripts.len() == 2
+                        && storage.format.is_dense(0)
+                        && storage.format.ends_with_group()
+                        && outer.may_have(c, operand) =>
+                {
                     let first = storage.children(c, 1, [ahead(SPARSE_DISTANCE); 2])[0];
-                    storage.arrays[1..].iter().for_each(|&array| prefetch_lines(c, array, vec![first], SPARSE_ROW_LINES));
+                    storage.arrays[1..]
+                        .iter()
+                        .for_each(|&array| prefetch_lines(c, array, vec![first], SPARSE_ROW_LINES));
                 }
                 _ => {}
             }

@@ -27,6 +27,8 @@ pub struct Cursor {
 pub struct Place {
     pub counters: Vec<Option<Value>>,
     pub cursors: Vec<Cursor>,
+    /// Whether the kernel's own presence is known to hold.
+    is_tested: bool,
 }
 
 impl Place {
@@ -35,7 +37,11 @@ impl Place {
             let is_present = c.get(!matches!(operand.data, Data::Unused));
             Cursor { level: 0, position: c.get(0), run_end: None, is_present, element: None }
         };
-        Self { counters: vec![None; kernel.sizes.len()], cursors: kernel.operands.iter().map(cursor).collect() }
+        Self {
+            counters: vec![None; kernel.sizes.len()],
+            cursors: kernel.operands.iter().map(cursor).collect(),
+            is_tested: false,
+        }
     }
 
     pub fn knows(&self, expr: &AffineExpr) -> bool {
@@ -65,7 +71,7 @@ impl Place {
     }
 
     pub fn without(&self, c: &Code, is_gone: impl Fn(usize) -> bool) -> Self {
-        let mut place = self.clone();
+        let mut place = Self { is_tested: false, ..self.clone() };
         (0..place.cursors.len())
             .filter(|&operand| is_gone(operand))
             .for_each(|operand| place.cursors[operand].is_present = c.get(false));
@@ -116,7 +122,10 @@ pub struct Loop<'k> {
 impl Kernel {
     /// Calls `visit` inside `loops`, wherever `presence` holds.
     pub fn walk(&self, c: &Code, loops: &[usize], presence: &Presence, place: &Place, visit: Visit) {
-        self.enter(c, presence, place.clone(), None, &mut |place| self.walk_within(c, loops, presence, place, visit));
+        let is_sure = place.is_tested && std::ptr::eq(presence, &self.presence);
+        self.enter(c, presence, place.clone(), is_sure, &mut |place| {
+            self.walk_within(c, loops, presence, place, visit)
+        });
     }
 
     fn walk_within(&self, c: &Code, loops: &[usize], presence: &Presence, place: &Place, visit: Visit) {
@@ -124,11 +133,12 @@ impl Kernel {
         self.open(c, number, presence, place).run(c, &mut |place| self.walk_within(c, inner, presence, place, visit));
     }
 
-    /// Finds the positions that the counters decide. `is_sure` is the flag, if one is known, for whether `presence` held before.
-    fn enter(&self, c: &Code, presence: &Presence, mut place: Place, is_sure: Option<Value>, visit: Visit) {
+    /// Finds the positions that the counters decide. `is_sure` says that `presence` held before.
+    fn enter(&self, c: &Code, presence: &Presence, mut place: Place, is_sure: bool, visit: Visit) {
         let before = place.flags();
         self.locate(c, &mut place);
-        let holds = is_sure.filter(|_| before == place.flags()).unwrap_or_else(|| presence.test(c, &place.flags()));
+        let holds = if is_sure && before == place.flags() { c.get(true) } else { presence.test(c, &place.flags()) };
+        place.is_tested = std::ptr::eq(presence, &self.presence);
         c.when(holds, || {
             for operand in 0..place.cursors.len() {
                 if place.may_have(c, operand) && !presence.holds(|other| other != operand && place.may_have(c, other)) {
@@ -225,7 +235,8 @@ impl Kernel {
                 level,
                 range,
                 offset,
-                is_whole: subscript.as_dim().is_some(), has_runs: !storage.format.levels[level].unique && !self.visits_singly,
+                is_whole: subscript.as_dim().is_some(),
+                has_runs: !storage.format.levels[level].unique && !self.visits_singly,
             })
         };
         let mut walkers: Vec<Walker> = self.operands.iter().enumerate().filter_map(walker).collect();
@@ -288,7 +299,13 @@ impl Loop<'_> {
                     } else {
                         c.each(position, walker.range[1], |position| {
                             if walker.is_whole {
-                                self.kernel.prefetch(c, self.outer, self.number, (walker.storage, walker.level), position);
+                                self.kernel.prefetch(
+                                    c,
+                                    self.outer,
+                                    self.number,
+                                    (walker.storage, walker.level),
+                                    position,
+                                );
                             }
                             turn(position);
                         })
@@ -359,9 +376,7 @@ impl Loop<'_> {
                 Cursor { level: walker.level + 1, position, run_end, is_present, element: None };
         }
         place.counters[self.number] = Some(counter);
-        c.when(self.is_inside(c, &place), || {
-            kernel.enter(c, presence, place.clone(), is_sure.then(|| c.get(true)), visit)
-        });
+        c.when(self.is_inside(c, &place), || kernel.enter(c, presence, place.clone(), is_sure, visit));
     }
 
     /// The last block may stick out.
