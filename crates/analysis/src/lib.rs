@@ -2,6 +2,7 @@
 
 mod alias;
 mod bits;
+pub mod debug_expressions;
 mod facts;
 mod flow;
 mod frequency;

@@ -4,6 +4,7 @@
 //! instruction without effects gets code only if something has asked for it. So whatever a pattern covers is simply
 //! never asked for, and is covered again by each user that can.
 
+use crate::debug::Anchor;
 use crate::prepare::{has_stack_objects, is_marker};
 use std::ops::DerefMut;
 use terrace_analysis::BlockFrequencies;
@@ -48,6 +49,8 @@ pub struct Selection<'a> {
     pub demanded: BitSet<Reg>,
     /// Whether a callee may be given a pointer into this frame.
     pub has_stack_objects: bool,
+    /// In order, once all is selected.
+    pub anchors: Vec<Anchor>,
     flow: Option<Flow>,
     /// Two instructions have the same epoch if they are in one block with no write to memory between them.
     epochs: IdVec<Inst, u32>,
@@ -111,6 +114,7 @@ impl<'a> Selection<'a> {
             demanded: BitSet::default(),
             has_stack_objects: !optimize || machine.returns_twice || has_stack_objects(module, function),
             machine,
+            anchors: Vec::new(),
             flow,
             epochs,
             feeds_phi: BitSet::default(),
@@ -329,6 +333,10 @@ pub fn select_all<'a>(selector: &mut impl Selector<'a>) -> Result<()> {
                 selector.select(inst)?;
                 selector.close_group();
             }
+            if function.has_records() && function.records(inst).next().is_some() {
+                let emitted = selector.machine.insts.len() as u32;
+                selector.anchors.push((inst, MInst(emitted)));
+            }
             if is_last && let Some(regs) = selector.hoisted.remove(&block) {
                 selector.make_constants(&regs);
             }
@@ -346,8 +354,10 @@ pub fn select_all<'a>(selector: &mut impl Selector<'a>) -> Result<()> {
         let insts = first_inst..selector.machine.insts.len() as u32;
         blocks.push(MachineBlock { insts, edges, frequency: selector.frequency(block) });
     }
-    let machine = &mut selector.machine;
+    let Selection { machine, anchors, .. } = &mut **selector;
     let total = machine.insts.len() as u32;
+    anchors.reverse();
+    anchors.iter_mut().for_each(|anchor| anchor.1 = MInst(total - anchor.1.0));
     machine.insts.raw.reverse();
     let turn =
         |block: MachineBlock| MachineBlock { insts: total - block.insts.end..total - block.insts.start, ..block };

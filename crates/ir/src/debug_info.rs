@@ -49,9 +49,24 @@ impl DebugNode {
         words.filter_map(|(_, &word)| Self::decode_reference(word).some())
     }
 
+    /// The low 64 bits of a `DIEnumerator`'s value.
+    pub fn enumerator_value(&self) -> u64 {
+        self.words.get(self.kind.schema().length).map_or(0, |&word| decode_signed(word) as u64)
+    }
+
     /// A `DIExpression`'s operators and their operands.
     pub fn expression(&self) -> &[u64] {
         &self.words[1..]
+    }
+}
+
+/// In a record, a signed number keeps its sign in the lowest bit, and its magnitude above.
+#[inline]
+pub fn decode_signed(word: u64) -> i64 {
+    match word {
+        1 => i64::MIN,
+        _ if word & 1 == 0 => (word >> 1) as i64,
+        _ => -((word >> 1) as i64),
     }
 }
 

@@ -12,11 +12,14 @@ mod coalesce;
 mod liveness;
 mod occupancy;
 mod parallel_move;
+mod probes;
 mod region;
 mod resolve;
 mod split;
 #[cfg(test)]
 mod tests;
+
+pub(crate) use probes::Probe;
 
 use crate::*;
 use occupancy::Occupancy;
@@ -46,8 +49,18 @@ pub struct OutOfRegisters(pub MInst);
 
 /// Gives every operand of `function` a real register or a place in memory, and returns the code with its moves.
 pub fn allocate(function: &mut MachineFunction, rules: &impl Rules) -> Result<Code, OutOfRegisters> {
+    allocate_and_probe(function, rules, &mut |_| Vec::new()).map(|(code, _)| code)
+}
+
+/// Also returns the probes, answered and in the order of their instructions.
+pub(crate) fn allocate_and_probe(
+    function: &mut MachineFunction,
+    rules: &impl Rules,
+    make_probes: probes::MakeProbes,
+) -> Result<(Code, Vec<Probe>), OutOfRegisters> {
     let mut allocator = Allocator::new(function, rules);
     allocator.build_ranges();
+    allocator.take_probes(make_probes);
     allocator.coalesce();
     allocator.gather_uses();
     allocator.assign_all()?;
@@ -138,6 +151,7 @@ struct Allocator<'a, R> {
     region_budget: usize,
     regions: region::Scratch,
     eviction_budget: usize,
+    probes: Vec<Probe>,
 }
 
 impl<'a, R: Rules> Allocator<'a, R> {
@@ -162,6 +176,7 @@ impl<'a, R: Rules> Allocator<'a, R> {
             region_budget: 20_000 + 60 * function.insts.len(),
             regions: region::Scratch::default(),
             eviction_budget: 1000 + function.insts.len() / 4,
+            probes: Vec::new(),
             function,
         }
     }

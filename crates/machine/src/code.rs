@@ -41,6 +41,8 @@ pub struct CodeBlock {
     pub has_frame: bool,
     /// Whether the block starts by building the frame.
     pub has_prologue: bool,
+    /// Whether other blocks jump here for an ending that was the same as this.
+    pub is_shared: bool,
 }
 
 /// The machine function's blocks keep their ids. Blocks for the moves on edges come after them.
@@ -52,9 +54,16 @@ pub struct Code {
     pub used: RegSet,
     /// The blocks to emit, once they are laid out.
     pub order: Vec<MBlock>,
+    /// For each of the last steps, which layout has copied, the step that the allocator made.
+    pub(crate) origins: Vec<u32>,
 }
 
 impl Code {
+    #[inline]
+    pub(crate) fn origin_of(&self, step: u32) -> u32 {
+        (step as usize + self.origins.len()).checked_sub(self.steps.len()).map_or(step, |index| self.origins[index])
+    }
+
     #[inline]
     pub fn steps_of(&self, block: MBlock) -> &[Step] {
         let Range { start, end } = self.blocks[block].steps;

@@ -94,8 +94,11 @@ fn copy_successor(
     };
     let first = code.steps.len() as u32;
     for source in [block, target] {
-        let range = &code.blocks[source].steps;
-        code.steps.extend_from_within(range.start as usize..range.end as usize);
+        for step in code.blocks[source].steps.clone() {
+            let origin = code.origin_of(step);
+            code.origins.push(origin);
+            code.steps.push(code.steps[step as usize]);
+        }
     }
     let end = code.steps.len() as u32;
     let data = &mut code.blocks[block];

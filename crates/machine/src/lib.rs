@@ -12,6 +12,7 @@ mod layout;
 mod registers;
 mod shrink_wrap;
 mod tail_merge;
+mod tracking;
 
 pub use allocate::{OutOfRegisters, Rules, allocate};
 pub use check::check;
@@ -19,3 +20,4 @@ pub use code::*;
 pub use function::*;
 pub use layout::lay_out;
 pub use registers::*;
+pub use tracking::{Binding, Source, Stay, Tracked, Tracker};

@@ -79,6 +79,7 @@ pub(crate) fn merge_tails(function: &MachineFunction, code: &mut Code, reachable
 
 /// Ends `block` before the step `end`, with a jump.
 fn jump_instead(code: &mut Code, block: MBlock, end: u32, target: MBlock) {
+    code.blocks[target].is_shared = true;
     let data = &mut code.blocks[block];
     (data.steps.end, data.exit, data.successors) = (end, Exit::Jump, [(target, data.frequency)].into_iter().collect());
 }

@@ -2,7 +2,8 @@
 
 use crate::{Cfi, Field, Modifier, Piece, Result, Section, Stream, link, text};
 use std::borrow::Cow;
-use terrace_support::{Interner, id};
+use std::sync::OnceLock;
+use terrace_support::{HashMap, Interner, id};
 
 id!(
     /// A name that all pieces share. One that starts with `.L` is private: it stays out of the symbol table.
@@ -43,13 +44,22 @@ pub struct Context {
     pub(crate) sections: Interner<SectionId, Section>,
     pub(crate) files: Interner<FileId, Box<[u8]>>,
     text: SectionId,
+    late_numbers: OnceLock<HashMap<u32, u32>>,
 }
 
 impl Context {
     pub fn new(machine: &'static Machine, format: Format) -> Self {
         let sections = Interner::default();
         let text = sections.intern(Section::named(b".text"));
-        Self { machine, format, symbols: Interner::default(), sections, files: Interner::default(), text }
+        Self {
+            machine,
+            format,
+            symbols: Interner::default(),
+            sections,
+            files: Interner::default(),
+            text,
+            late_numbers: OnceLock::new(),
+        }
     }
 
     pub fn format(&self) -> Format {
@@ -91,6 +101,15 @@ impl Context {
         // The line table ends a path with a zero byte, and its list of paths with an empty one.
         let path = path.as_ref().split(|&byte| byte == 0).next().filter(|path| !path.is_empty());
         self.files.intern_ref(path.unwrap_or(b"<unknown>"))
+    }
+
+    /// Gives, once, the number for each key of [`Stream::late_number`].
+    pub fn give_late_numbers(&self, numbers: HashMap<u32, u32>) {
+        self.late_numbers.get_or_init(|| numbers);
+    }
+
+    pub(crate) fn late_number(&self, key: u32) -> u32 {
+        *self.late_numbers.get().and_then(|numbers| numbers.get(&key)).expect("each late number is given")
     }
 
     pub fn stream(&self) -> Stream<'_> {

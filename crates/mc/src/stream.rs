@@ -57,6 +57,13 @@ impl Piece {
     }
 }
 
+/// A number that is known only when all pieces are there.
+#[derive(Clone, Copy)]
+pub(crate) enum Late {
+    File(crate::FileId),
+    Number(u32),
+}
+
 enum Sink<'a> {
     Binary(BinarySink<'a>),
     Text(TextSink<'a>),
@@ -68,6 +75,7 @@ pub struct Stream<'a> {
     sink: Sink<'a>,
     section: SectionId,
     label_count: u32,
+    progress: u32,
     in_frame: bool,
     error: Option<Error>,
 }
@@ -88,7 +96,15 @@ impl<'a> Stream<'a> {
             Format::Object => Sink::Binary(BinarySink::new(context)),
             Format::Assembly => Sink::Text(TextSink::new(context)),
         };
-        Self { context, sink, section: context.text_section(), label_count: 0, in_frame: false, error: None }
+        Self {
+            context,
+            sink,
+            section: context.text_section(),
+            label_count: 0,
+            progress: 0,
+            in_frame: false,
+            error: None,
+        }
     }
 
     pub fn context(&self) -> &'a Context {
@@ -224,6 +240,7 @@ impl<'a> Stream<'a> {
 
     #[inline]
     pub fn bytes(&mut self, bytes: &[u8]) {
+        self.advance();
         forward!(self.bytes(bytes));
     }
 
@@ -311,14 +328,32 @@ impl<'a> Stream<'a> {
 
     /// Four bytes with the number that the line table gives a file.
     pub fn file_number(&mut self, file: crate::FileId) {
-        forward!(self.file_number(file));
+        forward!(self.late(Late::File(file)));
+    }
+
+    /// Four bytes with the number that [`Context::give_late_numbers`] will have for `key`.
+    pub fn late_number(&mut self, key: u32) {
+        forward!(self.late(Late::Number(key)));
+    }
+
+    /// Changes with each instruction, so two labels between which it has changed are at different addresses.
+    #[inline]
+    pub fn progress(&self) -> u32 {
+        self.progress
+    }
+
+    #[inline]
+    fn advance(&mut self) {
+        self.progress = self.progress.wrapping_add(1);
     }
 
     /// Where an instruction printer writes, if the output is text. Otherwise an encoder calls
     /// [`fixup`](Self::fixup), [`instruction`](Self::instruction) and [`branch`](Self::branch).
     #[inline]
     pub fn text(&mut self) -> Option<&mut TextSink<'a>> {
-        if let Sink::Text(sink) = &mut self.sink { Some(sink) } else { None }
+        let Sink::Text(sink) = &mut self.sink else { return None };
+        self.progress = self.progress.wrapping_add(1);
+        Some(sink)
     }
 
     /// Has `value` put into the field that starts `offset` bytes past the current position.
@@ -332,6 +367,7 @@ impl<'a> Stream<'a> {
     /// Appends the first `size` bytes. Copying a whole buffer is faster than copying part of one.
     #[inline]
     pub fn instruction<const N: usize>(&mut self, buffer: &[u8; N], size: usize) {
+        self.advance();
         if let Sink::Binary(sink) = &mut self.sink {
             sink.instruction(buffer, size);
         }
@@ -339,6 +375,7 @@ impl<'a> Stream<'a> {
 
     #[inline]
     pub fn branch(&mut self, branch: Branch) {
+        self.advance();
         if let Sink::Binary(sink) = &mut self.sink {
             sink.stretch(Stretch::Branch(branch));
         }

@@ -1,6 +1,7 @@
 //! A stream's contents as text for GNU as.
 
 use crate::binary::Property;
+use crate::stream::Late;
 use crate::stream::{Constant, constant_pool};
 use crate::{Attribute, Cfi, Context, Error, Expr, FileId, Fill, Label, Line, LineFlags, Result};
 use crate::{SectionFlags, SectionId, SectionKind, Symbol, Target, Value};
@@ -10,6 +11,7 @@ use terrace_support::{HashMap, HashSet};
 
 /// Text that only all pieces together decide.
 enum Hole {
+    Number(u32),
     PieceNumber,
     FileNumber(FileId),
     PltUnlessLocal(Symbol),
@@ -330,9 +332,12 @@ impl<'a> TextSink<'a> {
         }
     }
 
-    pub(crate) fn file_number(&mut self, file: FileId) {
+    pub(crate) fn late(&mut self, number: Late) {
         self.push("\t.long\t");
-        self.hole(Hole::FileNumber(file));
+        self.hole(match number {
+            Late::File(file) => Hole::FileNumber(file),
+            Late::Number(key) => Hole::Number(key),
+        });
         self.push("\n");
     }
 
@@ -410,6 +415,7 @@ pub(crate) fn join(context: &Context, pieces: impl Iterator<Item = TextPiece>) -
             head.piece.text.extend_from_slice(&piece.text[copied..offset]);
             copied = offset;
             let filling = match hole {
+                Hole::Number(key) => &context.late_number(key).to_string(),
                 Hole::PieceNumber => &number.to_string(),
                 Hole::FileNumber(file) => &file_numbers[&file].to_string(),
                 Hole::PltUnlessLocal(symbol) if local.contains(&symbol) || context.is_private(symbol) => "",

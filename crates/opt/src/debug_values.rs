@@ -1,15 +1,10 @@
 //! Keeps variables visible to a debugger when their memory is cut up or the instruction that held them goes.
 
 use crate::edit::for_each_inst;
+use terrace_analysis::debug_expressions::{FRAGMENT, look_through};
 use terrace_ir::*;
 
-const PLUS_CONSTANT: u64 = 0x23;
-const CONSTANT: u64 = 0x10;
-const STACK_VALUE: u64 = 0x9F;
-const FRAGMENT: u64 = 0x1000;
-const CONVERT: u64 = 0x1001;
-/// Salvaging stops at an expression of this many words.
-const MAX_WORDS: usize = 32;
+const MAX_STEPS: usize = 16;
 
 fn with_operations(module: &Module, node: &DebugNode, operations: impl IntoIterator<Item = u64>) -> Md {
     module.unique_metadata(Metadata::Debug(DebugNode {
@@ -46,18 +41,20 @@ pub fn salvage(module: &Module, function: &mut Function) {
         return;
     }
     let lost = |function: &Function, record: &DebugRecord| match record.values[..] {
-        [value] if record.kind == RecordKind::Value && !record.is_list => {
-            function.resolve(value).as_inst().filter(|&inst| !function.has_inst(inst))
-        }
+        [value] if !record.is_list => function.resolve(value).as_inst().filter(|&inst| !function.has_inst(inst)),
         _ => None,
     };
     for_each_inst(function, |function, inst| {
         if function.records(inst).any(|record| lost(function, record).is_some()) {
             for mut record in function.take_records(inst) {
-                while let Some(expression) =
-                    lost(function, &record).and_then(|deleted| recomputed(module, function, deleted, record.expression))
-                {
-                    (record.values[0], record.expression) = expression;
+                // Deleted code may compute a value from itself.
+                for _ in 0..MAX_STEPS {
+                    let Some(earlier) =
+                        lost(function, &record).and_then(|deleted| recomputed(module, function, deleted, &record))
+                    else {
+                        break;
+                    };
+                    (record.values[0], record.expression) = earlier;
                 }
                 function.add_record(Position::Before(inst), record);
             }
@@ -66,34 +63,9 @@ pub fn salvage(module: &Module, function: &mut Function) {
 }
 
 /// The first operand of `deleted`, and the expression that gets from there to the variable.
-fn recomputed(module: &Module, function: &Function, deleted: Inst, expression: Md) -> Option<(Value, Md)> {
-    let (op, source) = (function.op(deleted), function.operands(deleted).next()?);
-    let constant = || module.as_i64(function.operands(deleted).nth(1)?);
-    let binary = |operation: u64| Some(vec![CONSTANT, constant()? as u64, operation]);
-    let width = |ty: Type| u64::from(module.scalar_bits(ty));
-    let steps = match op.opcode {
-        _ if op.ty.is_vector() || width(op.ty) > 64 => return None,
-        Opcode::Add | Opcode::PtrAdd => constant().map(|addend| {
-            if addend < 0 { vec![CONSTANT, addend.unsigned_abs(), 0x1C] } else { vec![PLUS_CONSTANT, addend as u64] }
-        })?,
-        Opcode::Mul => binary(0x1E)?,
-        Opcode::And => binary(0x1A)?,
-        Opcode::Or => binary(0x21)?,
-        Opcode::Xor => binary(0x27)?,
-        Opcode::Shl => binary(0x24)?,
-        Opcode::PtrToInt | Opcode::IntToPtr | Opcode::ZExt | Opcode::SExt | Opcode::Trunc => {
-            let encoding = if op.opcode == Opcode::SExt { 5 } else { 7 };
-            vec![CONVERT, width(function.type_of(module, source)), encoding, CONVERT, width(op.ty), encoding]
-        }
-        _ => return None,
-    };
-    let node = module.debug_node(expression).filter(|node| node.words.len() < MAX_WORDS)?;
-    let (body, fragment) = match node.expression() {
-        [body @ .., FRAGMENT, _, _] => node.expression().split_at(body.len()),
-        whole => (whole, &[][..]),
-    };
-    // Any other expression describes memory, which these steps would not keep apart from a value.
-    let body =
-        if body.is_empty() { &[STACK_VALUE] } else { Some(body).filter(|body| body.ends_with(&[STACK_VALUE]))? };
-    Some((source, with_operations(module, node, steps.into_iter().chain(body.iter().chain(fragment).copied()))))
+fn recomputed(module: &Module, function: &Function, deleted: Inst, record: &DebugRecord) -> Option<(Value, Md)> {
+    let node = module.debug_node(record.expression)?;
+    let (source, words) =
+        look_through(module, function, deleted, node.expression(), record.kind == RecordKind::Declare)?;
+    Some((source, with_operations(module, node, words)))
 }

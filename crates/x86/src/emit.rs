@@ -26,6 +26,10 @@ pub struct Job<'a> {
     pub code: &'a Code,
     pub frame: &'a Frame,
     pub aligns_loops: bool,
+    /// A block with nothing but a jump has code even if it falls through, so that a debugger can stop there.
+    pub keeps_bare_jumps: bool,
+    /// Whether there are variables whose places change along the code.
+    pub marks_moments: bool,
     pub protection: crate::protection::Protection,
 }
 
@@ -40,6 +44,8 @@ struct Emitter<'a, 'o, 'c> {
     block: MBlock,
     /// The steps of the block that come after the current one.
     rest: &'a [Step],
+    /// The moment that comes after the block's last step.
+    last_moment: u32,
     flags: flags::Known,
     /// The moves since the last instruction whose two sides still hold the same.
     recent_moves: SmallVec<[Move; 8]>,
@@ -60,6 +66,7 @@ pub fn emit(job: Job, module: ModuleEmitter, module_assembler: &Assembler, out: 
         first_label,
         block: MBlock(0),
         rest: &[],
+        last_moment: u32::MAX,
         flags: flags::Known::Nothing,
         recent_moves: SmallVec::new(),
         unwind: Default::default(),
@@ -151,7 +158,15 @@ impl Emitter<'_, '_, '_> {
 
     #[inline]
     fn locate(&mut self, inst: MInst) {
-        self.out.locate(self.job.function.location(Loc(self.job.machine.insts[inst].loc)), LineFlags::empty());
+        self.out.locate(self.job.function, Loc(self.job.machine.insts[inst].loc), LineFlags::empty());
+    }
+
+    /// Marks the moment just before the steps that are left.
+    #[inline]
+    fn mark_moment(&mut self) {
+        if self.job.marks_moments {
+            self.out.reach(self.last_moment - self.rest.len() as u32);
+        }
     }
 
     fn mark_indirect_target(&mut self) -> Result<()> {
@@ -161,17 +176,28 @@ impl Emitter<'_, '_, '_> {
     fn emit_block(&mut self, block: MBlock, next: Option<MBlock>, is_indirect_target: bool) -> Result<()> {
         let data = &self.job.code.blocks[block];
         (self.block, self.rest) = (block, self.job.code.steps_of(block));
+        self.last_moment = self.last_moment.wrapping_add(1) + self.rest.len() as u32;
+        self.mark_moment();
         self.recent_moves.clear();
         self.enter_block(data, is_indirect_target)?;
         while let Some((&step, rest)) = self.rest.split_first() {
             self.rest = rest;
             match step {
-                Step::Move(action) => self.emit_move(action)?,
+                Step::Move(action) => {
+                    // The move that does a copy's work comes just before it.
+                    if let Some(&Step::Inst(next)) = rest.first()
+                        && self.job.machine.insts[next].opcode == opcodes::COPY
+                    {
+                        self.locate(next);
+                    }
+                    self.emit_move(action)?
+                }
                 Step::Inst(inst) if self.job.machine.insts[inst].opcode < opcodes::FIRST_SHARED => {
                     self.emit_inst(inst)?
                 }
                 Step::Inst(_) => {}
             }
+            self.mark_moment();
         }
         let mut target = match data.exit {
             Exit::Done => return Ok(()),
@@ -193,7 +219,14 @@ impl Emitter<'_, '_, '_> {
             }
             target = sides[1].0;
         }
-        if Some(target) == next { Ok(()) } else { self.put(Inst::unary(M::JMP, self.label(target))) }
+        if Some(target) == next && !(self.job.keeps_bare_jumps && data.exit == Exit::Jump && data.steps.is_empty()) {
+            return Ok(());
+        }
+        // A `break` or `goto` is a place to stop at.
+        if data.exit == Exit::Jump && self.job.machine.blocks.get(block).is_some() {
+            self.locate(self.job.machine.terminator(block));
+        }
+        self.put(Inst::unary(M::JMP, self.label(target)))
     }
 
     #[inline]

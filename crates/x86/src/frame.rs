@@ -79,6 +79,11 @@ impl Frame {
         Mem::at(if self.needs.has_pointer { Reg::RBP } else { Reg::RSP }, self.offsets[slot].wrapping_add(offset))
     }
 
+    /// How far a slot is from the stack pointer that the caller had.
+    pub fn offset_from_caller(&self, slot: Slot) -> i64 {
+        i64::from(self.offsets[slot]) - if self.needs.has_pointer { 16 } else { self.depth() }
+    }
+
     /// Whether a prologue may stand anywhere: it then needs no free register, and no profiler expects it first.
     pub fn can_be_built_late(&self) -> bool {
         !(self.needs.has_pointer || self.needs.has_probes && self.size > PAGE_SIZE)

@@ -27,6 +27,7 @@ use std::sync::{Mutex, PoisonError};
 use terrace_codegen::module::{FunctionPiece, ModuleEmitter, ModuleFacts};
 use terrace_codegen::{legalize, prepare};
 use terrace_ir::{Attr, AttrListId, AttrPlace, Function, GlobalId, Module, Op, Opcode, Type};
+use terrace_machine::Tracker;
 use terrace_mc::{Assembler, Context, Piece};
 use terrace_support::{Diagnostic, HashMap, PassTimer, Result};
 
@@ -158,10 +159,15 @@ impl<'a> Compiler<'a> {
         let emitter = ModuleEmitter::new(module, &self.context, &self.facts);
         let mut out = emitter.open_function(function, if for_size { 1 } else { 16 })?;
         let setup = select::Setup { emitter, features, signature, optimize, canary, protection: self.protection };
-        let (mut machine, tables) = timer.time("select", || select::select(function, setup, &mut out.stream))?;
+        let (mut machine, tables, mut variables) =
+            timer.time("select", || select::select(function, setup, &mut out))?;
         let original = self.options.check_allocation.then(|| machine.clone());
-        let mut code = timer
-            .time("allocate", || terrace_machine::allocate(&mut machine, &tables))
+        let (mut code, tracker) = timer
+            .time("allocate", || match variables.bindings.is_empty() {
+                true => terrace_machine::allocate(&mut machine, &tables).map(|code| (code, None)),
+                false => Tracker::allocate(&mut machine, &tables, &variables.bindings, &variables.last_uses)
+                    .map(|(code, tracker)| (code, Some(tracker))),
+            })
             .map_err(|_| Diagnostic::invalid("inline assembly needs more registers than there are"))?;
         if let Some(Err(fault)) = original.map(|original| terrace_machine::check(&original, &machine, &code)) {
             panic!("the register allocation is wrong: {fault}");
@@ -169,6 +175,11 @@ impl<'a> Compiler<'a> {
         let frame = frame::Frame::new(&machine, &tables, code.used)?;
         let framed = (optimize && frame.can_be_built_late()).then_some(|place| tables.needs_frame(place));
         timer.time("lay-out", || terrace_machine::lay_out(&machine, &mut code, framed, optimize));
+        let follow = |tracker: Tracker| {
+            timer.time("follow-variables", || tracker.follow(&machine, &code, registers::CALLEE_SAVED))
+        };
+        variables
+            .settle(tracker.map(follow).unwrap_or_default(), |place| select::describe_place(place, &tables, &frame));
         timer.time("emit", || {
             let job = emit::Job {
                 function,
@@ -177,10 +188,12 @@ impl<'a> Compiler<'a> {
                 code: &code,
                 frame: &frame,
                 aligns_loops: optimize && !for_size,
+                keeps_bare_jumps: !optimize,
                 protection: self.protection,
+                marks_moments: !variables.bindings.is_empty(),
             };
             emit::emit(job, emitter, &self.module_assembly.1, &mut out)?;
-            out.close(&tables.exceptions)
+            out.close(&tables.exceptions, &variables)
         })
     }
 

@@ -5,6 +5,7 @@ mod arithmetic;
 mod calls;
 mod conditions;
 mod control;
+mod debug;
 mod extensions;
 mod floats;
 mod inline_asm;
@@ -22,7 +23,9 @@ use crate::instructions::{Constant, Tables};
 use crate::registers::*;
 use std::ops::{Deref, DerefMut};
 use terrace_codegen::Low;
+use terrace_codegen::debug::Variables;
 use terrace_codegen::legalize::Signature;
+use terrace_codegen::module::FunctionEmitter;
 use terrace_codegen::module::ModuleEmitter;
 use terrace_codegen::select::{self as shared, Selection};
 use terrace_ir::*;
@@ -30,6 +33,8 @@ use terrace_machine::*;
 use terrace_mc::{Stream, Target};
 use terrace_support::{Diagnostic, HashMap, Result, SmallVec};
 use terrace_x86_asm::Mnemonic as M;
+
+pub use debug::describe_place;
 
 /// The operands of one machine instruction.
 type List = SmallVec<[Operand; 12]>;
@@ -83,12 +88,16 @@ impl DerefMut for Selector<'_, '_, '_> {
     }
 }
 
-pub fn select<'a>(function: &'a Function, setup: Setup<'a>, stream: &mut Stream) -> Result<(MachineFunction, Tables)> {
+pub fn select<'a>(
+    function: &'a Function,
+    setup: Setup<'a>,
+    out: &mut FunctionEmitter,
+) -> Result<(MachineFunction, Tables, Variables)> {
     let module = setup.emitter.module();
     let mut selector = Selector {
         selection: Selection::new(module, function, setup.optimize),
         setup,
-        stream,
+        stream: &mut out.stream,
         tables: Tables { features: setup.features, ..Tables::default() },
         recipes: HashMap::default(),
         params: calls::place_params(module, function, setup.signature)?,
@@ -103,7 +112,17 @@ pub fn select<'a>(function: &'a Function, setup: Setup<'a>, stream: &mut Stream)
     selector.read_frame_attributes();
     shared::select_all(&mut selector)?;
     selector.find_addressed_blocks();
-    let Selector { selection: Selection { mut machine, .. }, mut tables, error, .. } = selector;
+    let Selector { mut selection, mut tables, mut recipes, params, error, .. } = selector;
+    let anchors = std::mem::take(&mut selection.anchors);
+    let mut places = debug::Places {
+        selection: &mut selection,
+        setup,
+        constants: &mut tables.constants,
+        recipes: &mut recipes,
+        params: &params,
+    };
+    let variables = out.read_variables(function, &anchors, &mut places);
+    let mut machine = selection.machine;
     tables.uses_wide_vectors = machine.regs.raw.iter().any(|reg| reg.size > 16);
     if setup.optimize && setup.features.contains(Features::AVX512) {
         upper_registers::allow(&mut machine, &tables);
@@ -111,7 +130,7 @@ pub fn select<'a>(function: &'a Function, setup: Setup<'a>, stream: &mut Stream)
     if tables.frame.has_pointer {
         machine.regs.raw.iter_mut().for_each(|reg| reg.allowed = reg.allowed - RBP.into());
     }
-    error.map_or(Ok((machine, tables)), Err)
+    error.map_or(Ok((machine, tables, variables)), Err)
 }
 
 impl<'a> shared::Selector<'a> for Selector<'a, '_, '_> {

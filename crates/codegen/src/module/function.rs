@@ -1,11 +1,10 @@
 //! What surrounds a function's instructions.
 
-use super::debug_info::Described;
 use super::exceptions::{RELATIVE, RELATIVE_INDIRECT, Slot};
-use super::locations::Locations;
 use super::sections::Contents;
 use super::{ExceptionTable, ModuleEmitter, Pad};
-use terrace_ir::{Function, GlobalId, Location, Md, MdKind};
+use crate::debug::{Anchor, Described, FunctionDebug, ValuePlaces, Variables};
+use terrace_ir::{Function, GlobalId, Loc, Md, MdKind};
 use terrace_mc::{self as mc, Attribute, Cfi, Label, LineFlags, Piece, SectionId, Stream, Symbol};
 use terrace_support::Result;
 
@@ -18,7 +17,7 @@ pub struct FunctionEmitter<'a> {
     section: SectionId,
     /// Where each run of code with one landing pad starts. The first is the start of the function.
     regions: Vec<(Label, Option<Pad>)>,
-    locations: Option<Locations>,
+    debug: Option<FunctionDebug>,
     /// The `!pcsections` of the function itself, and those of its instructions.
     own_pc_sections: Option<Md>,
     marked: Vec<(Label, Md)>,
@@ -51,7 +50,7 @@ impl ModuleEmitter<'_> {
         let symbol = self.define(&mut stream, id, Attribute::Function);
         let regions = vec![(stream.here(), None)];
         stream.start_frame();
-        let locations = Locations::start(self, &mut stream, function);
+        let debug = FunctionDebug::start(self, &mut stream, function, regions[0].0);
         if let Some(prologue) = info.prologue {
             self.lay_out(prologue)?.emit(&mut stream);
         }
@@ -63,7 +62,7 @@ impl ModuleEmitter<'_> {
             symbol,
             section,
             regions,
-            locations,
+            debug,
             own_pc_sections,
             marked: Vec::new(),
         })
@@ -74,9 +73,28 @@ impl FunctionEmitter<'_> {
     /// Says where the next instructions come from. Without a location they count as part of those before.
     /// A row that starts a new line is marked as a statement, so `flags` need only mark the prologue and epilogue.
     #[inline]
-    pub fn locate(&mut self, location: Option<&Location>, flags: LineFlags) {
-        if let Some(locations) = &mut self.locations {
-            locations.locate(self.emitter, &mut self.stream, location, flags);
+    pub fn locate(&mut self, function: &Function, loc: Loc, flags: LineFlags) {
+        if let Some(debug) = &mut self.debug {
+            debug.locate(self.emitter, &mut self.stream, function, loc, flags);
+        }
+    }
+
+    /// The function's variables, if it has debug information. `anchors` are the selection's.
+    pub fn read_variables(
+        &mut self,
+        function: &Function,
+        anchors: &[Anchor],
+        places: &mut impl ValuePlaces,
+    ) -> Variables {
+        let read = |debug: &mut FunctionDebug| debug.read_variables(self.emitter.module, function, anchors, places);
+        self.debug.as_mut().map(read).unwrap_or_default()
+    }
+
+    /// Says that the code has come to one of the moments by which [`terrace_machine::Stay`] counts.
+    #[inline]
+    pub fn reach(&mut self, moment: u32) {
+        if let Some(debug) = &mut self.debug {
+            debug.reach(&mut self.stream, moment);
         }
     }
 
@@ -104,10 +122,11 @@ impl FunctionEmitter<'_> {
     }
 
     /// Ends the function, after its last instruction.
-    pub fn close(self, exceptions: &ExceptionTable) -> Result<FunctionPiece> {
-        let Self { mut stream, emitter, id, symbol, section, regions, locations, own_pc_sections, marked } = self;
+    pub fn close(self, exceptions: &ExceptionTable, variables: &Variables) -> Result<FunctionPiece> {
+        let Self { mut stream, emitter, id, symbol, section, regions, mut debug, own_pc_sections, marked } = self;
         stream.switch_section(section);
         let end = stream.here();
+        debug.iter_mut().for_each(|debug| debug.end_code(&mut stream));
         stream.set_size(symbol, mc::Value::difference(end, regions[0].0));
         let mut slots = Vec::new();
         let personality = emitter.module.global(id).as_function().and_then(|function| function.personality);
@@ -127,7 +146,8 @@ impl FunctionEmitter<'_> {
         for (node, start, end) in own.into_iter().chain(marked.into_iter().map(|(place, node)| (node, place, None))) {
             emitter.emit_pc_entry(&mut stream, id, node, start, end)?;
         }
-        let debug = locations.map(|locations| emitter.describe_function(&mut stream, id, locations, regions[0].0, end));
+        let range = || [".start", ".end"].map(|suffix| emitter.derived_symbol(".Ldebug.", id, suffix));
+        let debug = debug.map(|debug| debug.describe(emitter, &mut stream, variables, range()));
         Ok(FunctionPiece { piece: stream.finish()?, slots, debug })
     }
 }

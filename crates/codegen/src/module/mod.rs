@@ -5,11 +5,9 @@
 
 mod address;
 mod data;
-mod debug_info;
 mod exceptions;
 mod function;
 mod globals;
-mod locations;
 mod pc_sections;
 mod sections;
 mod symbols;
@@ -17,8 +15,9 @@ mod symbols;
 pub use exceptions::{ExceptionTable, Pad, PadAction};
 pub use function::{FunctionEmitter, FunctionPiece};
 
+use crate::debug::Units;
 use std::sync::OnceLock;
-use terrace_ir::{GlobalId, Md, Module};
+use terrace_ir::{GlobalId, Module};
 use terrace_mc::{Context, Piece, Section, Stream, Symbol};
 use terrace_support::{HashSet, Result};
 
@@ -44,8 +43,8 @@ pub struct ModuleFacts {
     /// The members of `@llvm.used`, which the linker must keep.
     retained: HashSet<GlobalId>,
     may_be_in_shared_library: bool,
-    /// The `DICompileUnit` that debug information goes under, if there is to be any.
-    unit: Option<Md>,
+    /// `None` if there is to be no debug information.
+    units: Option<Units>,
 }
 
 impl ModuleFacts {
@@ -57,7 +56,7 @@ impl ModuleFacts {
             references: (0..module.global_count()).map(|_| OnceLock::new()).collect(),
             retained: members.filter_map(|member| member.as_global()).collect(),
             may_be_in_shared_library: module.module_flag("PIE Level").is_none(),
-            unit: debug_info::compile_unit(module),
+            units: Units::of(module),
         }
     }
 }
@@ -73,6 +72,10 @@ impl<'a> ModuleEmitter<'a> {
 
     pub fn module(&self) -> &'a Module {
         self.module
+    }
+
+    pub(crate) fn units(&self) -> Option<&'a Units> {
+        self.facts.units.as_ref()
     }
 
     pub fn context(&self) -> &'a Context {
@@ -99,7 +102,8 @@ impl<'a> ModuleEmitter<'a> {
         }
         self.emit_pointer_slots(&mut tail, functions.iter().flat_map(|function| &function.slots));
         self.emit_notes(&mut tail);
-        let unit_start = self.emit_unit(&mut tail, &functions)?;
+        let described: Vec<_> = functions.iter().filter_map(|function| function.debug.as_ref()).collect();
+        let unit_start = self.emit_unit(&mut tail, &described, globals)?;
         let functions = functions.into_iter().map(|function| function.piece);
         let pieces = [head.finish()?]
             .into_iter()

@@ -124,15 +124,7 @@ pub fn encode_flags(opcode: Opcode, flags: Flags) -> u64 {
     bits.map(|(bit, _)| 1 << bit).sum()
 }
 
-/// A signed number keeps its sign in the lowest bit, and its magnitude above.
-#[inline]
-pub fn decode_signed(word: u64) -> i64 {
-    match word {
-        1 => i64::MIN,
-        _ if word & 1 == 0 => (word >> 1) as i64,
-        _ => -((word >> 1) as i64),
-    }
-}
+pub use terrace_ir::decode_signed;
 
 #[inline]
 pub fn encode_signed(value: i64) -> u64 {

@@ -26,13 +26,15 @@ struct Homes {
     spans: Lists<Span>,
     /// A slot or recipe for each web that is ever out of registers.
     memory: IdVec<Reg, Option<Place>>,
+    /// The pieces whose value may be newer than their slot's.
+    ahead_of_slot: BitSet<PieceId>,
 }
 
 type Moves = Vec<(Time, Transfer)>;
 
 impl<R: Rules> Allocator<'_, R> {
-    pub(super) fn resolve(mut self) -> Code {
-        let homes = self.find_homes();
+    pub(super) fn resolve(mut self) -> (Code, Vec<Probe>) {
+        let mut homes = self.find_homes();
         let mut moves = Moves::new();
         // The edges on which a phi gives a web a new value, for the webs that were split.
         let mut written_on_edges = Vec::new();
@@ -59,9 +61,11 @@ impl<R: Rules> Allocator<'_, R> {
             }
         }
         let written_on_edges = Lists::group(self.webs.len(), &written_on_edges);
+        let mut ahead_of_slot = BitSet::default();
         for web in self.webs.ids().filter(|&web| !homes.spans.of(web.index()).is_empty()) {
-            self.connect_pieces(&homes, web, written_on_edges.of(web.index()), &mut moves);
+            self.connect_pieces(&homes, web, written_on_edges.of(web.index()), &mut moves, &mut ahead_of_slot);
         }
+        homes.ahead_of_slot = ahead_of_slot;
         moves.sort_by_key(|entry| entry.0);
         self.build_code(&homes, &moves)
     }
@@ -101,7 +105,7 @@ impl<R: Rules> Allocator<'_, R> {
             pool.push(Reverse((end, slot)));
             memory[web] = Some(Place::Slot(slot));
         }
-        Homes { spans, memory }
+        Homes { spans, memory, ahead_of_slot: BitSet::default() }
     }
 
     fn piece_at(&self, homes: &Homes, web: Reg, position: u32) -> Option<PieceId> {
@@ -119,6 +123,14 @@ impl<R: Rules> Allocator<'_, R> {
         held.or(homes.memory[web]).expect("a live web is somewhere")
     }
 
+    fn answer(&self, homes: &Homes, probe: &mut Probe, step: usize) {
+        probe.step = step as u32;
+        let Some(web) = probe.reg.some().map(|reg| self.web_of(reg)) else { return };
+        let piece = self.piece_at(homes, web, 2 * probe.inst.0);
+        let memory = homes.memory[web].filter(|_| piece.is_none_or(|piece| !homes.ahead_of_slot.contains(piece)));
+        probe.places = [piece.map(|piece| Place::Reg(self.pieces[piece].reg)), memory];
+    }
+
     fn add_move(&self, moves: &mut Moves, time: Time, web: Reg, from: Place, to: Place, size: u8) {
         if from != to && !matches!(to, Place::Recipe(_)) {
             let VirtualReg { allowed, size: stored_size, .. } = self.function.regs[web];
@@ -127,7 +139,14 @@ impl<R: Rules> Allocator<'_, R> {
     }
 
     /// Adds the moves that carry a split web from piece to piece, and keep its slot up to date.
-    fn connect_pieces(&self, homes: &Homes, web: Reg, written: &[(EdgeId, Option<Place>)], moves: &mut Moves) {
+    fn connect_pieces(
+        &self,
+        homes: &Homes,
+        web: Reg,
+        written: &[(EdgeId, Option<Place>)],
+        moves: &mut Moves,
+        ahead_of_slot: &mut BitSet<PieceId>,
+    ) {
         let (function, live) = (&*self.function, &self.webs[web].segments);
         let size = function.regs[web].size;
         let written_edges: HashSet<EdgeId> = written.iter().map(|entry| entry.0).collect();
@@ -209,11 +228,14 @@ impl<R: Rules> Allocator<'_, R> {
         let cost = |frequency: f32| frequency + 0.02;
         if exits.iter().map(|exit| cost(exit.2)).sum::<f32>() <= stores.iter().map(|store| cost(store.2)).sum() {
             stores = exits.into_iter().map(|(time, piece, frequency)| (time, register(piece), frequency)).collect();
+            dirty.into_iter().for_each(|piece| _ = ahead_of_slot.insert(piece));
         }
         stores.into_iter().for_each(|(time, from, _)| self.add_move(moves, time, web, from, slot, size));
     }
 
-    fn build_code(mut self, homes: &Homes, moves: &Moves) -> Code {
+    fn build_code(mut self, homes: &Homes, moves: &Moves) -> (Code, Vec<Probe>) {
+        let mut probes = std::mem::take(&mut self.probes);
+        let mut unanswered = probes.iter_mut().peekable();
         let (gap_moves, edge_moves) = moves.split_at(moves.partition_point(|entry| matches!(entry.0, Time::Gap(..))));
         let mut on_edges = IdVec::<EdgeId, &[(Time, Transfer)]>::filled(&[], self.function.edges.len());
         for group in edge_moves.chunk_by(|first, second| first.0 == second.0) {
@@ -247,6 +269,9 @@ impl<R: Rules> Allocator<'_, R> {
             for inst in self.function.insts_of(block) {
                 while let Some(group) = gaps.next_if(|group| matches!(group[0].0, Time::Gap(at, _) if at == inst)) {
                     emit(&mut self, group, &mut code.steps);
+                }
+                while let Some(probe) = unanswered.next_if(|probe| probe.inst == inst) {
+                    self.answer(homes, probe, code.steps.len());
                 }
                 let copy = self.rewrite_operands(homes, inst);
                 emit(&mut self, copy.as_slice(), &mut code.steps);
@@ -287,7 +312,7 @@ impl<R: Rules> Allocator<'_, R> {
             code.blocks[from].successors[(edge.0 - self.function.blocks[from].edges.start) as usize].0 = middle;
         }
         code.used = self.used;
-        code
+        (code, probes)
     }
 
     /// Gives an instruction its real operands. For a copy, returns the move that does its work, if it needs one.
@@ -376,6 +401,6 @@ impl<R: Rules> Allocator<'_, R> {
 
 impl CodeBlock {
     pub(crate) fn new(steps: Range<u32>, exit: Exit, successors: SmallVec<[(MBlock, f32); 2]>, frequency: f32) -> Self {
-        Self { steps, exit, successors, frequency, has_frame: true, has_prologue: false }
+        Self { steps, exit, successors, frequency, has_frame: true, has_prologue: false, is_shared: false }
     }
 }

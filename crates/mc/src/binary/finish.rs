@@ -16,8 +16,19 @@ impl BinarySink<'_> {
         }
         for &(spot, field, value) in &self.fixups {
             let value = value.try_map(|target| self.place(target))?;
-            fixups.push(Fixup { chunk: spot.chunk, offset: self.offset(spot), field, value });
+            let offset = self.offset(spot);
+            // Debug information has very many distances within a function, which need not wait for the whole file.
+            if let (Some(Place::At { chunk, offset: plus }), Some(Place::At { chunk: other, offset: minus })) =
+                (value.plus, value.minus)
+                && (chunk == other && value.modifier == Modifier::None && !field.pc_relative)
+                && let Some(bytes @ [_, ..]) = chunks[spot.chunk as usize].bytes.get_mut(offset as usize..)
+            {
+                field.store(bytes, (plus as i64 - minus as i64).wrapping_add(value.addend))?;
+            } else {
+                fixups.push(Fixup { chunk: spot.chunk, offset, field, value });
+            }
         }
+        fixups.shrink_to_fit();
         let row = |&(spot, line)| LineRow { offset: self.offset(spot) as u32, chunk: spot.chunk, line };
         let mut lines: Vec<_> = self.lines.iter().map(row).collect();
         lines.sort_by_key(|row| row.chunk);
@@ -26,7 +37,7 @@ impl BinarySink<'_> {
             fixups,
             lines,
             definitions: self.definitions.iter().map(|&(symbol, at)| (symbol, at.chunk, self.offset(at))).collect(),
-            file_numbers: self.file_numbers.iter().map(|&(file, at)| (file, at.chunk, self.offset(at))).collect(),
+            late: self.late.iter().map(|&(number, at)| (number, at.chunk, self.offset(at))).collect(),
             properties: try_collect(&self.properties, |row| Ok((row.0, self.close_property(row.1)?)))?,
             exprs: try_collect(&self.exprs, |expr| expr.try_map(|target| self.place(target)))?,
             frames: try_collect(&self.frames, |frame| self.close_frame(frame))?,

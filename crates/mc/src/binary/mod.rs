@@ -8,8 +8,9 @@ mod relax;
 
 use crate::cfi::{push_signed, push_unsigned};
 use crate::stream::Constant;
+use crate::stream::Late;
 use crate::{Attribute, Branch, Cfi, Context, Error, Expr, Field, Fill, Label, Line, Result, SectionId};
-use crate::{FileId, SectionKind, Symbol, Target, Value};
+use crate::{SectionKind, Symbol, Target, Value};
 use std::ops::Range;
 use terrace_support::{HashMap, IdVec};
 
@@ -88,7 +89,7 @@ pub(crate) struct BinaryPiece {
     /// Sorted by chunk, then by offset.
     pub lines: Vec<LineRow>,
     /// Each file whose number goes at a chunk and offset.
-    pub file_numbers: Vec<(FileId, u32, u64)>,
+    pub late: Vec<(Late, u32, u64)>,
     pub constants: Vec<Constant>,
 }
 
@@ -166,7 +167,7 @@ pub(crate) struct BinarySink<'a> {
     exprs: Vec<Expr>,
     frames: Vec<OpenFrame>,
     lines: Vec<(Spot, Line)>,
-    file_numbers: Vec<(FileId, Spot)>,
+    late: Vec<(Late, Spot)>,
     constants: Vec<Constant>,
 }
 
@@ -186,7 +187,7 @@ impl<'a> BinarySink<'a> {
             exprs: Vec::new(),
             frames: Vec::new(),
             lines: Vec::new(),
-            file_numbers: Vec::new(),
+            late: Vec::new(),
             constants: Vec::new(),
         }
     }
@@ -325,8 +326,8 @@ impl<'a> BinarySink<'a> {
         }
     }
 
-    pub fn file_number(&mut self, file: FileId) {
-        self.file_numbers.push((file, self.spot()));
+    pub fn late(&mut self, number: Late) {
+        self.late.push((number, self.spot()));
         self.integer(0, 4);
     }
 

@@ -6,7 +6,7 @@ mod resolve;
 mod unwind;
 
 use crate::binary::{BinaryPiece, Place, Property};
-use crate::stream::constant_pool;
+use crate::stream::{Late, constant_pool};
 use crate::{
     Attribute, Context, Error, Expr, Field, Result, Section, SectionFlags, SectionId, SectionKind, Symbol, Value,
 };
@@ -282,9 +282,12 @@ impl<'a> Image<'a> {
             let lsda = frame.lsda.map(address).transpose()?;
             tables.unwind.add(self.context.machine, &frame, Address::At(section, start), lsda)?;
         }
-        for (file, chunk, offset) in piece.file_numbers {
+        for (late, chunk, offset) in piece.late {
             let (section, offset) = locate(chunk, offset);
-            let number = tables.lines.file(self.context, file).1;
+            let number = match late {
+                Late::File(file) => tables.lines.file(self.context, file).1,
+                Late::Number(key) => self.context.late_number(key),
+            };
             Field::data(4).store(self.field_bytes(section, offset)?, number.into())?;
         }
         for rows in piece.lines.chunk_by(|a, b| a.chunk == b.chunk) {

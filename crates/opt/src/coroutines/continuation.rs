@@ -143,9 +143,9 @@ impl Continuation {
             }
             ssa.finish(function);
         }
-        // Variables whose declarations came before a suspension are still in their places after it.
+        // Coming back skips the declarations of the variables that are in the frame.
         let (dispatch, mut declared) = (function.terminator(Function::ENTRY), Vec::new());
-        for inst in function.all_insts().filter(|&inst| !flow.cfg.is_reachable(function.block_of(inst))) {
+        for inst in function.all_insts() {
             let is_at_hand =
                 |value: &Value| function.resolve(*value).as_inst().is_some_and(|inst| frame.addresses.contains(&inst));
             declared.extend(

@@ -2,7 +2,9 @@
 
 mod cargo;
 mod cc;
+mod debug;
 mod engines;
+mod random_variables;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

@@ -51,7 +51,7 @@ impl Emitter<'_, '_, '_> {
             self.emit_prologue()?;
         }
         if self.block == MBlock(0) {
-            self.out.locate(None, LineFlags::PROLOGUE_END);
+            self.out.locate(self.job.function, Loc::NONE, LineFlags::PROLOGUE_END);
         }
         Ok(())
     }
@@ -153,6 +153,8 @@ impl Emitter<'_, '_, '_> {
         }
         for reg in self.pushed().collect::<terrace_support::SmallVec<[_; 8]>>().into_iter().rev() {
             self.put(Inst::unary(M::POP, reg))?;
+            // From here on the registers hold the caller's values.
+            self.mark_moment();
             depth -= 8;
             if !needs.has_pointer {
                 self.cfi(Cfi::DefCfaOffset(depth));
