@@ -19,6 +19,7 @@ pub fn optimize_shape(module: &Module, function: &mut Function, widest: u64) {
     comparisons::inline_memory_comparisons(module, function);
     accesses::combine(module, function, widest);
     vectors::rebuild_chains(module, function);
+    selects::choose_bits(module, function);
     selects::make_branches(module, function);
     let mut block = Function::ENTRY;
     while (block.0 as usize) < function.block_capacity() {

@@ -10,6 +10,22 @@ const PREDICTABLE_RATIO: u64 = 99;
 /// Each new branch moves the rest of its block, so a block gets only so many.
 const MAX_PER_BLOCK: usize = 16;
 
+/// Floats have no conditional move, so an `!unpredictable` choice of them is made between their bits.
+pub(super) fn choose_bits(module: &Module, function: &mut Function) {
+    let is_wanted = |&inst: &Inst| {
+        function.opcode(inst) == Opcode::Select
+            && [Type::F32, Type::F64].contains(&function.ty(inst))
+            && function.attachment(module, inst, MdKind::UNPREDICTABLE).is_some()
+    };
+    for select in function.blocks().flat_map(|block| function.insts(block)).filter(is_wanted).collect::<Vec<_>>() {
+        let ([condition, then, otherwise], ty) = (function.operand_array(select), function.ty(select));
+        let mut b = Builder::before(module, function, select);
+        let [then, otherwise] = [then, otherwise].map(|side| b.bitcast(side, Type::int(ty.width())));
+        let chosen = b.select(condition, then, otherwise);
+        function.rewrite(select, Op::new(Opcode::BitCast, ty), &[chosen]);
+    }
+}
+
 pub(super) fn make_branches(module: &Module, function: &mut Function) {
     let mut selects = Vec::new();
     for block in function.blocks() {

@@ -122,6 +122,11 @@ fn choose_lanes(
         {
             break;
         }
+        // A few whole rounds beat a wider one with a second loop for what it leaves.
+        let leaves_more = |(count, best): (u32, u32)| count < 4 * lanes && count % best == 0 && count % lanes != 0;
+        if is_interleaved && trip_count.zip(best).is_some_and(leaves_more) {
+            break;
+        }
         let each = (cost + ROUND_COST) as f32 / lanes as f32;
         paying.extend((each < scalar_cost * (1.0 - MIN_GAIN)).then_some(lanes));
         if each < best_cost * (1.0 - MIN_GAIN) {

@@ -224,14 +224,13 @@ impl<'m> Code<'m> {
             .map_or_else(|| self.apply("arith.select", &operands), |holds| operands[2 - usize::from(holds)])
     }
 
-    /// A select whose condition is hard to predict. Processors choose between integers without a branch, but not floats.
+    /// A select whose condition is hard to predict, so that it must not become a branch.
     pub fn blend(&self, condition: Value, then: Value, otherwise: Value) -> Value {
-        let ty = self.ty(then);
-        if self.decided(condition).is_some() || !ty.is_float() || ty.width() > 64 {
-            return self.select(condition, then, otherwise);
+        let chosen = self.select(condition, then, otherwise);
+        if self.decided(condition).is_none() {
+            self.with(|builder| builder.module.set_attr(builder.module.values[chosen].op, "unpredictable", Attr::UNIT));
         }
-        let [then, otherwise] = [then, otherwise].map(|side| self.op("arith.bitcast", &[side], Type::int(ty.width())));
-        self.op("arith.bitcast", &[self.select(condition, then, otherwise)], ty)
+        chosen
     }
 
     /// From `index` to an unsigned integer, or back.

@@ -195,6 +195,15 @@ impl Lowering<'_> {
         Ok(self.b.select(vanishes, self.b.int_like(base, 0), values[0]))
     }
 
+    fn select(&mut self, op: OpRef, condition: Value, [then, otherwise]: [Value; 2]) -> Value {
+        let (chosen, module) = (self.b.select(condition, then, otherwise), self.b.module);
+        if let Some(select) = self.b.function.defined_by(chosen, Opcode::Select).filter(|_| op.has("unpredictable")) {
+            let empty = module.unique_metadata(ir::Metadata::Tuple { distinct: false, operands: Box::default() });
+            self.b.function.set_attachments(select, module.make_attachments(&[(ir::MdKind::UNPREDICTABLE, empty)]));
+        }
+        chosen
+    }
+
     pub(super) fn arith(&mut self, op: OpRef) -> Result<Parts> {
         let (name, args, module) = (operation(op), self.all(op.operands()), self.b.module);
         let (ty, first, last) = (
@@ -214,9 +223,8 @@ impl Lowering<'_> {
             "constant" | "bool.constant" => self.constant(op, op.attr("value").unwrap_or(mlir::Attr::UNIT))?,
             "sizeof" => self.index(64),
             "select" => {
-                return Ok((1..=args.len() / 2)
-                    .map(|part| self.b.select(first, args[part], args[part + args.len() / 2]))
-                    .collect());
+                let sides = |part: usize| [args[part], args[part + args.len() / 2]];
+                return Ok((1..=args.len() / 2).map(|part| self.select(op, first, sides(part))).collect());
             }
             "cmpi" | "icmp" => {
                 let keyword = op
