@@ -120,8 +120,8 @@ impl Stream {
         }
     }
 
-    /// The buffer of a new tensor of either kind with the entries that `entries` gives.
-    pub fn collect(&self, c: &Code, ty: Type, entries: impl FnOnce(Sink)) -> Value {
+    /// The buffer of a new tensor of either kind with the entries that `entries` gives, each time that it is called.
+    pub fn collect(&self, c: &Code, ty: Type, mut entries: impl FnMut(Sink)) -> Value {
         if ty.encoding().is_none() {
             let (buffer, zero) =
                 (c.with(|builder| crate::bufferize::allocate(builder, ty, &self.sizes)), c.number(0.0, ty.element()));
@@ -140,6 +140,9 @@ impl Stream {
             && format.levels.iter().all(|level| !level.ordered);
         let is_direct = self.order.as_ref() == Some(&format.cuts)
             || takes_any_order && (format.has_duplicates() || !self.has_duplicates);
+        if !is_direct && scatter::applies(self, &format) {
+            return scatter::scatter(c, &format, &self.sizes, entries);
+        }
         let writer =
             Writer::new(c, &if is_direct { format.clone() } else { format.as_list() }, &self.sizes, self.guess);
         entries(&mut |dims, value| writer.insert(c, &format.to_levels(c, dims), value));

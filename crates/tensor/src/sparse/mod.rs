@@ -13,6 +13,7 @@ mod prepare;
 mod print;
 mod reshape;
 mod runtime;
+mod scatter;
 mod sort;
 pub mod storage;
 mod writer;

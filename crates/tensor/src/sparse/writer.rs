@@ -227,8 +227,7 @@ impl Writer {
     pub fn finish(self, c: &Code) -> Value {
         let (format, groups) = (&self.format, self.counts.len());
         if let Some(bits) = self.coordinate_bits {
-            let width = i64::from(format.encoding.coordinate_width);
-            c.fail_if(c.ne(c.shr(bits, width), 0), "a coordinate does not fit in `crdWidth = %lu`", width);
+            check_coordinates(c, format, c.get(bits));
         }
         let args: Vec<Value> = self.counts.iter().chain([&self.buffer]).map(|&variable| c.get(variable)).collect();
         if groups > 0 {
@@ -273,13 +272,25 @@ fn clear_under(c: &Code, format: &Format, buffer: Value, level_sizes: &[Value], 
     c.each(0, count, |slot| c.store(zero, array, c.add(start, slot)));
 }
 
+fn check_width(c: &Code, number: Value, width: u32, message: &str) {
+    if let width @ 1..64 = i64::from(width) {
+        c.fail_if(c.ne(c.shr(number, width), 0), message, width);
+    }
+}
+
+pub fn check_positions(c: &Code, format: &Format, largest: Value) {
+    check_width(c, largest, format.encoding.position_width, "a position does not fit in `posWidth = %lu`");
+}
+
+pub fn check_coordinates(c: &Code, format: &Format, bits: Value) {
+    check_width(c, bits, format.encoding.coordinate_width, "a coordinate does not fit in `crdWidth = %lu`");
+}
+
 fn finish(c: &Code, format: &Format, counts: &[Value], buffer: Value) {
     let level_sizes = format.level_sizes(c, &format.read_sizes(c, buffer));
     format.write_all(c, buffer, Word::Length, &format.lengths(c, &level_sizes, |group, _| counts[group]));
     for (group, &count) in format.groups.iter().zip(counts) {
-        if let width @ 1..64 = i64::from(format.encoding.position_width) {
-            c.fail_if(c.ne(c.shr(count, width), 0), "a position does not fit in `posWidth = %lu`", width);
-        }
+        check_positions(c, format, count);
         // Under a compressed level each node has children, so there are no gaps.
         if group.start > 0 && format.is_dense(group.start - 1) || format.positions_per_parent(group.start) > 1 {
             let positions = format.array(c, buffer, ArrayKind::Positions(group.start));

@@ -22,6 +22,9 @@ use terrace_mlir::dialects::linalg::Structure;
 use terrace_support::{HashMap, Result};
 use walk::Place;
 
+/// The largest dense level that a converted operand gets, unless another operand has one as large.
+const MAX_DENSE_LEVEL: i64 = 1 << 20;
+
 enum Data {
     /// A buffer or a number.
     Dense(Value),
@@ -175,7 +178,7 @@ pub fn lower(
     if let [(only, storage)] = kernel.sparse_operands().collect::<Vec<_>>()[..] {
         let is_alone =
             formats[out].is_none() && identity.is_none() && !kernel.presence.holds(|operand| operand != only);
-        kernel.visits_singly = is_alone && (row_loop.is_none() || !storage.format.is_ordered());
+        kernel.visits_singly = is_alone && !storage.format.is_ordered();
     }
     kernel.convert_misfits(c, &nest.maps, &order, &mut scratch);
     let result = match &formats[out] {
@@ -240,8 +243,17 @@ impl Kernel {
         graph.order(innermost)
     }
 
-    /// Replaces each operand that the loops cannot walk by a copy with compressed levels in their order.
+    /// Replaces each operand that the loops cannot walk by a copy with levels in their order.
     fn convert_misfits(&mut self, c: &Code, maps: &[AffineMap], order: &[usize], scratch: &mut Vec<Value>) {
+        let is_whole = |operand: &Operand, level: usize| match &operand.data {
+            Data::Sparse(storage) => storage.format.is_dense(level),
+            data => matches!(data, Data::Dense(_)),
+        };
+        let whole_loops = |operand: &Operand| {
+            let levels = operand.subscripts.iter().enumerate().filter(|(level, _)| is_whole(operand, *level));
+            levels.filter_map(|(_, expr)| expr.as_dim()).collect::<Vec<_>>()
+        };
+        let spanned: Vec<usize> = self.operands.iter().flat_map(whole_loops).collect();
         for (Operand { data, subscripts }, map) in self.operands.iter_mut().zip(maps) {
             let Data::Sparse(storage) = data else { continue };
             let (format, is_plain) = (&storage.format, map.picked_dims().is_some());
@@ -254,8 +266,15 @@ impl Kernel {
                 let (dim, cut) = self.loops.origin(number);
                 Some((map.position_of(dim)?, cut))
             };
-            let cuts = if is_plain { order.iter().filter_map(own).collect() } else { format.cuts.clone() };
-            let format = Format::of(format::compressed_type(format.ty, &cuts));
+            let cuts: Vec<_> = if is_plain { order.iter().filter_map(own).collect() } else { format.cuts.clone() };
+            let mut encoding = Format::of(format::compressed_type(format.ty, &cuts)).encoding.clone();
+            // A dense first level spares the sort and the searches, but costs its size.
+            let is_modest = c.known(storage.sizes[cuts[0].0]).is_some_and(|size| size <= MAX_DENSE_LEVEL);
+            let is_paid_for = map.results[cuts[0].0].as_dim().is_some_and(|dim| spanned.contains(&dim));
+            if cuts.len() > 1 && (is_modest || is_paid_for) {
+                encoding.levels[0].format = LevelFormat::Dense;
+            }
+            let format = format.with_encoding(encoding);
             let copy = entries::convert(c, &Source::Sparse(storage.clone()), format.ty, |value| value);
             *subscripts = self.loops.subscripts(map, Some(&format));
             *storage = Storage::open(c, *scratch.push_mut(copy), &format);

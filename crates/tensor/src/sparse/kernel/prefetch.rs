@@ -40,7 +40,8 @@ impl Kernel {
             let last = c.sub(c.div(c.length(walked.array(kind)), stride), 1);
             walked.coordinate(c, level, c.min(c.add(position, distance), last))
         };
-        let mut is_scattered = false;
+        // The rows of a matrix are short as a rule. A long loop without scattered reads is better left to the vectorizer.
+        let mut is_scattered = level > 0;
         for (operand, Operand { data, subscripts }) in self.operands.iter().enumerate() {
             let own = subscripts.iter().position(|expr| expr.as_dim() == Some(number));
             let Some(own) = own.filter(|&own| subscripts[..own].iter().all(|expr| outer.knows(expr))) else { continue };
