@@ -106,7 +106,8 @@ impl Tracker {
             }
         }
         let mut spans: IdVec<Tracked, _> = last_uses.raw.iter().map(|&last| (last, last)).collect();
-        let mut events = Vec::with_capacity(bindings.len());
+        let (mut events, mut counts) = (Vec::with_capacity(bindings.len()), IdVec::filled(0u32, last_uses.len()));
+        bindings.iter().for_each(|binding| counts[binding.variable] += 1);
         let mut make_probes = |last_live: &dyn Fn(Reg, MInst) -> Option<MInst>| {
             let (mut probes, mut stand_ins) = (Vec::with_capacity(bindings.len()), HashMap::default());
             let mut ask = |inst, reg, entry, like| {
@@ -118,8 +119,12 @@ impl Tracker {
                 let mut entry = Entry::nowhere(variable, meaning, size);
                 match source {
                     Source::Value(Place::Reg(reg)) if let Some(live) = last_live(reg, inst) => {
-                        if live == inst {
-                            ask(inst, reg, entry, Tracked::NONE);
+                        // A value that is computed later than its binding can be shown from then on, if no other comes.
+                        if live == inst || live > inst && counts[variable] == 1 {
+                            ask(live, reg, entry, Tracked::NONE);
+                            continue;
+                        } else if live > inst {
+                            ask(inst, Reg::NONE, entry, Tracked::NONE);
                             continue;
                         }
                         // The value may linger where it last was, so a nameless variable follows it from there.

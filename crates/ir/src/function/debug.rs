@@ -129,6 +129,14 @@ impl Function {
         *self.debug.list(position) = self.debug.join(present, RecordList(id, id));
     }
 
+    /// Adds records before those that are at `position` already.
+    pub fn prepend_records(&mut self, position: Position, records: impl IntoIterator<Item = DebugRecord>) {
+        let later = std::mem::take(self.debug.list(position));
+        records.into_iter().for_each(|record| self.add_record(position, record));
+        let earlier = *self.debug.list(position);
+        *self.debug.list(position) = self.debug.join(earlier, later);
+    }
+
     /// The records just before `inst`, in order.
     pub fn records(&self, inst: Inst) -> impl Iterator<Item = &DebugRecord> {
         let first = self.debug.before.get_or_default(inst).0.some();

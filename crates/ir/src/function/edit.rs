@@ -126,8 +126,8 @@ impl Function {
         }
     }
 
-    /// Places an instruction that is in no block. Debug records at the position stay with the instruction that
-    /// follows them; those at the end of a block go to the new one.
+    /// Places an instruction that is in no block. It comes after the debug records at the position, which must
+    /// still come first if it takes the place of the next instruction. Only what starts a block comes before them.
     #[inline]
     pub fn insert(&mut self, inst: Inst, position: Position) {
         debug_assert!(!self.has_inst(inst));
@@ -145,7 +145,8 @@ impl Function {
         if order == ceiling {
             self.spread_order(inst, floor);
         }
-        if next == Inst::NONE {
+        if self.has_records() && (next == Inst::NONE || self.opcode(inst) != Opcode::Phi && !self.opcode(inst).is_pad())
+        {
             self.debug.move_records(position, Position::Before(inst));
         }
     }

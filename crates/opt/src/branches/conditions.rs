@@ -1,6 +1,7 @@
 //! Joins two branches where one test can do for both, and splits a branch on two tests where none can.
 
 use super::{MAX_PHI_EDGES, Shaper, has_phis, phis_agree};
+use crate::debug_values::forget_before;
 use crate::duplicate::add_edge_like;
 use crate::edit;
 use crate::range_tests::{as_range_test, build_range_test};
@@ -55,6 +56,7 @@ impl Shaper<'_> {
             orphans.add_operands(self.function, inner);
             self.function.rewrite(branch, self.function.op(branch), &[test, shared.into(), rest.into()]);
             edit::remove_attachment(module, self.function, branch, MdKind::PROF);
+            [shared, rest].into_iter().for_each(|target| forget_before(module, self.function, &[next], target));
             self.delete(next);
             orphans.sweep(module, self.function);
             return true;

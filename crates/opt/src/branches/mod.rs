@@ -19,6 +19,7 @@ pub use selects::speculate;
 pub use switches::retain_cases;
 pub use tables::switches_to_tables;
 
+use crate::debug_values::forget_before;
 use crate::duplicate::{can_redirect, redirect};
 use crate::edit;
 use crate::unit::{Flow, Unit};
@@ -189,6 +190,7 @@ impl Shaper<'_> {
                 self.flow.starts_cycle(middle) || self.flow.starts_cycle(target) && function.edge_count(middle) > 1;
             if is_possible && !shapes_loop {
                 crate::duplicate::add_edge_like(self.function, target, block, middle);
+                forget_before(self.module, self.function, &[middle], target);
                 self.function.set_operand(terminator, index, target.into());
                 if self.function.edge_count(middle) == 0 {
                     self.delete(middle);
@@ -240,6 +242,7 @@ impl Shaper<'_> {
         let sources: SmallVec<[Block; 4]> = function.pairs(first).map(|(_, source)| source).collect();
         entries.into_iter().for_each(|(phi, value, source)| self.function.push_pair(phi, value, source));
         sources.into_iter().for_each(|source| redirect(self.function, source, block, target));
+        forget_before(self.module, self.function, &[block], target);
         self.delete(block);
         true
     }

@@ -1,6 +1,7 @@
 //! Moves instructions from the two sides of a branch up above it.
 
 use super::{MAX_PHI_EDGES, Shaper, has_phis, jump_target};
+use crate::debug_values::forget_before;
 use crate::edit::{self, filter_attachments};
 
 use terrace_analysis::{branch_weights, is_speculatable};
@@ -123,7 +124,10 @@ impl Shaper<'_> {
         let mut orphans = edit::Orphans::of(self.function, branch);
         self.function.rewrite(branch, Op::new(Opcode::Br, Type::VOID), &[join.into()]);
         edit::remove_attachment(module, self.function, branch, MdKind::PROF);
-        sides.into_iter().filter(|&side| side != block).for_each(|side| self.function.delete_block(side));
+        for side in sides.into_iter().filter(|&side| side != block) {
+            forget_before(module, self.function, &[side], join);
+            self.function.delete_block(side);
+        }
         orphans.sweep(module, self.function);
         true
     }

@@ -1,6 +1,7 @@
 //! Forms switches from chains of tests, and turns those that need not be switches into branches.
 
 use super::{MAX_PHI_EDGES, Shaper, has_phis, is_only, phis_agree};
+use crate::debug_values::forget_before;
 use crate::duplicate::add_edge_like;
 use crate::edit;
 use crate::range_tests::build_range_test;
@@ -157,7 +158,9 @@ impl Shaper<'_> {
         let branch = self.function.terminator(block);
         let mut orphans = edit::Orphans::of(self.function, branch);
         self.function.rewrite(branch, Op::new(Opcode::Switch, Type::VOID), &operands);
-        cases[1..].iter().for_each(|&(_, _, source)| self.delete(source));
+        let tests: Vec<_> = cases[1..].iter().map(|&(_, _, source)| source).collect();
+        forget_before(self.module, self.function, &tests, rest);
+        tests.into_iter().for_each(|test| self.delete(test));
         orphans.sweep(self.module, self.function);
         true
     }

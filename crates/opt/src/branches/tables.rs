@@ -1,6 +1,7 @@
 //! Replaces a switch that only picks constants with arithmetic or a look-up in a table.
 
 use super::{is_only, jump_target};
+use crate::debug_values::forget_before;
 use crate::duplicate::add_edge_like;
 use crate::edit;
 use crate::unit::Unit;
@@ -96,6 +97,9 @@ fn replace_switch(module: &Module, function: &mut Function, block: Block, choice
         builder.function.push_pair(phi, value, lookup);
     }
     builder.br(choice.join);
+    let cases: Vec<_> =
+        function.successors(block).filter(|&case| jump_target(function, case) == Some(choice.join)).collect();
+    forget_before(module, function, &cases, choice.join);
     // The edge to the default keeps its entries under another name while the old edges are dropped.
     add_edge_like(function, default, Block(lookup.0 + 1), block);
     edit::drop_edges(function, block, None);

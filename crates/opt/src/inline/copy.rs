@@ -126,11 +126,7 @@ impl Copier<'_> {
         if !earlier_records.is_empty()
             && let Some(first) = anchor.map_or(self.caller.first_inst(head), |anchor| self.caller.next_inst(anchor))
         {
-            let later_records = self.caller.take_records(first);
-            earlier_records
-                .into_iter()
-                .chain(later_records)
-                .for_each(|record| self.caller.add_record(Position::Before(first), record));
+            self.caller.prepend_records(Position::Before(first), earlier_records);
         }
         // Only in unreachable code can a call be its own argument.
         let result = if self.caller.resolve(result) == call.into() { module.poison(ty) } else { result };

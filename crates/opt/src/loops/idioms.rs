@@ -131,5 +131,6 @@ fn delete(module: &Module, function: &mut Function, shape: &Shape<'_>, test: Exi
         .collect();
     unused.into_iter().for_each(|inst| function.replace(inst, module.poison(function.ty(inst))));
     edit::jump_only_to(module, function, shape.header, test.exit);
+    crate::debug_values::forget_before(module, function, shape.blocks(), test.exit);
     Some(())
 }

@@ -98,14 +98,9 @@ impl<'a> Promoter<'a> {
                     }
                     self.ssa.finish(function);
                     for &phi in self.ssa.phis.iter().take_while(|_| !slot.declarations.is_empty()) {
-                        describe(
-                            module,
-                            function,
-                            slot,
-                            piece,
-                            phi.into(),
-                            function.body_start(function.block_of(phi)),
-                        );
+                        // The block's own assignments come later, though they may have their records already.
+                        let start = function.body_start(function.block_of(phi));
+                        function.prepend_records(start, describe(module, slot, piece, phi.into()));
                     }
                 }
             }
@@ -178,7 +173,8 @@ impl<'a> Promoter<'a> {
                 None => bytes::reinterpret(&mut builder, part, piece.ty),
             };
             self.assign(index, block, value);
-            describe(self.module, function, slot, piece, value, Position::Before(access.inst));
+            describe(self.module, slot, piece, value)
+                .for_each(|record| function.add_record(Position::Before(access.inst), record));
         }
         function.delete(access.inst);
     }
@@ -190,23 +186,17 @@ fn overlap(piece: &Piece, access: &Access) -> (u32, Type) {
     (start, Type::int(8 * (piece.end().min(access.offset + access.size) - start)))
 }
 
-/// Tells the debugger that the slot's variables have `value` from here on.
+/// The records that tell a debugger that the slot's variables have `value`.
 #[inline]
-fn describe(module: &Module, function: &mut Function, slot: &Slot, piece: &Piece, value: Value, position: Position) {
-    for declaration in &slot.declarations {
+fn describe(module: &Module, slot: &Slot, piece: &Piece, value: Value) -> impl Iterator<Item = DebugRecord> {
+    slot.declarations.iter().filter_map(move |declaration| {
         let is_whole = piece.offset == 0 && module.alloc_size(piece.ty) == u64::from(slot.size);
-        let is_plain = module.debug_node(declaration.expression).is_some_and(|node| node.expression().is_empty());
-        let expression = if is_whole && is_plain {
-            Some(declaration.expression)
-        } else {
-            part_of_variable(module, declaration, piece.offset, piece.size)
-        };
-        if let Some(expression) = expression {
-            let values = [value].into_iter().collect();
-            function.add_record(
-                position,
-                DebugRecord { kind: RecordKind::Value, values, expression, ..declaration.clone() },
-            );
-        }
-    }
+        let expression = part_of_variable(module, declaration, (!is_whole).then_some((piece.offset, piece.size)))?;
+        Some(DebugRecord {
+            kind: RecordKind::Value,
+            values: [value].into_iter().collect(),
+            expression,
+            ..declaration.clone()
+        })
+    })
 }

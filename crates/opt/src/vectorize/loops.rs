@@ -45,6 +45,12 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
                 let narrow = narrow_instructions(module, function, &candidate.shape);
                 let steps = choose_lanes(module, function, &candidate, &narrow, &*costs)?;
                 let users = users.get_or_insert_with(|| Users::new(function));
+                crate::debug_values::forget_after(
+                    module,
+                    function,
+                    candidate.shape.blocks(),
+                    candidate.shape.preheader,
+                );
                 super::skeleton::vectorize(module, function, &candidate, &narrow, &steps, users);
                 Ok(steps[0])
             });

@@ -61,9 +61,9 @@ fn stop<T>(kept: &T) { std::hint::black_box(kept); }
 mod deep {
     #[inline(never)]
     pub fn look(count: u32, text: &str) -> usize {
-        let shapes = [super::Shape::Empty, super::Shape::Circle(1.5), super::Shape::Pair(-2, 9)];
+        let (empty, round, pair) = (super::Shape::Empty, super::Shape::Circle(1.5), super::Shape::Pair(-2, 9));
         let maybe = Some(&count);
-        super::stop(&(&shapes, &maybe, &super::NAME));
+        super::stop(&(&empty, &round, &pair, &maybe, &super::NAME));
         text.len() + text.as_bytes()[count as usize] as usize
     }
 }
@@ -151,7 +151,7 @@ fn a_coroutines_variables_are_seen_after_it_is_resumed() {
     let line =
         project.run(&format!("terrace c++ -std=c++20 -g '{source}'; grep -n 'b += std' '{source}' | cut -d: -f1"));
     let text = gdb(&project, "a.out", &format!("break coroutines.cpp:{line}ignore 1 6\nrun\ninfo locals"));
-    assert_shows(&text, &["i = 6", "a = 8", "b = 13", "count = 10"]);
+    assert_shows(&text, &["i = 6", "a = 8", "b = 13", "(count=10)"]);
 }
 
 #[test]
@@ -161,8 +161,8 @@ fn rust_enums_and_modules() {
     for (profile, folder) in [("dev", "debug"), ("release", "release")] {
         project.run(&format!("cargo terrace build --profile {profile}"));
         let text = gdb(&project, &format!("target/{folder}/app"), "break main.rs:5\nrun\nup\ninfo locals\np app::NAME");
-        let shapes = "[app::Shape::Empty, app::Shape::Circle(1.5), app::Shape::Pair(-2, 9)]";
-        assert_shows(&text, &["app::deep::look (count=1, text=", shapes, "::Some(0x", "\"terrace\""]);
+        assert_shows(&text, &["= app::Shape::Empty", "= app::Shape::Circle(1.5)", "= app::Shape::Pair(-2, 9)"]);
+        assert_shows(&text, &["app::deep::look (count=1, text=", "::Some(0x", "\"terrace\""]);
     }
 }
 
