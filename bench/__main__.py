@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import builds
 import conformance
 import formats
 import loops
@@ -18,6 +19,7 @@ from tools import Figures
 
 COMMANDS: dict[str, Callable[[argparse.Namespace], Figures]] = {
     "programs": programs.measure,
+    "builds": builds.measure,
     "loops": loops.measure,
     "torture": conformance.torture,
     "csmith": conformance.csmith,
@@ -38,7 +40,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("-O", dest="level", choices="012", default="2")
     parser.add_argument("--only", default="", help="a regular expression over names")
     parser.add_argument("--seeds", default="1:300", help="csmith: FIRST:LAST")
-    parser.add_argument("--debug", action="store_true", help="programs, formats: with -g")
+    parser.add_argument("--debug", action="store_true", help="programs, builds, formats: with -g")
     parser.add_argument("--cpu", default="native", help="loops: the value of -march")
     parser.add_argument("--quick", action="store_true", help="programs: reuse LLVM's last timing")
     parser.add_argument("--require", nargs="+", default=[], metavar="FIGURE>=N")
