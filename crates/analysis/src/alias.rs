@@ -315,7 +315,7 @@ impl Aliases {
                     Opcode::Phi | Opcode::Select => self.object(module, function, user.into()) != object.into(),
                     Opcode::Call | Opcode::Invoke if index > 0 => {
                         let sets = function.call_attr_sets(module, user, AttrPlace::Param(index - 1));
-                        !sets.iter().any(|set| set.int(Attr::Captures) == Some(0) || set.has(Attr::ByVal))
+                        !sets.iter().any(|set| set.keeps_no_provenance() || set.has(Attr::ByVal))
                     }
                     _ => true,
                 };

@@ -5,6 +5,8 @@ use terrace_ir::*;
 
 /// How many instructions deep an expression of a counter is followed.
 const MAX_DEPTH: u32 = 6;
+/// The same for one that is evaluated in each iteration.
+const MAX_EVALUATED_DEPTH: u32 = 3;
 
 /// A phi of the header that the back edge gives itself plus a constant.
 #[derive(Clone, Copy)]
@@ -107,8 +109,32 @@ impl Shape<'_> {
             .take_while(|&block| self.contains(block));
         passed
             .take(8)
-            .filter_map(|block| self.count_tests(module, function, self.exit_test(function, block)?, limit))
+            .filter_map(|block| self.exit_test(function, block))
+            .filter_map(|test| {
+                self.count_tests(module, function, test, limit)
+                    .or_else(|| self.run_tests(module, function, test, limit))
+            })
             .min()
+    }
+
+    /// Counts the tests of a number that follows from a constant by any arithmetic, such as the halving size of a
+    /// binary search, by doing that arithmetic.
+    fn run_tests(&self, module: &Module, function: &Function, test: ExitTest, limit: u32) -> Option<u32> {
+        let is_seed =
+            |&phi: &Inst| function.incoming(phi, self.preheader).is_some_and(|start| module.as_u64(start).is_some());
+        module.as_u64(test.bound)?;
+        let compare = Op::new(Opcode::ICmp, Type::I1).with_aux(test.predicate as u8);
+        function.phis(self.header).filter(is_seed).take(4).find_map(|phi| {
+            let (mut value, next) = (function.incoming(phi, self.preheader)?, function.incoming(phi, self.latch?)?);
+            for count in 1..=limit {
+                let moving = evaluate(module, function, test.moving, (phi, value), MAX_EVALUATED_DEPTH)?;
+                if fold::instruction(module, compare, &[moving, test.bound])? == Value::FALSE {
+                    return Some(count);
+                }
+                value = evaluate(module, function, next, (phi, value), MAX_EVALUATED_DEPTH)?;
+            }
+            None
+        })
     }
 
     fn count_tests(&self, module: &Module, function: &Function, test: ExitTest, limit: u32) -> Option<u32> {
@@ -188,4 +214,19 @@ impl Shape<'_> {
         let (count, repeats) = (builder.binary_int(Opcode::Add, count, 1), builder.icmp(test.predicate, first, bound));
         builder.select(repeats, count, builder.int_like(count, 0))
     }
+}
+
+/// The integer that `value` is when a phi has a given one, if nothing else goes into it.
+fn evaluate(module: &Module, function: &Function, value: Value, given: (Inst, Value), depth: u32) -> Option<Value> {
+    let result = match value.as_inst() {
+        Some(inst) if inst == given.0 => given.1,
+        Some(inst) => {
+            (depth > 0 && function.opcode(inst).class() == Class::IntBinary).then_some(())?;
+            let [left, right] =
+                function.operand_array(inst).map(|operand| evaluate(module, function, operand, given, depth - 1));
+            fold::instruction(module, function.op(inst), &[left?, right?])?
+        }
+        None => value,
+    };
+    module.as_u64(result).map(|_| result)
 }

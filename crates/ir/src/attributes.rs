@@ -199,6 +199,13 @@ impl AttrSet {
         if let &Attribute::Type(_, ty) = self.get(kind)? { Some(ty) } else { None }
     }
 
+    /// Whether `captures` says that memory is not reached through this pointer once the call is over. Its address, as
+    /// a number, may be kept.
+    pub fn keeps_no_provenance(&self) -> bool {
+        const PROVENANCE: u64 = 0xCC;
+        self.int(Attr::Captures).is_some_and(|kept| kept & PROVENANCE == 0)
+    }
+
     pub fn align(&self) -> Option<Align> {
         self.int(Attr::Alignment).map(Align::of)
     }

@@ -123,3 +123,17 @@ fn recomputed(module: &Module, function: &Function, deleted: Inst, record: &Debu
         look_through(module, function, deleted, node.expression(), record.kind == RecordKind::Declare)?;
     Some((source, with_operations(module, node, words)))
 }
+
+/// For an instruction that goes to another function, where its loop's start and end would be in the wrong subprogram.
+pub fn without_loop_locations(module: &Module, attachments: Attachments) -> Attachments {
+    let old = module.attachment(attachments, MdKind::LOOP).map_or(&[][..], |node| module.md_operands(node));
+    let is_location = |operand: &Md| module.md_location(*operand).is_some();
+    if !old.iter().any(is_location) {
+        return attachments;
+    }
+    // A loop's node starts with itself.
+    let new = module.reserve_metadata();
+    let operands = [new].into_iter().chain(old[1..].iter().copied().filter(|operand| !is_location(operand))).collect();
+    module.define_metadata(new, Metadata::Tuple { distinct: true, operands });
+    module.with_attachment(attachments, MdKind::LOOP, Some(new))
+}

@@ -37,6 +37,14 @@ pub fn lower_expect(unit: &mut Unit<'_>) -> bool {
     true
 }
 
+/// Once the simplifier has learned from an `assume`, it only keeps values alive and loops from being replaced.
+pub fn drop_assumptions(unit: &mut Unit<'_>) -> bool {
+    let (module, function) = (unit.module, &mut *unit.function);
+    let hints = find_all(function, |inst| function.intrinsic(inst) == Some(Intrinsic::Assume));
+    hints.iter().for_each(|&hint| crate::edit::erase(module, function, hint));
+    !hints.is_empty()
+}
+
 /// Alias scopes that are declared anew as the function runs hold only until then, which no query here asks about.
 pub fn drop_repeated_scopes(unit: &mut Unit<'_>) -> bool {
     let (module, function) = (unit.module, &mut *unit.function);

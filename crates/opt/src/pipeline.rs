@@ -37,6 +37,7 @@ passes! {
     Inline "inline" inline::run;
     UseCalleeFacts "use-callee-facts" program::use_callee_facts;
     DropScopes "drop-repeated-scopes" lower_hints::drop_repeated_scopes;
+    DropAssumptions "drop-assumes" lower_hints::drop_assumptions;
     DeadCode "dce" dead_code::run;
     Congruence "merge-congruent" congruence::run;
     HoistEqual "gvn-hoist" branches::hoist_equal;
@@ -98,13 +99,16 @@ const SMALL: usize = 300;
 /// The simplifier waits until after inlining, which would make it run again anyway.
 const EARLY: &[Step] = &[Run(LowerExpect), Run(DropScopes), Run(Sroa), Run(Thread), Run(Branches)];
 
+const AFTER_INLINING_AGAIN: &[Step] = &[Run(UseCalleeFacts), Run(Branches), Run(Sroa), Run(Simplify)];
+
 const MIDDLE: &[Step] = &[
     AndThen(Inline, &[Run(Branches)]),
     Run(UseCalleeFacts),
     Run(Sroa),
     Run(Simplify),
     // Calls that have become direct, and slots whose addresses no longer escape.
-    AndThen(Inline, &[Run(UseCalleeFacts), Run(Branches), Run(Sroa), Run(Simplify)]),
+    AndThen(Inline, AFTER_INLINING_AGAIN),
+    AndThen(Inline, AFTER_INLINING_AGAIN),
     Run(Copies),
     AndThen(Sroa, &[Run(Simplify), Run(Sroa)]),
     Run(Thread),
@@ -128,6 +132,7 @@ const LATE: &[Step] = &[
     Run(Unswitch),
     Run(RedundantLoads),
     Run(Simplify),
+    Run(DropAssumptions),
     Run(Allocations),
     Run(DeadStores),
     Run(DeadCode),
@@ -300,7 +305,7 @@ impl Pass {
     /// The passes that may find something new once this one has changed a function.
     fn wakes(self) -> u64 {
         match self {
-            DeadStores => Sroa.bit() | Branches.bit() | DeadCode.bit(),
+            DeadStores | DropAssumptions => Sroa.bit() | Branches.bit() | DeadCode.bit(),
             DeadCode => Branches.bit(),
             Branches | Thread | UseCalleeFacts => !(Inline.bit() | Sroa.bit()),
             Simplify => u64::MAX,

@@ -30,11 +30,7 @@ pub fn give_own_subprogram(module: &Module, function: &mut Function) {
             let variable = if is_own { copier.copy(record.variable, 0) } else { record.variable };
             function.add_record(Position::Before(inst), DebugRecord { variable, loc: moved(record.loc), ..record });
         }
-        if let Some(hints) = function.attachment(module, inst, MdKind::LOOP) {
-            let attachments =
-                module.with_attachment(function.attachments(inst), MdKind::LOOP, Some(copier.copy_loop(hints)));
-            function.set_attachments(inst, attachments);
-        }
+        function.set_attachments(inst, crate::debug_values::without_loop_locations(module, function.attachments(inst)));
     }
 }
 
@@ -75,15 +71,5 @@ impl Copier<'_> {
             _ => return id,
         };
         *self.copies.entry(id).or_insert(self.module.add_metadata(copy))
-    }
-
-    /// A loop's node names itself, and then where the loop starts and ends.
-    fn copy_loop(&mut self, id: Md) -> Md {
-        if !self.copies.contains_key(&id) {
-            self.copies.insert(id, self.module.reserve_metadata());
-            let operands = self.module.md_operands(id).iter().map(|&operand| self.copy(operand, 0)).collect();
-            self.module.define_metadata(self.copies[&id], Metadata::Tuple { distinct: true, operands });
-        }
-        self.copies[&id]
     }
 }

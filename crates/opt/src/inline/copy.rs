@@ -43,11 +43,15 @@ struct Copier<'a> {
     resumes: Vec<(Value, Block)>,
     /// The copied calls that know more now than they did in the callee.
     exposed: &'a mut Vec<Inst>,
+    /// The caller may use instructions that the callee may not, and so may take in what the callee could not.
+    gains_features: bool,
 }
 
 pub fn inline_call(unit: &mut Unit<'_>, call: Inst, callee: &Function, exposed: &mut Vec<Inst>) {
     let (module, caller) = (unit.module, &mut *unit.function);
     let cannot_unwind = !caller.effects(module, call).contains(Effects::UNWIND);
+    let features = |function: &Function| function.attrs(module, AttrPlace::Function).text(module, "target-features");
+    let gains_features = features(caller) != features(callee);
     let mut handler = None;
     if caller.opcode(call) == Opcode::Invoke {
         let (from, [_, block]) = (caller.block_of(call), edit::invoke_targets(caller, call));
@@ -80,6 +84,7 @@ pub fn inline_call(unit: &mut Unit<'_>, call: Inst, callee: &Function, exposed: 
         returns: Vec::new(),
         resumes: Vec::new(),
         exposed,
+        gains_features,
     };
     copier.replace(call, unit.level != Level::O0);
 }
@@ -286,17 +291,15 @@ impl Copier<'_> {
         let loc = self.locations.translate(module, self.caller, callee, callee.loc(inst));
         self.caller.set_loc(copy, loc);
         if attachments != Attachments::NONE {
-            // Scopes speak of one call of the callee, and loop nodes hold its locations.
-            let survives = |kind, _| match kind {
-                MdKind::ALIAS_SCOPE | MdKind::NOALIAS => false,
-                MdKind::LOOP => callee.location_count() == 0,
-                _ => true,
-            };
-            self.caller.set_attachments(copy, filter_attachments(module, attachments, survives));
+            // Scopes speak of one call of the callee.
+            attachments = filter_attachments(module, attachments, |kind, _| {
+                !matches!(kind, MdKind::ALIAS_SCOPE | MdKind::NOALIAS)
+            });
+            self.caller.set_attachments(copy, crate::debug_values::without_loop_locations(module, attachments));
         }
         if op.opcode == Opcode::Phi {
             self.phis.push((inst, copy));
-        } else if learned && op.opcode.has_callee() {
+        } else if (learned || self.gains_features) && op.opcode.has_callee() {
             self.exposed.push(copy);
         }
         if let Some(next) = continuation {

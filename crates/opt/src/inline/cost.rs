@@ -54,6 +54,11 @@ pub fn size_of(module: &Module, function: &Function, inst: Inst) -> i32 {
             call_size(module, function, inst)
         }
         Opcode::Intrinsic => match op.intrinsic().map(Intrinsic::kind) {
+            // A test that is only assumed has been counted, and gets no code.
+            _ if op.intrinsic() == Some(Intrinsic::Assume) => {
+                let test = function.defined_by(function.operand(inst, 0), Opcode::ICmp);
+                if test.is_some_and(|test| function.use_count(test) == 1) { -INSTRUCTION } else { 0 }
+            }
             Some(IntrinsicKind::Hint | IntrinsicKind::Marker) => 0,
             Some(IntrinsicKind::Copy | IntrinsicKind::Fill) if !function.operand(inst, 2).is_constant() => CALL_PENALTY,
             _ => INSTRUCTION,

@@ -30,16 +30,21 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
         return false;
     }
     let flow = unit.flow();
-    let copies: Vec<Inst> = flow
+    let mut copies: Vec<Inst> = flow
         .cfg
         .order()
         .iter()
         .flat_map(|&block| unit.function.insts(block))
         .filter(|&inst| is_copy(unit.function, inst))
         .collect();
+    let has_moved = super::moves::run(unit.module, unit.function, &copies);
+    copies.retain(|&copy| unit.function.has_inst(copy));
+    if copies.is_empty() {
+        return has_moved;
+    }
     let memory = MemorySsa::new(unit.module, unit.function, &flow.cfg, unit.aliases());
     let mut state = Copies { module: unit.module, function: unit.function, flow: &flow, memory, users: None };
-    copies.into_iter().filter(|&copy| state.improve(copy).is_some()).count() > 0
+    copies.into_iter().filter(|&copy| state.improve(copy).is_some()).count() > 0 || has_moved
 }
 
 impl Copies<'_> {
@@ -109,7 +114,7 @@ impl Copies<'_> {
         let index = function.call_args(module, call).position(|argument| argument == from)?;
         // A callee that keeps the address could tell the two places apart later.
         let sets = function.call_attr_sets(module, call, AttrPlace::Param(index));
-        sets.iter().any(|set| set.int(Attr::Captures) == Some(0) && !set.has(Attr::ByVal)).then_some(())?;
+        sets.iter().any(|set| set.keeps_no_provenance() && !set.has(Attr::ByVal)).then_some(())?;
         let users = self.users.get_or_insert_with(|| Users::new(function)).of(slot);
         let others = users.iter().filter(|&&user| is_lifetime_marker(function, user)).count() as u32;
         (function.use_count(slot) == others + 2 && self.flow.is_available(function, to, call)).then_some(())?;

@@ -3,4 +3,5 @@
 pub mod copies;
 pub mod dead_stores;
 pub mod fills;
+mod moves;
 pub mod redundant_loads;

@@ -196,6 +196,7 @@ impl<'a> Rewriter<'a> {
         }
         if self.fuel > 0 {
             let rewritten = rules::rewrite(self, inst)
+                .or_else(|| self.compare_ordering(inst))
                 .or_else(|| self.simplify_parts(inst))
                 .or_else(|| self.fold_into_choice(inst));
             if rewritten.is_some() {

@@ -8,7 +8,11 @@ use terrace::opt::{self, Level};
 
 /// A fast optimizing compiler for LLVM IR and MLIR
 #[derive(Parser)]
-#[command(name = "terrace", version)]
+#[command(
+    name = "terrace",
+    version,
+    after_help = "In a build:\n  cc, c++  Take the place of clang and clang++\n  cargo    Run Cargo with Terrace as the back end, as `cargo terrace` does"
+)]
 enum Line {
     /// Compile a module to an object file, or with -S to assembly
     Compile(Job),

@@ -53,6 +53,13 @@ int main() {
     return base.area() != 25;
 }"#;
 
+const LOOP: &str = r#"
+static inline void scale(int *a, int n) {
+#pragma clang loop vectorize(disable)
+    for (int i = 0; i < n; i++) a[i] += 3;
+}
+void caller(int *a, int n) { scale(a, n); }"#;
+
 const RUST: &str = r#"
 enum Shape { Empty, Circle(f32), Pair(i8, u64) }
 static NAME: &str = "terrace";
@@ -168,11 +175,11 @@ fn rust_enums_and_modules() {
 
 #[test]
 fn debug_information_changes_no_code_and_depends_on_no_timing() {
-    let project = Project::new(&[("a.c", C), ("a.cpp", CXX)]);
-    for line in ["-O0 a.c", "-O2 a.c", "-O0 a.cpp", "-O2 a.cpp"] {
-        let code = |flag| project.run(&format!("terrace cc -c {line} {flag}; objdump -dr a.o"));
+    let project = Project::new(&[("a.c", C), ("a.cpp", CXX), ("loop.c", LOOP)]);
+    for line in ["-O0 a.c", "-O2 a.c", "-O2 loop.c", "-O0 a.cpp", "-O2 a.cpp"] {
+        let code = |flag| project.run(&format!("terrace cc -c {line} {flag} -o a.o; objdump -dr a.o"));
         assert!(code("") == code("-g"), "{line}");
-        project.run(&format!("clang-22 -g -c {line} -emit-llvm -Xclang -disable-llvm-passes"));
+        project.run(&format!("clang-22 -g -c {line} -emit-llvm -Xclang -disable-llvm-passes -o a.bc"));
         let compile =
             |options: &str| project.run(&format!("terrace compile a.bc {} {options} -o - | cksum", &line[..3]));
         assert_eq!([compile("-j1"), compile("-j1 -S")], [compile("-j8"), compile("-j8 -S")]);

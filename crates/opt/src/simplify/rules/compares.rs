@@ -1,7 +1,7 @@
 //! Integer and pointer comparisons. Against a constant, the strict predicate is the canonical one.
 
 use super::{Rewriter, ops};
-use terrace_ir::{Flags, Value};
+use terrace_ir::{Flags, Inst, IntPredicate, Intrinsic, Opcode, Value};
 use terrace_rules::rules;
 
 rules! {
@@ -73,6 +73,35 @@ rules! {
 }
 
 impl Rewriter<'_> {
+    /// A test of what `scmp` or `ucmp` gives is a comparison of its operands.
+    #[inline]
+    pub(in crate::simplify) fn compare_ordering(&mut self, test: Inst) -> Option<Value> {
+        use IntPredicate::*;
+        let function = &*self.function;
+        (function.opcode(test) == Opcode::ICmp).then_some(())?;
+        let (order, bound) = (function.operand(test, 0).as_inst()?, function.operand(test, 1));
+        let kind = function.intrinsic(order).filter(|kind| matches!(kind, Intrinsic::SCmp | Intrinsic::UCmp))?;
+        let (predicate, bound) = (function.op(test).int_predicate(), self.module.as_i64(bound)?);
+        let holds = |outcome: i64| {
+            predicate.holds(if predicate.is_signed() {
+                outcome.cmp(&bound)
+            } else {
+                (outcome as u64).cmp(&(bound as u64))
+            })
+        };
+        let direct = match [-1, 0, 1].map(holds) {
+            [true, false, false] => Ult,
+            [true, true, false] => Ule,
+            [false, true, false] => Eq,
+            [true, false, true] => Ne,
+            [false, true, true] => Uge,
+            [false, false, true] => Ugt,
+            _ => return None,
+        };
+        let [left, right] = function.operand_array(order);
+        Some(self.builder().icmp(if kind == Intrinsic::SCmp { direct.signed() } else { direct }, left, right))
+    }
+
     /// Whether the flags rule out the kind of wrapping that `predicate` would notice.
     fn keeps_order(&self, predicate: ops::Predicate, flags: Flags) -> bool {
         match () {
