@@ -10,6 +10,7 @@ from pathlib import Path
 
 import builds
 import conformance
+import execution
 import formats
 import loops
 import mlir_text
@@ -26,6 +27,8 @@ COMMANDS: dict[str, Callable[[argparse.Namespace], Figures]] = {
     "cases": conformance.cases,
     "scaling": scaling.measure,
     "formats": formats.measure,
+    "interpreter": execution.interpreter,
+    "jit": execution.jit,
     "mlir": mlir_text.measure,
     # Only this one needs NumPy and SciPy.
     "kernels": lambda options: importlib.import_module("kernels").measure(options),

@@ -220,6 +220,23 @@ pub(crate) fn debug_node(kind: DiKind, words: Vec<u64>) -> Result<DebugNode> {
 /// `nocapture`, as LLVM 21 and later write it.
 pub(crate) const NO_CAPTURE: Attribute = Attribute::Int(Attr::Captures, 0);
 
+/// The kind that follows `#dbg_` or `@llvm.dbg.`.
+pub(crate) fn record_kind(name: &[u8]) -> Option<RecordKind> {
+    Some(match name {
+        b"value" => RecordKind::Value,
+        b"declare" => RecordKind::Declare,
+        b"declare_value" => RecordKind::DeclareValue,
+        b"assign" => RecordKind::Assign { id: Md::NONE, address_expression: Md::NONE },
+        b"label" => RecordKind::Label,
+        _ => return None,
+    })
+}
+
+/// The calls that stood for debug records before LLVM 19, and that it can still write.
+pub(crate) fn debug_intrinsic(name: &[u8]) -> Option<RecordKind> {
+    name.strip_prefix(b"llvm.dbg.").and_then(record_kind)
+}
+
 #[derive(Clone, Copy)]
 struct KnownIntrinsic {
     intrinsic: Intrinsic,
@@ -236,6 +253,12 @@ pub(crate) struct Intrinsics(IdVec<GlobalId, Option<KnownIntrinsic>>);
 impl Intrinsics {
     /// Notes `id` if it declares an intrinsic, and brings an older signature up to date.
     pub fn declare(&mut self, module: &mut Module, id: GlobalId) {
+        if module.global(id).as_function().is_some_and(|info| !info.defined)
+            && debug_intrinsic(module.global_name(id)).is_some()
+        {
+            // Its calls become records.
+            module.global_mut(id).removed = true;
+        }
         let global = module.global(id);
         let Some(intrinsic) = global.as_function().and_then(|_| Intrinsic::from_name(module.str(global.name))) else {
             return;
@@ -257,6 +280,18 @@ impl Intrinsics {
             (global.value_type, global.attrs) = (upgraded, AttrListId::EMPTY);
         }
         *self.0.entry(id) = Some(KnownIntrinsic { intrinsic, function_type, obsolete_argument });
+    }
+
+    /// Moves each declaration that has a new signature to the end of the module, as LLVM does. Returns their old ids.
+    pub fn move_upgraded(&self, module: &mut Module) -> Vec<GlobalId> {
+        let is_upgraded = |&id: &GlobalId| self.0[id].is_some_and(|known| known.obsolete_argument.is_some());
+        let ids: Vec<_> = self.0.ids().filter(is_upgraded).collect();
+        for &id in &ids {
+            let copy = module.global(id).clone();
+            module.global_mut(id).removed = true;
+            module.add_global(copy);
+        }
+        ids
     }
 
     /// Completes `op`, a call, invoke or `callbr`. It takes the callee out of `operands` if that is an intrinsic.

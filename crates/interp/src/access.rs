@@ -1,20 +1,19 @@
 //! Values as bytes: loads, stores and `bitcast`.
 
-use crate::memory::{Byte, ObjectId};
+use crate::memory::{Byte, ObjectId, check_size};
 use crate::{Datum, Interpreter, Pointer, Run};
 use terrace_ir::{Align, ConstantKind, Module, Type, Value};
-use terrace_support::WideInt;
+use terrace_support::{SmallVec, WideInt, smallvec};
 
 impl Interpreter<'_> {
-    pub(crate) fn load(&self, ty: Type, pointer: &Datum, align: Align) -> Run<Datum> {
+    pub(crate) fn load(&mut self, ty: Type, pointer: &Datum, align: Align) -> Run<Datum> {
+        check_size(self.module.store_size(ty).saturating_mul(16))?;
         let bytes = self.memory.read(pointer.pointer("the address")?, self.module.store_size(ty), align)?;
-        Ok(decode(self.module, ty, bytes))
+        Ok(decode(self.module, ty, &bytes))
     }
 
     pub(crate) fn store(&mut self, ty: Type, value: &Datum, pointer: &Datum, align: Align) -> Run<()> {
-        let bytes = self.memory.write(pointer.pointer("the address")?, self.module.store_size(ty), align)?;
-        encode(self.module, ty, value, bytes);
-        Ok(())
+        self.memory.write(pointer.pointer("the address")?, &bytes_of(self.module, ty, value), align)
     }
 
     /// The value of type `ty` that memory with these bytes holds.
@@ -26,8 +25,16 @@ impl Interpreter<'_> {
     pub(crate) fn initialize(&mut self, pointer: Pointer, value: Value) -> Run<()> {
         let (module, ty) = (self.module, self.module.type_of(value));
         match module.constant_kind(value) {
-            Some(ConstantKind::Undef) => Ok(()),
-            Some(ConstantKind::Zero) => self.memory.fill(pointer, module.alloc_size(ty), Byte::ZERO),
+            // A compiled program finds zeros in the padding that a front end leaves undefined.
+            Some(ConstantKind::Undef) if !self.memory.is_hosted => Ok(()),
+            Some(ConstantKind::Data(bytes))
+                if !module.layout.big_endian && bytes.len() as u64 == module.alloc_size(ty) =>
+            {
+                self.memory.write_data(pointer, bytes)
+            }
+            Some(ConstantKind::Zero | ConstantKind::Undef) => {
+                self.memory.fill(pointer, module.alloc_size(ty), Byte::ZERO)
+            }
             _ if ty.is_aggregate() => {
                 if ty.is_struct() {
                     self.memory.fill(pointer, module.alloc_size(ty), Byte::ZERO)?;
@@ -55,6 +62,12 @@ fn members(module: &Module, ty: Type) -> impl Iterator<Item = (Type, std::ops::R
 /// The integer that a vector is stored as, if its lanes share bytes.
 fn packed_form(module: &Module, ty: Type) -> Option<Type> {
     (ty.is_vector() && !module.scalar_bits(ty).is_multiple_of(8)).then(|| Type::int(module.size_in_bits(ty) as u32))
+}
+
+pub(crate) fn bytes_of(module: &Module, ty: Type, value: &Datum) -> SmallVec<[Byte; 16]> {
+    let mut bytes = smallvec![Byte::UNDEF; module.store_size(ty) as usize];
+    encode(module, ty, value, &mut bytes);
+    bytes
 }
 
 fn encode(module: &Module, ty: Type, value: &Datum, bytes: &mut [Byte]) {
@@ -90,7 +103,7 @@ fn decode(module: &Module, ty: Type, bytes: &[Byte]) -> Datum {
         return Datum::Poison;
     }
     let gather = |part: fn(&Byte) -> u8| {
-        let mut parts: terrace_support::SmallVec<[u8; 16]> = bytes.iter().map(part).collect();
+        let mut parts: SmallVec<[u8; 16]> = bytes.iter().map(part).collect();
         if module.layout.big_endian {
             parts.reverse();
         }

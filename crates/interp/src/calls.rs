@@ -1,52 +1,68 @@
-//! Calls, returns, variable arguments and unwinding.
+//! Calls, returns and variable arguments.
 
 use crate::execute::{Frame, is_in_range, poison_unless};
-use crate::memory::ObjectKind;
-use crate::{ABORTED, Datum, Interpreter, Pointer, Run, undefined, unsupported};
+use crate::memory::{Byte, ObjectKind};
+use crate::{Datum, Interpreter, Pointer, Run, undefined, unsupported};
 use std::rc::Rc;
 use terrace_ir::*;
-use terrace_support::IdVec;
 
-const MAX_FRAMES: usize = 100_000;
+pub(crate) const MAX_FRAMES: usize = 500_000;
 /// Each extra argument takes a whole number of these.
 const SLOT: Align = Align(3);
 
 /// An argument on its way to a callee.
 pub(crate) struct Argument {
     pub value: Datum,
-    ty: Type,
+    pub ty: Type,
     /// The type that a `byval` pointer points to.
-    copied: Option<Type>,
+    pub copied: Option<Type>,
+    pub is_signed: bool,
+}
+
+impl Argument {
+    pub fn new(value: Datum, ty: Type) -> Self {
+        Self { value, ty, copied: None, is_signed: false }
+    }
 }
 
 impl Interpreter<'_> {
-    pub(crate) fn run_to_return(&mut self, function: GlobalId, args: &[Datum]) -> Run<Datum> {
+    /// Runs a function to its end, above any frames that there are. If it stops, its own stay for the backtrace.
+    pub(crate) fn call_nested(&mut self, function: GlobalId, args: Vec<Argument>) -> Run<Datum> {
         let global = self.module.global(function);
-        let params = global
-            .as_function()
-            .filter(|info| info.defined)
-            .map(|_| &self.module.function_type(global.value_type).params);
-        let Some(params) = params.filter(|params| params.len() == args.len()) else {
-            return unsupported("calling what is no definition with that many parameters");
-        };
-        self.enter(
-            function,
-            args.iter().zip(params).map(|(value, &ty)| Argument { value: value.clone(), ty, copied: None }).collect(),
-        )?;
-        loop {
-            if let Some(result) = self.step()? {
-                return Ok(result);
-            }
+        let signature = self.module.function_type(global.value_type);
+        if global.is_declaration() {
+            return self.outside_function(function, signature.result, &args);
         }
+        if args.len() < signature.params.len() {
+            return undefined("a call with too few arguments");
+        }
+        let outer = std::mem::replace(&mut self.floor, self.frames.len());
+        let outcome = self.enter(function, args).and_then(|()| {
+            loop {
+                self.run_quickly();
+                if let Some(result) = self.step()? {
+                    break Ok(result);
+                }
+            }
+        });
+        self.floor = outer;
+        outcome
     }
 
     /// What the attributes of a parameter or result promise of its value.
-    fn apply_attributes(&self, attributes: &AttrSet, mut value: Datum) -> Run<Datum> {
+    fn apply_attributes(&self, attributes: &AttrSet, ty: Type, mut value: Datum) -> Run<Datum> {
         for attribute in attributes.all() {
             value = match *attribute {
                 Attribute::Flag(Attr::NonNull) => poison_unless(&value, |bits| !bits.is_zero()),
                 Attribute::Int(Attr::Alignment, bytes) if !attributes.has(Attr::ByVal) => {
                     poison_unless(&value, |bits| bits.low_u64().is_multiple_of(bytes))
+                }
+                Attribute::Int(Attr::NoFPClass, classes) if ty.scalar().is_float() => {
+                    let test = Op::new_intrinsic(Intrinsic::IsFPClass, Type::I1);
+                    poison_unless(&value, |bits| {
+                        self.scalar(test, ty.scalar(), &[Datum::Bits(bits.clone()), Datum::int(32, classes as i64)])
+                            != Ok(Datum::int(1, 1))
+                    })
                 }
                 Attribute::Range(low, high)
                     if let Some((low, high)) = self.module.as_wide(low).zip(self.module.as_wide(high)) =>
@@ -75,22 +91,33 @@ impl Interpreter<'_> {
         for (index, (value, &ty)) in operands[range.clone()].iter().zip(&types[range.clone()]).enumerate() {
             let attributes = module.attrs(attrs, AttrPlace::Param(index));
             args.push(Argument {
-                value: self.apply_attributes(attributes, value.clone())?,
+                value: self.apply_attributes(attributes, ty, value.clone())?,
                 ty,
                 copied: attributes.ty(Attr::ByVal),
+                is_signed: attributes.has(Attr::SignExt),
             });
         }
         if let Some(intrinsic) = op.intrinsic() {
             let values: Vec<_> = args.into_iter().map(|arg| arg.value).collect();
-            let result = self.intrinsic(intrinsic, op, &values, &types[range])?;
+            let result = match intrinsic {
+                Intrinsic::EhSjljLongjmp => return self.long_jump(&values[0], 1),
+                Intrinsic::EhSjljSetjmp => self.set_jump(&values[0]).map(|()| Datum::int(32, 0))?,
+                _ => self.intrinsic(intrinsic, op, &values, &types[range])?,
+            };
             return self.complete_call(result);
         }
         if let Some(asm) = module.as_inline_asm(function.operand(call, 0)) {
             let does_nothing = asm.text == Str::EMPTY && op.ty.is_void();
             return if does_nothing { self.complete(Datum::VOID) } else { unsupported("inline assembly") };
         }
-        let Some((ObjectKind::Function(callee), _)) = self.memory.object_at(operands[0].pointer("the callee")?) else {
-            return undefined("a call of something that is no function");
+        let target = operands[0].pointer("the callee")?;
+        let Some((ObjectKind::Function(callee), _)) = self.memory.object_at(target) else {
+            return match self.memory.is_foreign(target, 1) {
+                true => {
+                    self.call_by_address(target.address, op.ty, &args).and_then(|result| self.complete_call(result))
+                }
+                false => undefined("a call of something that is no function"),
+            };
         };
         let global = module.global(callee);
         if global.is_declaration() {
@@ -109,7 +136,7 @@ impl Interpreter<'_> {
         let forwarded = (op.tail_kind() == TailKind::MustTail && !args.iter().any(|arg| arg.copied.is_some()))
             .then(|| self.frames.pop_if(|frame| frame.extra_args == Pointer::NULL))
             .flatten();
-        forwarded.into_iter().flat_map(|frame| frame.stack).for_each(|slot| self.memory.free(slot));
+        forwarded.into_iter().for_each(|frame| self.memory.pop_to(frame.stack_height));
         let inherited =
             self.frames.last().filter(|_| op.tail_kind() == TailKind::MustTail).map(|frame| frame.extra_args);
         self.enter(callee, args)?;
@@ -124,18 +151,16 @@ impl Interpreter<'_> {
             return unsupported(format!("calls more than {MAX_FRAMES} deep"));
         }
         let module = self.module;
-        let function = match self.bodies.entry(id) {
-            Some(function) => Rc::clone(function),
-            absent => Rc::clone(absent.insert(Rc::new(module.with_body(id, |body| body.clone())?))),
-        };
+        if self.bodies.entry(id).is_none() {
+            let code = self.decode(module.with_body(id, |body| body.clone())?);
+            self.bodies[id] = Some(code.into());
+        }
+        let code = self.bodies[id].clone().expect("it has just been decoded");
+        let (function, base) =
+            (&code.function, self.frames.last().map_or(0, |caller| caller.base + caller.code.function.inst_capacity()));
         let extra = args.split_off(function.args().len());
-        self.frames.push(Frame {
-            values: IdVec::filled(Datum::Poison, function.inst_capacity()),
-            current: function.first_inst(Function::ENTRY).expect("a block has a terminator"),
-            function: Rc::clone(&function),
-            stack: Vec::new(),
-            extra_args: Pointer::NULL,
-        });
+        self.registers.reserve(base + function.inst_capacity() + 1)?;
+        self.frames.push(Frame::new(Rc::clone(&code), base, self.memory.stack_height()));
         for (param, mut arg) in function.args().zip(args) {
             let attributes = function.attrs(module, AttrPlace::Param(param.0 as usize));
             if let Some(ty) = attributes.ty(Attr::ByVal) {
@@ -144,7 +169,7 @@ impl Interpreter<'_> {
                 self.memory.copy(copy, arg.value.pointer("a `byval` argument")?, module.alloc_size(ty))?;
                 arg.value = Datum::Pointer(copy);
             }
-            self.frame().values[param] = self.apply_attributes(attributes, arg.value)?;
+            self.set(param, self.apply_attributes(attributes, arg.ty, arg.value)?);
         }
         if module.function_type(module.global(id).value_type).variadic {
             self.frame().extra_args = self.lay_out_extra_args(&extra)?;
@@ -152,25 +177,32 @@ impl Interpreter<'_> {
         Ok(())
     }
 
-    fn pop_frame(&mut self) {
-        self.frames.pop().into_iter().flat_map(|frame| frame.stack).for_each(|slot| self.memory.free(slot));
+    pub(crate) fn pop_frame(&mut self) {
+        self.frames.pop().into_iter().for_each(|frame| self.memory.pop_to(frame.stack_height));
     }
 
     /// Returns the result if the function was the outermost.
     pub(crate) fn leave(&mut self, result: Datum) -> Run<Option<Datum>> {
-        let function = Rc::clone(&self.frame().function);
+        let code = Rc::clone(&self.frame().code);
+        let function = &code.function;
         if function.attrs(self.module, AttrPlace::Function).has(Attr::NoReturn) {
             return undefined("a return from a `noreturn` function");
         }
-        let result = self.apply_attributes(function.attrs(self.module, AttrPlace::Result), result)?;
+        let result = self.apply_attributes(
+            function.attrs(self.module, AttrPlace::Result),
+            self.module.function_type(self.module.global(function.id).value_type).result,
+            result,
+        )?;
         self.pop_frame();
-        if self.frames.is_empty() { Ok(Some(result)) } else { self.complete_call(result).map(|()| None) }
+        if self.frames.len() == self.floor { Ok(Some(result)) } else { self.complete_call(result).map(|()| None) }
     }
 
     pub(crate) fn complete_call(&mut self, result: Datum) -> Run<()> {
-        let (function, call) = (Rc::clone(&self.frame().function), self.frame().current);
+        let (code, call) = (Rc::clone(&self.frame().code), self.frame().current);
+        let function = &code.function;
         let attributes = self.module.attrs(function.call_attrs(self.module, call), AttrPlace::Result);
-        let result = self.apply_attributes(attributes, self.apply_load_metadata(&function, call, result)?)?;
+        let result =
+            self.apply_attributes(attributes, function.ty(call), self.apply_load_metadata(function, call, result)?)?;
         self.complete(result)
     }
 
@@ -213,6 +245,7 @@ impl Interpreter<'_> {
     pub(crate) fn start_extra_args(&mut self, list: &Datum) -> Run<()> {
         const USED_UP: i64 = 176 << 32 | 48;
         if self.has_register_list() {
+            self.memory.fill(list.pointer("the list")?, 24, Byte::ZERO)?;
             self.store(Type::I64, &Datum::int(64, USED_UP), list, Align::ONE)?;
         }
         let area = Datum::Pointer(self.frame().extra_args);
@@ -230,42 +263,5 @@ impl Interpreter<'_> {
         let (start, end) = self.extra_arg_span(ty, position.address);
         self.store(Type::PTR, &Datum::Pointer(Pointer { address: end, ..position }), &cursor, Align::ONE)?;
         self.load(ty, &Datum::Pointer(Pointer { address: start, ..position }), Align::ONE)
-    }
-
-    pub(crate) fn resume(&mut self, exception: &Datum) -> Run<()> {
-        self.unwind(exception.lane(0).pointer("the exception")?)
-    }
-
-    /// Leaves frames until a landing pad takes the exception. A `catch` takes its exact type, or with null any type.
-    pub(crate) fn unwind(&mut self, exception: Pointer) -> Run<()> {
-        let thrown = self.exceptions.type_of(exception);
-        while let Some(frame) = self.frames.last() {
-            let (function, call) = (Rc::clone(&frame.function), frame.current);
-            let is_invoke = function.opcode(call) == Opcode::Invoke;
-            if let Some(block) = function.successors(function.block_of(call)).nth(1).filter(|_| is_invoke) {
-                let pad = function.first_non_phi(block).expect("a block has a terminator");
-                let mut selector = (function.op(pad).aux != 0).then_some(0);
-                for clause in function.operands(pad).rev() {
-                    selector = match self.constant(clause)? {
-                        Datum::Pointer(caught) if caught.address == 0 || caught.address == thrown => {
-                            Some(self.exceptions.selector(caught))
-                        }
-                        Datum::Aggregate(allowed) if !allowed.iter().any(|ty| ty.number("a type") == Ok(thrown)) => {
-                            Some(-1)
-                        }
-                        _ => selector,
-                    };
-                }
-                if let Some(selector) = selector {
-                    self.exceptions.land(exception, selector);
-                    return self.jump(block);
-                }
-            }
-            if function.attrs(self.module, AttrPlace::Function).has(Attr::NoUnwind) {
-                return undefined("unwinding out of a `nounwind` function");
-            }
-            self.pop_frame();
-        }
-        Err(ABORTED)
     }
 }

@@ -2,31 +2,32 @@
 //!
 //! Frames are kept in a list, so the program's recursion does not use the interpreter's stack.
 
+use crate::fast::Code;
 use crate::memory::ObjectKind;
 use crate::{Datum, Interpreter, Pointer, Run, undefined, unsupported};
 use std::rc::Rc;
 use terrace_ir::*;
-use terrace_support::{IdVec, SmallVec, WideInt};
+use terrace_support::{SmallVec, WideInt};
 
 pub(crate) struct Frame {
-    pub function: Rc<Function>,
-    pub values: IdVec<Inst, Datum>,
+    pub code: Rc<Code>,
+    /// Where its registers start.
+    pub base: usize,
     /// The instruction that is running, or waiting for its callee.
     pub current: Inst,
-    /// What is freed on return, in the order of allocation.
-    pub stack: Vec<Pointer>,
+    /// How many stack slots its callers have.
+    pub stack_height: usize,
     /// The arguments past the declared ones, laid out as on a stack.
     pub extra_args: Pointer,
+    /// Given out when it first calls `setjmp`.
+    pub mark: Option<u64>,
 }
 
 impl Frame {
-    pub fn describe(&self, module: &Module) -> String {
-        let function = &self.function;
-        let name =
-            function.names.get(&self.current.into()).map(|&name| format!("%{} = ", module.str(name).escape_ascii()));
-        let line = function.location(function.loc(self.current)).map(|location| format!(", line {}", location.line));
-        let (keyword, owner) = (function.opcode(self.current).keyword(), module.shown_name(function.id));
-        format!(", at `{}{keyword}` in `@{owner}`{}", name.unwrap_or_default(), line.unwrap_or_default())
+    #[inline]
+    pub fn new(code: Rc<Code>, base: usize, stack_height: usize) -> Self {
+        let current = code.function.first_inst(Function::ENTRY).expect("a block has a terminator");
+        Self { code, base, current, stack_height, extra_args: Pointer::NULL, mark: None }
     }
 }
 
@@ -37,34 +38,54 @@ impl Interpreter<'_> {
 
     pub(crate) fn operand(&mut self, value: Value) -> Run<Datum> {
         match value.as_inst() {
-            Some(inst) => Ok(self.frame().values[inst].clone()),
+            Some(inst) => {
+                let frame = self.frame();
+                let (index, ty) = (frame.base + inst.0 as usize, frame.code.function.ty(inst));
+                Ok(self.registers.get(self.module, index, ty))
+            }
             None if value.is_constant() => self.constant(value),
             None => Ok(Datum::VOID),
         }
     }
 
+    pub(crate) fn set(&mut self, inst: Inst, value: Datum) {
+        let index = self.frame().base + inst.0 as usize;
+        self.registers.set(index, value);
+    }
+
     /// Runs one instruction. Returns the outermost function's result once there is one.
     pub(crate) fn step(&mut self) -> Run<Option<Datum>> {
         self.fuel = self.fuel.checked_sub(1).map_or_else(|| unsupported("running for so long"), Ok)?;
-        let (function, inst) = (Rc::clone(&self.frame().function), self.frame().current);
-        let (module, op) = (self.module, function.op(inst));
-        let operands =
-            function.operands(inst).map(|operand| self.operand(operand)).collect::<Run<SmallVec<[_; 4]>>>()?;
+        let (code, inst) = (Rc::clone(&self.frame().code), self.frame().current);
+        let (module, function, op) = (self.module, &code.function, code.function.op(inst));
+        // A switch's cases are not needed as values.
+        let count = if op.opcode == Opcode::Switch { 1 } else { usize::MAX };
+        let operands = function
+            .operands(inst)
+            .take(count)
+            .map(|operand| self.operand(operand))
+            .collect::<Run<SmallVec<[_; 4]>>>()?;
         let types: SmallVec<[_; 4]> =
             function.operands(inst).map(|operand| function.type_of(module, operand)).collect();
         let result = match op.opcode {
             Opcode::Ret => return self.leave(operands.into_iter().next().unwrap_or(Datum::VOID)),
             Opcode::Call | Opcode::Invoke | Opcode::CallBr | Opcode::Intrinsic => {
-                return self.call_instruction(&function, inst, &operands, &types).map(|()| None);
+                return self.call_instruction(function, inst, &operands, &types).map(|()| None);
             }
-            Opcode::Resume => return self.resume(&operands[0]).map(|()| None),
+            Opcode::Resume | Opcode::CleanupRet => {
+                return self.unwind(operands[0].lane(0).pointer("the exception")?).map(|()| None);
+            }
+            Opcode::CatchSwitch => {
+                self.set(inst, self.exceptions.landed());
+                return self.dispatch(function, inst).map(|()| None);
+            }
             opcode if opcode.is_terminator() => {
-                let target = self.branch_target(&function, inst, &operands[..operands.len().min(1)])?;
+                let target = self.branch_target(function, inst, &operands[..operands.len().min(1)])?;
                 return self.jump(target).map(|()| None);
             }
             Opcode::Load => {
                 let value = self.load(op.ty, &operands[0], op.align())?;
-                self.apply_load_metadata(&function, inst, value)?
+                self.apply_load_metadata(function, inst, value)?
             }
             Opcode::Store => self.store(types[0], &operands[0], &operands[1], op.align()).map(|()| Datum::VOID)?,
             Opcode::Alloca => {
@@ -74,20 +95,39 @@ impl Interpreter<'_> {
             Opcode::Fence => Datum::VOID,
             Opcode::CmpXchg | Opcode::AtomicRmw => self.update(op, types[1], &operands)?,
             Opcode::VaArg => self.next_extra_arg(op.ty, &operands[0])?,
-            Opcode::LandingPad => self.exceptions.landed(),
-            Opcode::CatchPad | Opcode::CleanupPad | Opcode::Low => {
-                return unsupported(format!("`{}`", op.opcode.keyword()));
-            }
+            Opcode::LandingPad | Opcode::CatchPad | Opcode::CleanupPad => self.exceptions.landed(),
+            // Only in the entry block, where no edge gives it a value.
+            Opcode::Phi => self.constant(module.poison(op.ty))?,
+            Opcode::Low => return unsupported("the code generator's own operations"),
             _ => self.operate(op, &operands, &types)?,
         };
+        if result == Datum::Poison && op.opcode != Opcode::Load && !operands.contains(&Datum::Poison) {
+            let why = self.why_poison(op, &operands);
+            self.poison = Some((Rc::clone(&code), inst, why));
+        }
         self.complete(result).map(|()| None)
+    }
+
+    fn why_poison(&self, op: Op, operands: &[Datum]) -> String {
+        if let (Opcode::Gep | Opcode::PtrAdd, true) = (op.opcode, op.ty.is_ptr())
+            && let Datum::Pointer(unchecked) = self.address(op.with_flags(Flags::empty()), operands)
+        {
+            return match self.memory.extent(unchecked) {
+                Some((offset, size)) => format!(": offset {offset} is out of bounds of an object of {size} bytes"),
+                None => format!(": the address {:#x} is out of bounds of any object", unchecked.address),
+            };
+        }
+        format!(": its operands were {}", operands.iter().map(Datum::to_string).collect::<Vec<_>>().join(" and "))
     }
 
     /// Gives the current instruction its result, and goes on to what follows it.
     pub(crate) fn complete(&mut self, result: Datum) -> Run<()> {
+        let inst = self.frame().current;
+        if !self.frame().code.function.ty(inst).is_void() {
+            self.set(inst, result);
+        }
         let frame = self.frame();
-        let (function, inst) = (&frame.function, frame.current);
-        frame.values[inst] = result;
+        let function = &frame.code.function;
         if let Some(next) = function.next_inst(inst) {
             frame.current = next;
             return Ok(());
@@ -97,15 +137,13 @@ impl Interpreter<'_> {
     }
 
     pub(crate) fn allocate_on_stack(&mut self, size: u64, align: Align) -> Run<Pointer> {
-        let pointer = self.memory.allocate(ObjectKind::Stack, size, align)?;
-        self.frame().stack.push(pointer);
-        Ok(pointer)
+        self.memory.push(size, align).map_or_else(|| unsupported("more than 64 MB of stack"), Ok)
     }
 
     fn branch_target(&mut self, function: &Function, inst: Inst, first: &[Datum]) -> Run<Block> {
         let mut targets = function.successors(function.block_of(inst));
         let target = match function.opcode(inst) {
-            Opcode::Br => targets.next(),
+            Opcode::Br | Opcode::CatchRet => targets.next(),
             Opcode::CondBr => targets.nth(usize::from(first[0].defined("the condition")?.is_zero())),
             Opcode::Switch => {
                 let value = Some(first[0].defined("the value")?);
@@ -126,16 +164,16 @@ impl Interpreter<'_> {
 
     /// All phis take their values at once.
     pub(crate) fn jump(&mut self, target: Block) -> Run<()> {
-        let function = Rc::clone(&self.frame().function);
+        let code = Rc::clone(&self.frame().code);
+        let function = &code.function;
         let from = function.block_of(self.frame().current);
         let mut incoming = SmallVec::<[_; 4]>::new();
         for phi in function.phis(target) {
             let value = self.operand(function.incoming(phi, from).expect("a phi names each predecessor"))?;
             incoming.push((phi, self.apply_float_flags(function.op(phi), &value)));
         }
-        let frame = self.frame();
-        incoming.into_iter().for_each(|(phi, value)| frame.values[phi] = value);
-        frame.current = function.first_non_phi(target).expect("a block has a terminator");
+        incoming.into_iter().for_each(|(phi, value)| self.set(phi, value));
+        self.frame().current = function.first_non_phi(target).expect("a block has a terminator");
         Ok(())
     }
 

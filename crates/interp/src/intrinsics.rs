@@ -1,10 +1,11 @@
 //! The generic intrinsics that are more than arithmetic on each lane.
 
+use crate::calls::Argument;
 use crate::memory::Byte;
 use crate::operations::lanewise;
 use crate::{Datum, Interpreter, Pointer, Run, Stop, undefined, unsupported};
 use terrace_ir::Intrinsic::*;
-use terrace_ir::{Align, Intrinsic, Op, Type};
+use terrace_ir::{Align, Intrinsic, Op, Opcode, Type, fold};
 use terrace_support::WideInt;
 
 /// What a shell shows for the illegal instruction that a trap is.
@@ -25,7 +26,9 @@ impl Interpreter<'_> {
             ObjectSize => Datum::int(op.ty.width(), if args[1].defined("the kind")?.is_one() { 0 } else { -1 }),
             Vscale | GetRounding => Datum::int(op.ty.width(), 1),
             ReadCycleCounter => Datum::int(64, 0),
-            ReturnAddress | FrameAddress | InvariantStart => Datum::Pointer(Pointer::NULL),
+            ReturnAddress | FrameAddress | AddressOfReturnAddress | EhDwarfCfa | ThreadPointer | InvariantStart => {
+                Datum::Pointer(Pointer::NULL)
+            }
             EhTypeIdFor => Datum::int(32, self.exceptions.selector(args[0].pointer("the type")?)),
             StackSave => Datum::Pointer(self.allocate_on_stack(0, Align::ONE)?),
             PtrMask => lanewise(op.ty, args, |lanes| {
@@ -46,6 +49,18 @@ impl Interpreter<'_> {
             _ if op.ty.is_void() => self.effect(intrinsic, args, types).map(|()| Datum::VOID)?,
             _ if args.is_empty() || intrinsic.kind() != terrace_ir::IntrinsicKind::Pure => {
                 return unsupported(format!("`llvm.{}`", intrinsic.keyword()));
+            }
+            _ if let Some(suffix) = library_suffix(intrinsic, types[0]).filter(|_| self.host.is_some()) => {
+                let name = format!("{}{suffix}", intrinsic.keyword());
+                lanewise(op.ty, args, |lanes| {
+                    let args: Vec<_> =
+                        lanes.iter().map(|lane| Argument::new(lane.clone(), types[0].scalar())).collect();
+                    if lanes.contains(&Datum::Poison) {
+                        Ok(Datum::Poison)
+                    } else {
+                        self.call_by_name(name.as_bytes(), op.ty.scalar(), &args)
+                    }
+                })?
             }
             // Each lane gives a pair, and the result is a pair of vectors.
             _ if op.ty.is_struct() => {
@@ -82,13 +97,19 @@ impl Interpreter<'_> {
                 Ok(())
             }
             StackRestore => {
-                let (mark, stack) = (args[0].pointer("the saved stack")?, &mut self.frame().stack);
-                let Some(index) = stack.iter().rposition(|slot| slot.address == mark.address) else {
-                    return undefined("restoring a stack that this call has not saved");
-                };
-                stack.split_off(index + 1).into_iter().for_each(|slot| self.memory.free(slot));
-                Ok(())
+                let height = self
+                    .memory
+                    .height_with(args[0].pointer("the saved stack")?)
+                    .filter(|&height| height > self.frame().stack_height);
+                height.map_or_else(
+                    || undefined("restoring a stack that this call has not saved"),
+                    |height| {
+                        self.memory.pop_to(height);
+                        Ok(())
+                    },
+                )
             }
+            SetRounding if args[0].number("the mode")? == 1 => Ok(()),
             MaskedStore | MaskedCompressStore | MaskedScatter => {
                 let addresses = self.masked_addresses(intrinsic, types[0], &args[1], &args[2])?;
                 let mut stores =
@@ -142,20 +163,56 @@ impl Interpreter<'_> {
     }
 }
 
-/// The functions of `float` and `double` that the constant folder leaves alone, mostly since libraries round them differently.
+/// What ends the name of the C library's function for an intrinsic whose result compiled code would get from there.
+fn library_suffix(intrinsic: Intrinsic, ty: Type) -> Option<&'static str> {
+    let is_inexact = matches!(
+        intrinsic,
+        Sin | Cos
+            | Tan
+            | Asin
+            | Acos
+            | Atan
+            | Atan2
+            | Sinh
+            | Cosh
+            | Tanh
+            | Pow
+            | Exp
+            | Exp2
+            | Exp10
+            | Log
+            | Log2
+            | Log10
+    );
+    match ty.scalar() {
+        Type::F32 if is_inexact => Some("f"),
+        Type::F64 if is_inexact => Some(""),
+        Type::X86_FP80 if is_inexact || matches!(intrinsic, Sqrt | Lrint | Llrint) => Some("l"),
+        Type::FP128 if is_inexact || matches!(intrinsic, Sqrt | Lrint | Llrint) => Some("f128"),
+        _ => None,
+    }
+}
+
+/// The functions that the constant folder leaves alone, mostly since libraries round them differently. They are worked
+/// out in double precision, and so only for operands that a double holds exactly.
 pub(crate) fn on_host(op: Op, source: Type, operands: &[WideInt]) -> Option<Datum> {
-    let number = |bits: &WideInt| match source {
-        Type::F32 => Some(f64::from(f32::from_bits(bits.low_u64() as u32))),
-        Type::F64 => Some(f64::from_bits(bits.low_u64())),
+    let convert = |from: Type, to: Type, bits: &WideInt| match fold::evaluate(
+        Op::new(Opcode::FPExt, to),
+        from,
+        std::slice::from_ref(bits),
+    ) {
+        fold::Outcome::Value(bits) => Some(bits),
         _ => None,
     };
-    let datum = |x: f64| {
-        if source == Type::F32 {
-            Datum::int(32, (x as f32).to_bits().into())
-        } else {
-            Datum::int(64, x.to_bits() as i64)
-        }
+    let number = |bits: &WideInt| {
+        let double = convert(source, Type::F64, bits)?;
+        let number = f64::from_bits(double.low_u64());
+        (number.is_nan() || convert(Type::F64, source, &double).as_ref() == Some(bits)).then_some(number)
     };
+    let datum =
+        |x: f64| convert(Type::F64, source, &WideInt::from_u64(64, x.to_bits())).map_or(Datum::Poison, Datum::Bits);
+    let is_exact = matches!(op.intrinsic()?, Canonicalize | Lrint | Llrint | Modf | Frexp);
+    (source.width() <= 64 || is_exact).then_some(())?;
     let (x, second) = (number(operands.first()?)?, operands.last()?);
     let function = match op.intrinsic()? {
         Sqrt => f64::sqrt,

@@ -7,14 +7,20 @@
 mod access;
 mod calls;
 mod datum;
+mod exceptions;
 mod execute;
+mod fast;
+mod host;
 mod intrinsics;
 mod library;
 mod memory;
+mod named_intrinsics;
 mod operations;
 mod printf;
+mod program;
 
 pub use datum::{Datum, Pointer};
+pub use host::Resolver;
 
 use memory::{Memory, ObjectKind};
 use std::fmt;
@@ -65,71 +71,118 @@ fn unsupported<T>(what: impl Into<String>) -> Run<T> {
 
 const ABORTED: Stop = Stop::Exit(134);
 
+/// An instruction of the program.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub function: GlobalId,
+    pub inst: Inst,
+    /// For a message.
+    pub description: String,
+}
+
 /// One run of a verified module. Its memory lasts from call to call.
 pub struct Interpreter<'a> {
     module: &'a Module,
     /// How many more instructions may run.
     pub fuel: u64,
-    /// What the program has written to standard output.
+    /// What the program has written to standard output, if it has no host.
     pub output: Vec<u8>,
+    /// Where the latest call stopped, and then its callers.
+    pub backtrace: Vec<Place>,
+    /// Leaves out the quick loop in the functions that have not run yet, to test it against the reference semantics.
+    pub is_reference_only: bool,
     memory: Memory,
+    registers: fast::Registers,
     frames: Vec<execute::Frame>,
-    bodies: IdVec<GlobalId, Option<Rc<Function>>>,
+    /// How many of the frames wait for a native function or a resolver, and so cannot be returned to from here.
+    floor: usize,
+    bodies: IdVec<GlobalId, Option<Rc<fast::Code>>>,
     /// The values of globals' addresses and of the other constants met so far.
     constants: HashMap<Value, Datum>,
-    exceptions: library::Exceptions,
+    exceptions: exceptions::Exceptions,
+    host: Option<host::Host>,
+    /// The latest instruction that made poison of other operands, and what is known of why.
+    poison: Option<(Rc<fast::Code>, Inst, String)>,
+    jump_targets: HashMap<u64, library::JumpTarget>,
+    last_frame_mark: u64,
+    /// Functions with their arguments.
+    at_exit: Vec<(Datum, Vec<Datum>)>,
+    is_exit_orderly: bool,
+    /// Whether the program calls members of the C++ library, which may free what `new` gave.
+    shares_cxx_heap: bool,
 }
 
 impl<'a> Interpreter<'a> {
-    /// Lays out and initializes the module's variables.
+    /// Lays out and initializes the module's variables. The program is cut off from this process, and can call only
+    /// the few library functions that the interpreter has of its own.
     pub fn new(module: &'a Module) -> Run<Self> {
+        Self::start(module, None)
+    }
+
+    /// Like [`new`](Self::new), but the program can use any function and variable that `resolver` finds.
+    ///
+    /// # Safety
+    ///
+    /// The program can then do anything to this process, as compiled code could.
+    pub unsafe fn with_host(module: &'a Module, resolver: Resolver) -> Run<Self> {
+        Self::start(module, Some(host::Host::new(module, resolver)?))
+    }
+
+    fn start(module: &'a Module, host: Option<host::Host>) -> Run<Self> {
+        let is_cxx_member =
+            |&id: &GlobalId| module.global(id).is_declaration() && module.global_name(id).starts_with(b"_ZNS");
         let mut interpreter = Self {
             module,
             fuel: u64::MAX,
             output: Vec::new(),
-            memory: Memory::default(),
+            backtrace: Vec::new(),
+            is_reference_only: false,
+            memory: Memory::new(host.is_some())?,
+            registers: Default::default(),
             frames: Vec::new(),
+            floor: 0,
             bodies: IdVec::new(),
             constants: HashMap::default(),
-            exceptions: library::Exceptions::default(),
+            exceptions: Default::default(),
+            poison: None,
+            jump_targets: HashMap::default(),
+            last_frame_mark: 0,
+            at_exit: Vec::new(),
+            is_exit_orderly: false,
+            shares_cxx_heap: host.is_some() && module.globals().iter().any(is_cxx_member),
+            host,
         };
-        let mut variables = Vec::new();
-        for id in module.globals() {
-            let global = module.global(id);
-            let pointer = match &global.kind {
-                GlobalKind::Alias(_) | GlobalKind::IFunc(_) => continue,
-                _ if global.linkage == Linkage::ExternWeak => Pointer::NULL,
-                GlobalKind::Function(_) => interpreter.memory.allocate(ObjectKind::Function(id), 0, Align(4))?,
-                GlobalKind::Variable(Variable { initializer: None, .. }) => {
-                    interpreter.memory.allocate(ObjectKind::External, 0, Align(6))?
-                }
-                &GlobalKind::Variable(Variable { initializer: Some(initializer), constant, .. }) => {
-                    let align = global.align.unwrap_or_else(|| module.preferred_align(global.value_type));
-                    let pointer = interpreter.memory.allocate(
-                        ObjectKind::Variable,
-                        module.alloc_size(global.value_type),
-                        align,
-                    )?;
-                    variables.push((pointer, initializer, constant));
-                    pointer
-                }
-            };
-            interpreter.constants.insert(id.into(), Datum::Pointer(pointer));
-        }
-        for (pointer, initializer, constant) in variables {
-            interpreter.initialize(pointer, initializer)?;
-            if constant {
-                interpreter.memory.make_constant(pointer);
-            }
-        }
-        Ok(interpreter)
+        interpreter.lay_out_variables().map(|()| interpreter)
     }
 
     /// Calls a function. The result of a `void` one is [`Datum::VOID`].
     pub fn call(&mut self, function: GlobalId, args: &[Datum]) -> Run<Datum> {
-        let outcome = self.run_to_return(function, args);
-        let place = self.frames.last().map(|frame| frame.describe(self.module)).unwrap_or_default();
-        self.frames.clear();
+        let (module, global) = (self.module, self.module.global(function));
+        let params =
+            global.as_function().filter(|info| info.defined).map(|_| &module.function_type(global.value_type).params);
+        let Some(params) = params.filter(|params| params.len() == args.len()) else {
+            return unsupported("calling what is no definition with that many parameters");
+        };
+        let args = args.iter().zip(params).map(|(value, &ty)| calls::Argument::new(value.clone(), ty)).collect();
+        self.at_top_level(|interpreter| interpreter.call_nested(function, args))
+    }
+
+    /// If `work` stops, notes where, and clears the way for the next call.
+    fn at_top_level<T>(&mut self, work: impl FnOnce(&mut Self) -> Run<T>) -> Run<T> {
+        const KEPT_FRAMES: usize = 100;
+        let outcome = work(self);
+        self.backtrace = self
+            .frames
+            .drain(..)
+            .rev()
+            .take(KEPT_FRAMES)
+            .map(|frame| Place::of(self.module, &frame.code.function, frame.current))
+            .collect();
+        // What `exit` runs may still use its callers' slots.
+        if !self.is_exit_orderly {
+            self.memory.pop_to(0);
+        }
+        let place = self.backtrace.first().map(|place| format!(", at {}", place.description)).unwrap_or_default();
         outcome.map_err(|stop| match stop {
             Stop::Undefined(what) => Stop::Undefined(what + &place),
             Stop::Unsupported(what) => Stop::Unsupported(what + &place),
@@ -137,33 +190,9 @@ impl<'a> Interpreter<'a> {
         })
     }
 
-    /// Runs the constructors, `main` without arguments, and the destructors. Returns the exit status.
-    pub fn run_main(&mut self) -> Run<i32> {
-        let Some(main) = self.module.find_global(b"main") else { return unsupported("a program without `main`") };
-        let no_strings = self.memory.allocate(ObjectKind::Variable, 8, Align(3))?;
-        self.memory.fill(no_strings, 8, memory::Byte::ZERO)?;
-        let args = [Datum::int(32, 0), Datum::Pointer(no_strings), Datum::Pointer(no_strings)];
-        let count = self.module.function_type(self.module.global(main).value_type).params.len();
-        let mut run = || {
-            self.run_listed(b"llvm.global_ctors", 1)?;
-            let status = self.call(main, &args[..count.min(3)])?;
-            self.run_listed(b"llvm.global_dtors", -1)?;
-            if status == Datum::VOID { Ok(0) } else { Ok(status.defined("the exit status")?.low_u64() as i32) }
-        };
-        run().or_else(|stop| if let Stop::Exit(status) = stop { Ok(status) } else { Err(stop) })
-    }
-
-    /// Calls a list of functions in the order of their priorities times `direction`.
-    fn run_listed(&mut self, name: &[u8], direction: i64) -> Run<()> {
-        let module = self.module;
-        let list = module.find_global(name).and_then(|id| module.global(id).as_variable()?.initializer);
-        let entry = |index| {
-            let entry = module.element(list?, index)?;
-            Some((module.as_i64(module.element(entry, 0)?)? * direction, module.element(entry, 1)?.as_global()?))
-        };
-        let mut entries: Vec<_> = (0..).map_while(entry).collect();
-        entries.sort_by_key(|entry| entry.0);
-        entries.into_iter().try_for_each(|(_, function)| self.call(function, &[]).map(drop))
+    /// The latest instruction that gave poison though no operand was, with a clause on why or else nothing.
+    pub fn latest_poison(&self) -> Option<(Place, &str)> {
+        self.poison.as_ref().map(|(code, inst, why)| (Place::of(self.module, &code.function, *inst), why.as_str()))
     }
 
     /// The value of a constant.
@@ -182,11 +211,7 @@ impl<'a> Interpreter<'a> {
     fn evaluate_constant(&mut self, value: Value) -> Run<Datum> {
         let module = self.module;
         let Some(Constant { ty, kind }) = module.constant(value) else {
-            return match value.as_global().map(|id| &module.global(id).kind) {
-                Some(&GlobalKind::Alias(target)) => self.constant(target),
-                Some(_) => unsupported("ifuncs"),
-                None => Ok(Datum::VOID),
-            };
+            return value.as_global().map_or(Ok(Datum::VOID), |id| self.address_of(id));
         };
         Ok(match kind {
             ConstantKind::Expr(expr) => {
@@ -209,5 +234,13 @@ impl<'a> Interpreter<'a> {
             ConstantKind::PtrAuth(_) => return unsupported("`ptrauth`"),
             _ => module.as_wide(value).map_or(Datum::VOID, Datum::Bits),
         })
+    }
+}
+
+impl Place {
+    fn of(module: &Module, function: &Function, inst: Inst) -> Self {
+        let name = function.names.get(&inst.into()).map(|&name| format!("%{} = ", module.str(name).escape_ascii()));
+        let (keyword, owner) = (function.opcode(inst).keyword(), function.describe_place(module, inst));
+        Self { function: function.id, inst, description: format!("`{}{keyword}` in {owner}", name.unwrap_or_default()) }
     }
 }

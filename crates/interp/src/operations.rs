@@ -138,7 +138,7 @@ impl Interpreter<'_> {
         Ok(Datum::Bits(result))
     }
 
-    fn address(&self, op: Op, operands: &[Datum]) -> Datum {
+    pub(crate) fn address(&self, op: Op, operands: &[Datum]) -> Datum {
         let module = self.module;
         let base = match operands[0] {
             Datum::Pointer(base) => Some(base),

@@ -16,7 +16,7 @@ fn take_number(text: &mut &[u8]) -> Run<usize> {
     check_size(number).map(|()| number as usize)
 }
 
-pub(crate) fn format(memory: &Memory, mut format: &[u8], args: &[Datum]) -> Run<Vec<u8>> {
+pub(crate) fn format(memory: &mut Memory, mut format: &[u8], args: &[Datum]) -> Run<Vec<u8>> {
     let (mut out, mut args) = (Vec::new(), args.iter());
     loop {
         out.extend_from_slice(take(&mut format, |&byte| byte != b'%'));

@@ -17,6 +17,7 @@ mod type_tags;
 mod typing;
 
 pub use intrinsics::check_intrinsic;
+pub use signatures::intrinsic_stem;
 pub use type_tags::check_type_tag;
 pub use typing::{check_operation, derive_type};
 

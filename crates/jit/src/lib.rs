@@ -8,9 +8,23 @@ mod runner;
 mod symbols;
 mod thread_local;
 
+pub use symbols::Resolver;
+
 use std::ffi::{CString, c_char, c_int};
 use std::path::PathBuf;
 use terrace_support::{Diagnostic, Result};
+
+/// Rust ignores `SIGPIPE`, but a C program expects to end by it.
+pub fn end_by_broken_pipe() {
+    // SAFETY: the default action needs no handler.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+}
+
+/// Writes out what the C library has buffered.
+pub fn flush_streams() {
+    // SAFETY: null stands for all streams.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+}
 
 /// A loaded object. It stays in memory until the process ends, as its destructors and threads may need it.
 pub struct Program(image::Image);
@@ -46,8 +60,7 @@ impl Program {
             self.address_of("main").ok_or_else(|| Diagnostic::invalid("there is no public function `main` to run"))?;
         // SAFETY: the caller vouches for the program.
         unsafe {
-            // Rust ignores this signal, but a program expects to end by it.
-            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+            end_by_broken_pipe();
             Ok(self.initialize(args)(main))
         }
     }

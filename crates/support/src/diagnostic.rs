@@ -55,6 +55,7 @@ struct Details {
     message: String,
     file: Option<String>,
     position: Option<Position>,
+    notes: String,
 }
 
 /// Why some input was refused, and where. It is one pointer wide, so a `Result` costs little on the good path.
@@ -81,7 +82,7 @@ impl Diagnostic {
     }
 
     fn new(kind: DiagnosticKind, message: String) -> Self {
-        Self(Box::new(Details { kind, message, file: None, position: None }))
+        Self(Box::new(Details { kind, message, file: None, position: None, notes: String::new() }))
     }
 
     /// Names the file, unless one is named already.
@@ -105,6 +106,13 @@ impl Diagnostic {
         self
     }
 
+    /// Adds lines that are shown last, each with a newline before it.
+    #[cold]
+    pub fn with_notes(mut self, notes: String) -> Self {
+        self.0.notes = notes;
+        self
+    }
+
     pub fn kind(&self) -> DiagnosticKind {
         self.0.kind
     }
@@ -125,7 +133,7 @@ impl Diagnostic {
 /// The `file:line:column: error: message` form that editors know, then the line with a caret under the place.
 impl fmt::Display for Diagnostic {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { kind, message, file, position } = &*self.0;
+        let Details { kind, message, file, position, notes } = &*self.0;
         match (file, position) {
             (Some(file), Some(place)) => write!(out, "{file}:{}:{}: ", place.line, place.column)?,
             (Some(file), None) => write!(out, "{file}: ")?,
@@ -143,7 +151,7 @@ impl fmt::Display for Diagnostic {
             let (margin, indent) = (line.to_string().len().max(5), before.chars().count());
             write!(out, "{:margin$} | {:indent$}^", "", "")?;
         }
-        Ok(())
+        out.write_str(notes)
     }
 }
 

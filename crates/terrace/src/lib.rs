@@ -52,7 +52,7 @@ pub use terrace_mlir as mlir;
 pub use terrace_opt as opt;
 pub use terrace_support::{Diagnostic, DiagnosticKind, PassTimer, Result};
 pub use terrace_tensor as tensor;
-pub use terrace_x86::SectionOptions;
+pub use terrace_x86::{SectionOptions, is_target_of as is_for_x86};
 
 /// The target of a module that names none.
 pub const DEFAULT_TRIPLE: &str = "x86_64-unknown-linux-gnu";

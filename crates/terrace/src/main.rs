@@ -4,6 +4,7 @@ mod command {
     pub mod arguments;
     pub mod check;
     pub mod files;
+    pub mod interpret;
     pub mod link;
     pub mod mlir;
     pub mod run;

@@ -305,6 +305,7 @@ impl<'a> ModuleReader<'a> {
             if span.id == block::CONSTANTS { self.read_constants(span)? } else { self.read_metadata(span)? }
         }
         self.connect_globals()?;
+        self.tables.intrinsics.move_upgraded(&mut self.module);
         Ok((self.module, self.tables))
     }
 

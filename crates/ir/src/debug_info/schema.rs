@@ -193,7 +193,7 @@ schemas! {
     ]
     File "DIFile" 16 0 [
         text(1, "filename").required(), text(2, "directory").required(), named(3, "checksumkind", &CHECKSUM_KIND, 2),
-        text(4, "checksum"), field(5, "source", TextOrEmpty),
+        field(4, "checksum", NonEmptyText), field(5, "source", TextOrEmpty),
     ]
     DerivedType "DIDerivedType" 17 2 [
         named(1, "tag", &TAG, 16).required(), text(2, "name"), node(3, "file"), number(4, "line", 32), node(5, "scope"),

@@ -176,6 +176,10 @@ fn check_ifunc(module: &Module, global: &Global, resolver: Value) -> Checked {
         global.linkage != Linkage::AvailableExternally && global.value_type != Type::VOID,
         "an ifunc cannot have this linkage or type",
     )?;
+    require(
+        module.type_of(resolver) == Type::ptr(global.address_space),
+        "the resolver must be in the ifunc's address space",
+    )?;
     let resolver = base_global(module, resolver).map(|id| module.global(id));
     let fits = resolver.is_some_and(|resolver| match &resolver.kind {
         GlobalKind::Function(info) => {

@@ -15,7 +15,7 @@ pub(super) struct NamedCall<'a> {
 
 /// The name of the intrinsic that `value` is the result of, without `llvm.` and its type suffixes.
 pub(super) fn called_stem<'a>(module: &'a Module, function: &Function, value: Value) -> Option<&'a [u8]> {
-    module.global_name(function.direct_callee(value.as_inst()?)?).strip_prefix(b"llvm.").map(signatures::stem)
+    module.global_name(function.direct_callee(value.as_inst()?)?).strip_prefix(b"llvm.").map(signatures::intrinsic_stem)
 }
 
 /// The operands of each bundle of a call, with its tag.
@@ -34,7 +34,7 @@ impl NamedCall<'_> {
     pub fn check(&self, callee: &Global) -> Checked {
         let (module, name) = (self.module, self.module.str(callee.name));
         let signature = module.function_type(callee.value_type);
-        let stem = signatures::stem(&name[b"llvm.".len()..]);
+        let stem = signatures::intrinsic_stem(&name[b"llvm.".len()..]);
         // A generic intrinsic is called by name only in unusual ways, such as by `invoke`.
         if let Some(intrinsic) = Intrinsic::from_keyword(stem) {
             require(!signature.variadic, "the intrinsic is not variadic")?;

@@ -113,7 +113,7 @@ const FAMILIES: &[(&str, &str, &str)] = &[
 ];
 
 /// Splits an intrinsic's name, which lacks `llvm.`, before its type suffixes.
-pub(super) fn stem(name: &[u8]) -> &[u8] {
+pub fn intrinsic_stem(name: &[u8]) -> &[u8] {
     let is_type = |part: &[u8]| {
         let letters = part.iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
         let is_sized = matches!(&part[..letters], b"i" | b"f" | b"p" | b"v" | b"a" | b"nxv" | b"bf" | b"ppcf");
@@ -164,8 +164,8 @@ pub(super) fn check(module: &Module, stem: &[u8], signature: &FunctionType, args
 mod tests {
     #[test]
     fn a_stem_ends_before_the_first_type() {
-        assert_eq!(super::stem(b"vp.reduce.add.nxv4i32"), b"vp.reduce.add");
-        assert_eq!(super::stem(b"vector.interleave2.v4f32"), b"vector.interleave2");
-        assert_eq!(super::stem(b"gcroot"), b"gcroot");
+        assert_eq!(super::intrinsic_stem(b"vp.reduce.add.nxv4i32"), b"vp.reduce.add");
+        assert_eq!(super::intrinsic_stem(b"vector.interleave2.v4f32"), b"vector.interleave2");
+        assert_eq!(super::intrinsic_stem(b"gcroot"), b"gcroot");
     }
 }

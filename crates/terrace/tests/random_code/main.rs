@@ -129,6 +129,7 @@ fn compile(cases: &[&Case], features: &str, mode: Mode) -> Result<Vec<u8>, Strin
     let compiled = std::panic::catch_unwind(|| {
         let (mut module, timer) = (read(cases, features, &(main + "ret i32 0\n}\n")), terrace::PassTimer::default());
         let options = Options {
+            skipped: &[],
             pipeline,
             threads: 1,
             timer: &timer,

@@ -1,6 +1,7 @@
 //! Tests that need clang 22, as a front end and as the judge: `cargo test -p terrace --features llvm-oracle`.
 
 mod folder;
+mod older_releases;
 mod programs;
 mod signatures;
 

@@ -77,7 +77,7 @@ impl ModuleReader<'_> {
     }
 
     fn terminated_text(&self, fields: &mut Fields) -> Result<Str> {
-        let length = fields.0.iter().take_while(|&&character| character != 0).count();
+        let length = fields.0.iter().take_while(|&&character| character as u8 != 0).count();
         let text = bytes_of(fields.take(length as u64)?);
         fields.next()?;
         Ok(self.module.intern(&text))
@@ -88,7 +88,7 @@ fn decode_number(kind: Attr, number: u64) -> Result<u64> {
     match kind {
         Attr::Memory if number >= MEMORY_VERSION => Ok(number & 0xFFF),
         // Before LLVM 21, the third location stood for `errno` and everything else.
-        Attr::Memory => Ok(number & 0xF | ((number >> 4 & 3) * 0x550)),
+        Attr::Memory => Ok(number & 0xF | ((number >> 4 & 3) * 0x50)),
         Attr::Alignment | Attr::AlignStack if Align::of(number).bytes() != number => {
             Err(corrupt("an alignment is no power of two"))
         }

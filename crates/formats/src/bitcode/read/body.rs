@@ -24,8 +24,10 @@ pub(super) struct BodyReader<'a> {
     pub metadata: MetadataTable<'a>,
     /// The block being filled.
     block: Block,
-    /// Attachments name instructions by their place in this list.
+    /// Attachments name instructions by their place in this list. A call that has become a record is `NONE`.
     insts: Vec<Inst>,
+    /// That record, while it waits for its location.
+    unplaced_record: Option<DebugRecord>,
     last_loc: Loc,
     /// The operands of the instruction being read, and their types where its reader needs them.
     pub operands: Vec<Value>,
@@ -54,6 +56,7 @@ pub(super) fn read(file: &BitcodeFile, module: &Module, id: GlobalId) -> Result<
         metadata: MetadataTable::after(&tables.metadata),
         block: Function::ENTRY,
         insts: Vec::with_capacity(expected),
+        unplaced_record: None,
         last_loc: Loc::NONE,
         operands: Vec::with_capacity(16),
         types: Vec::new(),
@@ -143,7 +146,9 @@ impl<'a> BodyReader<'a> {
             if pairs.as_chunks::<2>().0.iter().any(|pair| pair[0] == u64::from(MdKind::DBG.0)) {
                 return Err(corrupt("a location is given as an attachment"));
             }
-            self.function.set_attachments(inst, attachments);
+            if inst != Inst::NONE {
+                self.function.set_attachments(inst, attachments);
+            }
         }
         Ok(())
     }
@@ -253,7 +258,10 @@ impl<'a> BodyReader<'a> {
     }
 
     fn last_inst(&self) -> Result<Inst> {
-        self.insts.last().copied().ok_or_else(|| corrupt("debug information belongs to no instruction"))
+        self.insts
+            .last()
+            .and_then(|inst| inst.some())
+            .ok_or_else(|| corrupt("debug information belongs to no instruction"))
     }
 
     /// Gives the last instruction the location in `fields`, or the same as before.
@@ -271,7 +279,15 @@ impl<'a> BodyReader<'a> {
             };
             self.last_loc = self.function.add_location(location);
         }
-        self.function.set_loc(self.last_inst()?, self.last_loc);
+        if self.insts.last() == Some(&Inst::NONE)
+            && let Some(record) = self.unplaced_record.take()
+        {
+            let is_placed = self.last_loc != Loc::NONE && (self.block.0 as usize) < self.function.block_capacity();
+            is_placed.then_some(()).ok_or_else(|| corrupt("a debug record has no place"))?;
+            self.function.add_record(Position::End(self.block), DebugRecord { loc: self.last_loc, ..record });
+        } else {
+            self.function.set_loc(self.last_inst()?, self.last_loc);
+        }
         Ok(())
     }
 
@@ -280,6 +296,31 @@ impl<'a> BodyReader<'a> {
     pub fn debug_record(&mut self, code: u32, mut fields: Fields) -> Result<()> {
         let location = self.module.md_location(self.metadata.node(fields.next()?)?);
         let loc = self.function.add_location(*location.ok_or_else(|| corrupt("a debug record has no location"))?);
+        let record = DebugRecord { loc, ..self.record_operands(code, fields)? };
+        self.function.add_record(Position::Before(self.last_inst()?), record);
+        Ok(())
+    }
+
+    /// A call of `llvm.dbg.*` has a record's operands in another order, and is dropped if no location follows it.
+    #[cold]
+    pub fn debug_call(&mut self, kind: RecordKind, args: Fields) -> Result<()> {
+        let (code, order): (_, &[u64]) = match kind {
+            RecordKind::Label => (code::DEBUG_LABEL, &[0]),
+            RecordKind::Value => (code::DEBUG_VALUE, &[1, 2, 0]),
+            RecordKind::Declare => (code::DEBUG_DECLARE, &[1, 2, 0]),
+            RecordKind::DeclareValue => (code::DEBUG_DECLARE_VALUE, &[1, 2, 0]),
+            RecordKind::Assign { .. } => (code::DEBUG_ASSIGN, &[1, 2, 0, 3, 5, 4]),
+        };
+        let fields =
+            order.iter().map(|&index| Ok(self.absolute(pick(args.0, index)?).into())).collect::<Result<Vec<u64>>>()?;
+        self.unplaced_record = Some(self.record_operands(code, Fields(&fields))?);
+        self.insts.push(Inst::NONE);
+        Ok(())
+    }
+
+    /// All of a record but its location.
+    #[inline]
+    fn record_operands(&mut self, code: u32, mut fields: Fields) -> Result<DebugRecord> {
         let variable = self.metadata.proper_node(self.module, fields.next()?)?;
         let mut record = DebugRecord {
             kind: RecordKind::Label,
@@ -287,7 +328,7 @@ impl<'a> BodyReader<'a> {
             expression: Md::NONE,
             values: SmallVec::new(),
             is_list: false,
-            loc,
+            loc: Loc::NONE,
         };
         if code != code::DEBUG_LABEL {
             record.expression = self.metadata.proper_node(self.module, fields.next()?)?;
@@ -318,8 +359,7 @@ impl<'a> BodyReader<'a> {
                 _ => RecordKind::Value,
             };
         }
-        self.function.add_record(Position::Before(self.last_inst()?), record);
-        Ok(())
+        Ok(record)
     }
 
     fn record_value(&mut self, number: u64) -> Result<Value> {

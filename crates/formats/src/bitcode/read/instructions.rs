@@ -158,7 +158,10 @@ impl BodyReader<'_> {
                 }
                 assemble::gep_op(self.module, source, flags, &self.operands, &self.types)?
             }
-            code::CALL | code::INVOKE | code::CALL_BR => self.call(code, fields)?,
+            code::CALL | code::INVOKE | code::CALL_BR => match self.call(code, fields)? {
+                Some(op) => op,
+                None => return Ok(()),
+            },
             code::PHI => {
                 let ty = self.ty(&mut fields)?;
                 let (pairs, flags) = fields.0.as_chunks();
@@ -314,7 +317,8 @@ impl BodyReader<'_> {
         Ok(())
     }
 
-    fn call(&mut self, code: u32, mut fields: Fields) -> Result<Op> {
+    /// `None` for a call that has become a debug record.
+    fn call(&mut self, code: u32, mut fields: Fields) -> Result<Option<Op>> {
         let attrs = pick_optional(&self.tables.attr_lists, fields.next()?)?.unwrap_or(AttrListId::EMPTY);
         let markers = fields.next()?;
         let (op, convention, default, targets): (_, _, &[u64], &[u64]) = match code {
@@ -340,6 +344,12 @@ impl BodyReader<'_> {
         }
         let signature = self.module.function_type(function_type);
         self.push_typed(&mut fields)?;
+        if let (code::CALL, Some(&Type::METADATA), Some(callee)) =
+            (code, signature.params.first(), self.operands[0].as_global())
+            && let Some(kind) = assemble::debug_intrinsic(self.module.global_name(callee))
+        {
+            return self.debug_call(kind, fields).map(|()| None);
+        }
         for &param in &signature.params {
             let arg = match param {
                 Type::METADATA => self.metadata_operand(self.absolute(fields.next()?).into())?,
@@ -355,6 +365,6 @@ impl BodyReader<'_> {
         self.push_blocks(targets)?;
         let (call_conv, bundles) = (CallConv(convention as u16 & 1023), std::mem::take(&mut self.bundles).into());
         let (op, info) = (op.with_type(signature.result), CallInfo { function_type, call_conv, attrs, bundles });
-        Ok(self.tables.intrinsics.call(self.module, &self.function, op, info, &mut self.operands))
+        Ok(Some(self.tables.intrinsics.call(self.module, &self.function, op, info, &mut self.operands)))
     }
 }

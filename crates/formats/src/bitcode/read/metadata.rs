@@ -65,7 +65,11 @@ impl<'a> MetadataTable<'a> {
         let mut entries = SmallVec::<[_; 4]>::new();
         for &[kind, node] in pairs.as_chunks().0 {
             let kind = tables.md_kinds.get(&kind).ok_or_else(|| corrupt("a kind of metadata is missing"))?;
-            entries.push((*kind, self.proper_node(module, node)?));
+            let node = self.proper_node(module, node)?;
+            // As in LLVM, a malformed access tag is an error only in text.
+            if *kind != MdKind::TBAA || check_type_tag(module, node).is_ok() {
+                entries.push((*kind, node));
+            }
         }
         Ok(assemble::attachments(module, &mut entries))
     }
@@ -205,10 +209,10 @@ impl<'a> MetadataTable<'a> {
             let node = DebugNode::decode_reference(words.get(field.slot).copied().unwrap_or(0));
             match field.ty {
                 DiFieldType::NonNullNode => node != Md::NONE,
-                DiFieldType::Text | DiFieldType::TextOrEmpty => node == Md::NONE || module.md_string(node).is_some(),
                 DiFieldType::NonEmptyText => {
                     node == Md::NONE || module.md_string(node).is_some_and(|text| !text.is_empty())
                 }
+                DiFieldType::Text | DiFieldType::TextOrEmpty => node == Md::NONE || module.md_string(node).is_some(),
                 _ => true,
             }
         };

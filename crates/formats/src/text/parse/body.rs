@@ -308,7 +308,7 @@ impl<'a> Parser<'a> {
     }
 
     fn debug_record(&mut self) -> Result<()> {
-        let kind = self.token.text.strip_prefix(b"dbg_").and_then(record_kind);
+        let kind = self.token.text.strip_prefix(b"dbg_").and_then(assemble::record_kind);
         let kind = kind.ok_or_else(|| self.expected("a debug record, such as `#dbg_value`"))?;
         self.advance();
         self.expect(b'(')?;
@@ -369,16 +369,4 @@ impl<'a> Parser<'a> {
             (_, (value, _)) => Ok(value),
         }
     }
-}
-
-/// The kind that follows `#dbg_` or `@llvm.dbg.`.
-pub(super) fn record_kind(name: &[u8]) -> Option<RecordKind> {
-    Some(match name {
-        b"value" => RecordKind::Value,
-        b"declare" => RecordKind::Declare,
-        b"declare_value" => RecordKind::DeclareValue,
-        b"assign" => RecordKind::Assign { id: Md::NONE, address_expression: Md::NONE },
-        b"label" => RecordKind::Label,
-        _ => return None,
-    })
 }

@@ -1,9 +1,9 @@
 //! `call`, `invoke` and `callbr`.
 
-use super::body::record_kind;
 use super::globals::GlobalState;
 use super::{Name, Parser, Token, TokenKind};
-use crate::{assemble, output};
+use crate::assemble::{self, debug_intrinsic};
+use crate::output;
 use terrace_ir::*;
 use terrace_support::{Result, SmallVec};
 
@@ -13,15 +13,6 @@ enum Callee<'a> {
     Assembly(InlineAsm),
     /// An intrinsic needs no declaration.
     Undeclared(Token<'a>),
-}
-
-/// The calls that stood for debug records before LLVM 19.
-fn debug_intrinsic(name: &[u8]) -> Option<RecordKind> {
-    name.strip_prefix(b"llvm.dbg.").and_then(record_kind)
-}
-
-pub(super) fn is_debug_intrinsic(name: &[u8]) -> bool {
-    debug_intrinsic(name).is_some()
 }
 
 impl<'a> Parser<'a> {

@@ -57,8 +57,7 @@ impl<'a> Parser<'a> {
             definition = self.function_header(id, &mut global)?;
         }
         self.settle_address_space(id, global.address_space, self.global_states[id].offset)?;
-        // Calls of these become debug records.
-        global.removed = super::calls::is_debug_intrinsic(self.module.str(global.name)) && global.is_declaration();
+
         *self.module.global_mut(id) = global;
         self.intrinsics.declare(&mut self.module, id);
         Ok(definition)

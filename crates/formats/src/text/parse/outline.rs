@@ -67,6 +67,9 @@ impl<'a> Parser<'a> {
             };
             self.report(diagnostic.at(self.lexer.text, offset))?;
         }
+        for old in self.intrinsics.move_upgraded(&mut self.module) {
+            self.global_states.push(GlobalState { ..self.global_states[old] });
+        }
         for (definition, entity) in definitions {
             if let Err(error) = self.function_body(definition).and_then(|()| self.end_of(entity)) {
                 self.body = Default::default();

@@ -1,0 +1,1 @@
+long kernel(long x) { return 3 * x * x + 5 * x + 7; }
