@@ -45,3 +45,20 @@ func.func @huge() {
   %c = arith.constant dense<0> : tensor<4294967296x4294967296xi8> // error: fewer than 2^63 elements
   return
 }
+
+// -----
+
+func.func @f(%a: tensor<2xi32>, %b: tensor<i32>) {
+  %r = linalg.reduce { addi } ins(%a : tensor<2xi32>) outs(%b : tensor<i32>) dimensions = [0] // error: there is no op `addi`
+  return
+}
+
+// -----
+
+func.func @f(%a: memref<2xi32>) {
+  "linalg.generic"(%a) <{indexing_maps = [affine_map<(i) -> (i)>], iterator_types = [0], operandSegmentSizes = array<i32: 0, 1>}> ({ // error: parallel or reduction
+  ^body(%x: i32):
+    linalg.yield %x : i32
+  }) : (memref<2xi32>) -> ()
+  return
+}

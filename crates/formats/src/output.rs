@@ -52,14 +52,18 @@ impl<'a> Bodies<'a> {
         Self { module, bodies: IdVec::new() }
     }
 
-    /// Also declares the intrinsics, so that [`Module::globals`] is complete afterwards.
-    pub fn take(module: &'a Module, callees: &mut Callees) -> Result<Self> {
+    /// Also declares the intrinsics, so that [`Module::globals`] is complete afterwards. `visit` sees each body while
+    /// that is still in the cache.
+    pub fn take(module: &'a Module, callees: &mut Callees, mut visit: impl FnMut(&Function)) -> Result<Self> {
         let mut taken = Self::none(module);
         for id in module.defined_functions() {
             let function = taken.bodies.entry(id).insert(module.take_body(id)?);
-            for inst in function.all_insts().filter(|&inst| function.opcode(inst) == Opcode::Intrinsic) {
+            // In the order of ids, which needs no links.
+            let ids = (0..function.inst_capacity() as u32).map(Inst);
+            for inst in ids.filter(|&inst| function.opcode(inst) == Opcode::Intrinsic && function.has_inst(inst)) {
                 callees.of(module, function, inst);
             }
+            visit(function);
         }
         Ok(taken)
     }

@@ -14,8 +14,8 @@ const SLOT: Align = Align(3);
 pub(crate) struct Argument {
     pub value: Datum,
     pub ty: Type,
-    /// The type that a `byval` pointer points to.
-    pub copied: Option<Type>,
+    /// The type that a `byval` pointer points to, and the alignment of its copy.
+    pub copied: Option<(Type, Align)>,
     pub is_signed: bool,
 }
 
@@ -93,7 +93,7 @@ impl Interpreter<'_> {
             args.push(Argument {
                 value: self.apply_attributes(attributes, ty, value.clone())?,
                 ty,
-                copied: attributes.ty(Attr::ByVal),
+                copied: attributes.ty(Attr::ByVal).map(|ty| (ty, attributes.align().unwrap_or(module.abi_align(ty)))),
                 is_signed: attributes.has(Attr::SignExt),
             });
         }
@@ -207,18 +207,20 @@ impl Interpreter<'_> {
     }
 
     /// Where the argument of type `ty` lies, if the one before it ends at `position`, and where it ends itself.
-    fn extra_arg_span(&self, ty: Type, position: u64) -> (u64, u64) {
-        let start = self.module.abi_align(ty).max(SLOT).round_up(position);
+    fn extra_arg_span(&self, (ty, align): (Type, Align), position: u64) -> (u64, u64) {
+        let start = align.max(SLOT).round_up(position);
         (start, start + SLOT.round_up(self.module.alloc_size(ty)))
     }
 
     fn lay_out_extra_args(&mut self, args: &[Argument]) -> Run<Pointer> {
-        let size = args.iter().fold(0, |position, arg| self.extra_arg_span(arg.copied.unwrap_or(arg.ty), position).1);
+        let module = self.module;
+        let shape = |arg: &Argument| arg.copied.unwrap_or((arg.ty, module.abi_align(arg.ty)));
+        let size = args.iter().fold(0, |position, arg| self.extra_arg_span(shape(arg), position).1);
         let (area, mut position) = (self.allocate_on_stack(size, Align(6))?, 0);
         for arg in args {
-            let (start, end) = self.extra_arg_span(arg.copied.unwrap_or(arg.ty), position);
+            let (start, end) = self.extra_arg_span(shape(arg), position);
             match arg.copied {
-                Some(ty) => self.memory.copy(
+                Some((ty, _)) => self.memory.copy(
                     area.plus(start),
                     arg.value.pointer("a `byval` argument")?,
                     self.module.alloc_size(ty),
@@ -260,7 +262,7 @@ impl Interpreter<'_> {
     pub(crate) fn next_extra_arg(&mut self, ty: Type, list: &Datum) -> Run<Datum> {
         let cursor = self.cursor_of(list)?;
         let position = self.load(Type::PTR, &cursor, Align::ONE)?.pointer("the list's position")?;
-        let (start, end) = self.extra_arg_span(ty, position.address);
+        let (start, end) = self.extra_arg_span((ty, self.module.abi_align(ty)), position.address);
         self.store(Type::PTR, &Datum::Pointer(Pointer { address: end, ..position }), &cursor, Align::ONE)?;
         self.load(ty, &Datum::Pointer(Pointer { address: start, ..position }), Align::ONE)
     }

@@ -150,12 +150,14 @@ impl Interpreter<'_> {
                 let case = function.pairs(inst).find(|&(case, _)| self.module.as_wide(case) == value);
                 case.map(|(_, block)| block).or(targets.next())
             }
-            Opcode::IndirectBr => match self.memory.object_at(first[0].pointer("the address")?) {
-                Some((ObjectKind::Block(owner, tag), _)) if owner == function.id => {
-                    targets.find(|&target| function.addressed_blocks.contains(&(tag, target)))
+            Opcode::IndirectBr => {
+                match self.memory.object_at(self.memory.pointer_to(first[0].number("the address")?)) {
+                    Some((ObjectKind::Block(owner, tag), _)) if owner == function.id => {
+                        targets.find(|&target| function.addressed_blocks.contains(&(tag, target)))
+                    }
+                    _ => None,
                 }
-                _ => None,
-            },
+            }
             Opcode::Unreachable => return undefined("reaching `unreachable`"),
             opcode => return unsupported(format!("`{}`", opcode.keyword())),
         };

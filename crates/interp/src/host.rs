@@ -119,10 +119,10 @@ impl Interpreter<'_> {
             (self.module, Machine::default(), Places::default(), Vec::new());
         let unusual = || Stop::Unsupported("a native function with a type that C does not have".into());
         for arg in args {
-            if let Some(ty) = arg.copied {
+            if let Some((ty, align)) = arg.copied {
                 let bytes =
                     self.memory.read(arg.value.pointer("a `byval` argument")?, module.alloc_size(ty), Align::ONE)?;
-                stack.resize(places.in_memory(module.alloc_size(ty), module.abi_align(ty).bytes()), 0);
+                stack.resize(places.in_memory(module.alloc_size(ty), align.bytes()), 0);
                 stack.extend(bytes.iter().map(|byte| byte.value));
                 continue;
             }

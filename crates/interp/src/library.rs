@@ -92,7 +92,20 @@ impl Interpreter<'_> {
     }
 
     fn string(&mut self, pointer: &Datum) -> Run<Vec<u8>> {
-        self.memory.text(pointer.pointer("a string")?, u64::MAX, true)
+        self.memory.text(pointer.pointer("a string")?, u64::MAX)
+    }
+
+    /// Reads only up to the first difference.
+    fn compare(&mut self, left: &Datum, right: &Datum, limit: u64, is_string: bool) -> Run<Datum> {
+        for offset in 0..limit {
+            let [left, right] =
+                [left, right].map(|side| self.memory.character(side.pointer("a string")?.plus(offset), is_string));
+            let (left, right) = (left?, right?);
+            if left != right || is_string && left == 0 {
+                return Ok(Datum::int(32, i64::from(left) - i64::from(right)));
+            }
+        }
+        Ok(Datum::int(32, 0))
     }
 
     fn output_function(&mut self, name: &[u8], args: &[Datum]) -> Run<Option<Datum>> {
@@ -115,17 +128,9 @@ impl Interpreter<'_> {
     fn string_function(&mut self, name: &[u8], args: &[Datum]) -> Run<Option<Datum>> {
         Ok(Some(match (name, args) {
             (b"strlen", [pointer]) => Datum::int(64, self.string(pointer)?.len() as i64),
-            (b"strcmp", [left, right]) => Datum::int(32, self.string(left)?.cmp(&self.string(right)?) as i64),
+            (b"strcmp", [left, right]) => self.compare(left, right, u64::MAX, true)?,
             (b"memcmp" | b"bcmp" | b"strncmp", [left, right, size]) => {
-                let (size, is_string) = (size.number("the length")?, name == b"strncmp");
-                let [left, right] = [left, right].map(|side| {
-                    if size == 0 {
-                        Ok(Vec::new())
-                    } else {
-                        self.memory.text(side.pointer("a string")?, size, is_string)
-                    }
-                });
-                Datum::int(32, left?.cmp(&right?) as i64)
+                self.compare(left, right, size.number("the length")?, name == b"strncmp")?
             }
             (b"strcpy" | b"strcat", [to, from]) => {
                 let (size, start) =

@@ -301,7 +301,8 @@ impl Memory {
             return pointer.object != ObjectId::NONE || self.is_hosted && pointer.address >= PAGE;
         };
         let is_within = |address: u64| address.wrapping_sub(object.start) <= object.size;
-        is_within(pointer.address) && is_within(other) || object.kind == ObjectKind::External
+        is_within(pointer.address) && is_within(other)
+            || matches!(object.kind, ObjectKind::External | ObjectKind::Block(..))
     }
 
     /// Whether `pointer` is in no object, but in this process.

@@ -49,7 +49,7 @@ pub(crate) fn format(memory: &mut Memory, mut format: &[u8], args: &[Datum]) -> 
             (b'X', _) => (None, format!("{unsigned:0digits$X}").into_bytes()),
             (b'c', _) => (None, vec![number as u8]),
             (b's', _) => {
-                (None, memory.text(arg.pointer("a string")?, precision.map_or(u64::MAX, |limit| limit as u64), true)?)
+                (None, memory.text(arg.pointer("a string")?, precision.map_or(u64::MAX, |limit| limit as u64))?)
             }
             (b'f', x) => (
                 Some(x.is_sign_negative()),

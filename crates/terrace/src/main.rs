@@ -1,6 +1,7 @@
 //! The `terrace` command.
 
 mod command {
+    pub mod allocator;
     pub mod arguments;
     pub mod check;
     pub mod files;
@@ -13,6 +14,7 @@ mod command {
 
 mod drivers;
 
+use command::allocator::{self, Allocator};
 use command::arguments::{Command, Job, Request, Stage};
 use command::files::{Input, Output};
 use command::run::Program;
@@ -22,7 +24,7 @@ use terrace::ir::{self, Function, Module};
 use terrace::{Artifact, Diagnostic, PassTimer, Result, opt};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: Allocator = Allocator;
 
 fn main() -> ExitCode {
     if let Some(status) = drivers::run_if_asked() {
@@ -43,6 +45,7 @@ fn fail(error: Diagnostic) -> ExitCode {
 fn carry_out(command: Command, job: &Job) -> ExitCode {
     let input = Input::new(&job.input);
     report_panics_as_bugs(input.name());
+    allocator::INPUT.get_or_init(|| input.name());
     let timer = PassTimer::new(job.time_passes);
     let remarks = opt::Remarks::default();
     let outcome = run(command, job, input, &timer, &remarks);

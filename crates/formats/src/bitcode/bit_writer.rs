@@ -17,8 +17,8 @@ pub(super) struct BitWriter {
 
 impl BitWriter {
     /// For a part of some block, to be [appended](Self::append) there.
-    pub fn inside_block() -> Self {
-        Self { open_blocks: vec![0], ..Self::default() }
+    pub fn inside_block(capacity: usize) -> Self {
+        Self { bytes: Vec::with_capacity(capacity), open_blocks: vec![0], ..Self::default() }
     }
 
     /// Both must have just ended a block, so that they stand at the end of a word.
@@ -69,8 +69,45 @@ impl BitWriter {
         self.bytes[start - 4..start].copy_from_slice(&words.to_le_bytes());
     }
 
+    #[inline]
     pub fn record(&mut self, code: u32, operands: &[u64]) {
-        self.record_from(code, operands.len(), operands.iter().copied());
+        // The bits stay in registers. The current word is stored each time, and kept once it is full.
+        const MOST_BYTES_EACH: usize = 10;
+        let (mut pending, mut width, mut end) = (self.pending, self.pending_width, 0);
+        let mut buffer = [0; 16 * MOST_BYTES_EACH];
+        if operands.len() > 12 {
+            return self.record_from(code, operands.len(), operands.iter().copied());
+        }
+        let mut put = |value: u64, bits: u32| {
+            (pending, width) = (pending | value << width, width + bits);
+            buffer[end..end + 4].copy_from_slice(&(pending as u32).to_le_bytes());
+            (pending, end, width) = (pending >> (width & 32), end + (width & 32) as usize / 8, width & 31);
+        };
+        put(UNABBREVIATED, BLOCK_WIDTH);
+        let mut variable = |mut value: u64| {
+            while value >= 1 << 15 {
+                put(value & 31 | 32, 6);
+                value >>= 5;
+            }
+            // Up to three chunks at once, since a branch on their number cannot be predicted.
+            let (second, third) = (u64::from(value >= 1 << 5), u64::from(value >= 1 << 10));
+            put(
+                value & 31 | second << 5 | (value >> 5 & 31) << 6 | third << 11 | value >> 10 << 12,
+                6 * (1 + second + third) as u32,
+            );
+        };
+        variable(code.into());
+        variable(operands.len() as u64);
+        operands.iter().for_each(|&operand| variable(operand));
+        let length = self.bytes.len();
+        // A copy of a fixed size needs no call.
+        if end <= 16 {
+            self.bytes.extend_from_slice(&buffer[..16]);
+            self.bytes.truncate(length + end);
+        } else {
+            self.bytes.extend_from_slice(&buffer[..end]);
+        }
+        (self.pending, self.pending_width) = (pending, width);
     }
 
     /// A record of `operands` and then one operand for each byte of `text`.

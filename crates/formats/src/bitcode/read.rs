@@ -17,7 +17,7 @@ use crate::{ReadOptions, targets};
 use std::ops::RangeInclusive;
 use std::sync::atomic::AtomicU64;
 use terrace_ir::*;
-use terrace_support::{Diagnostic, HashMap, IdVec, Result};
+use terrace_support::{Diagnostic, HashMap, HashSet, IdVec, Result};
 
 /// The releases of LLVM whose bitcode is read.
 const VERSIONS: RangeInclusive<u32> = 19..=22;
@@ -237,6 +237,9 @@ struct ModuleReader<'a> {
     attr_groups: HashMap<u64, (AttrPlace, AttrSetId)>,
     sections: Vec<Str>,
     collectors: Vec<Str>,
+    comdat_names: HashSet<Str>,
+    /// How many more parameters the lists of attributes may span.
+    parameter_budget: usize,
     /// Globals refer to constants that come later: initializers, targets, and a function's three.
     global_operands: Vec<(GlobalId, [u64; 3])>,
     /// The bodies come in the order of their functions.
@@ -253,6 +256,8 @@ impl<'a> ModuleReader<'a> {
             attr_groups: HashMap::default(),
             sections: Vec::new(),
             collectors: Vec::new(),
+            comdat_names: HashSet::default(),
+            parameter_budget: data.len() * 8,
             global_operands: Vec::new(),
             awaiting_body: Default::default(),
         }

@@ -19,12 +19,17 @@ use terrace_support::{HashMap, IdVec, Result};
 /// The whole module. It fails only if a body that had not been read yet is invalid.
 pub fn write_bitcode(module: &Module) -> Result<Vec<u8>> {
     let mut callees = Callees::default();
-    let bodies = Bodies::take(module, &mut callees)?;
+    const BYTES_PER_INSTRUCTION: usize = 24;
+    let (mut size, mut roots) = (0, metadata::Roots::default());
+    let bodies = Bodies::take(module, &mut callees, |function| {
+        size += function.inst_capacity();
+        roots.add_function(module, function);
+    })?;
     let writer = Writer {
         module,
         bodies: &bodies,
         callees,
-        out: BitWriter::inside_block(),
+        out: BitWriter::inside_block(BYTES_PER_INSTRUCTION * size),
         record: Vec::new(),
         strings: Vec::new(),
         types: Numbering::default(),
@@ -32,10 +37,10 @@ pub fn write_bitcode(module: &Module) -> Result<Vec<u8>> {
         values: Numbering::default(),
         nodes: IdVec::new(),
         node_count: 0,
-        bundle_tags: Numbering::default(),
+        bundle_tags: std::mem::take(&mut roots.bundle_tags),
         block_numbers: HashMap::default(),
     };
-    Ok(writer.file())
+    Ok(writer.file(roots))
 }
 
 struct Writer<'a> {
@@ -86,9 +91,9 @@ impl Writer<'_> {
         self.out.end_block();
     }
 
-    fn file(mut self) -> Vec<u8> {
-        self.contents();
-        let contents = std::mem::replace(&mut self.out, BitWriter::inside_block());
+    fn file(mut self, roots: metadata::Roots) -> Vec<u8> {
+        self.contents(roots);
+        let contents = std::mem::replace(&mut self.out, BitWriter::inside_block(0));
         self.attribute_tables();
         let attributes = std::mem::take(&mut self.out);
 
@@ -112,7 +117,7 @@ impl Writer<'_> {
     }
 
     /// All of the module's block that follows the types and attributes.
-    fn contents(&mut self) {
+    fn contents(&mut self, roots: metadata::Roots) {
         let (module, globals) = (self.module, self.module.globals());
         globals.iter().for_each(|&id| _ = self.values.number(id.into()));
         for &id in &globals {
@@ -126,7 +131,7 @@ impl Writer<'_> {
                 );
             }
         }
-        let nodes = self.number_metadata(&globals);
+        let nodes = self.number_metadata(roots, &globals);
 
         let implied_layout = crate::targets::graphics_layout(&String::from_utf8_lossy(module.str(module.triple)))
             .filter(|_| module.layout_text == Str::EMPTY);

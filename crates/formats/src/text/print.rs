@@ -18,8 +18,15 @@ use terrace_support::{HashMap, HashSet, IdVec, Result};
 /// The whole module. It fails only if a body that had not been read yet is invalid.
 pub fn print_module(module: &Module) -> Result<Vec<u8>> {
     let mut callees = Callees::default();
-    let bodies = Bodies::take(module, &mut callees)?;
-    let mut printer = Printer { callees, ..Printer::new(&bodies) };
+    // Growing a large buffer touches its memory twice over, while room that stays unused costs nothing.
+    const BYTES_PER_INSTRUCTION: usize = 96;
+    let mut size = 0;
+    let bodies = Bodies::take(module, &mut callees, |function| size += function.inst_capacity())?;
+    let mut printer = Printer {
+        out: Vec::with_capacity(BYTES_PER_INSTRUCTION * (size + module.metadata_count())),
+        callees,
+        ..Printer::new(&bodies)
+    };
     printer.whole_module();
     Ok(printer.out)
 }

@@ -42,9 +42,9 @@ impl Interpreter<'_> {
                     return undefined("the C library gets memory that has been freed");
                 }
                 Some(b's') if pointer.address != 0 || name != b"system" && name != b"perror" => {
-                    _ = self.memory.text(pointer, u64::MAX, true)?
+                    _ = self.memory.text(pointer, u64::MAX)?
                 }
-                Some(b'f') => roles.extend(format_roles(&self.memory.text(pointer, u64::MAX, true)?)),
+                Some(b'f') => roles.extend(format_roles(&self.memory.text(pointer, u64::MAX)?)),
                 Some(b'r') => self.memory.check(false, pointer, size)?,
                 Some(b'w') => self.memory.check(true, pointer, size).map(|()| self.memory.lend(pointer))?,
                 _ => self.memory.lend(pointer),

@@ -255,18 +255,21 @@ impl Memory {
         Ok(())
     }
 
-    /// Up to `limit` bytes; with `is_string`, only those before a zero.
-    pub fn text(&mut self, pointer: Pointer, limit: u64, is_string: bool) -> Run<Vec<u8>> {
-        let mut text = Vec::new();
-        for place in (0..limit).map(|offset| pointer.plus(offset)) {
-            let quick = self.read_word::<1>(place).map(|(value, _)| Byte::of(value as u8));
-            match quick.map_or_else(|| self.read(place, 1, Align::ONE).map(|bytes| bytes[0]), Ok)? {
-                Byte { poison: true, .. } => return undefined("the C library reads poison"),
-                Byte { undefined: 0xFF, .. } if is_string => return undefined("a string runs into undefined bytes"),
-                Byte { value: 0, .. } if is_string => break,
-                Byte { value, .. } => text.push(value),
-            }
+    /// A byte that the C library reads. Only in a string must it be defined, since memory may have padding.
+    #[inline]
+    pub fn character(&mut self, place: Pointer, is_string: bool) -> Run<u8> {
+        if let Some((value, _)) = self.read_word::<1>(place) {
+            return Ok(value as u8);
         }
-        Ok(text)
+        match self.read(place, 1, Align::ONE)?[0] {
+            Byte { poison: true, .. } => undefined("the C library reads poison"),
+            Byte { undefined: 0xFF, .. } if is_string => undefined("a string runs into undefined bytes"),
+            byte => Ok(byte.value),
+        }
+    }
+
+    /// The bytes before a zero, but at most `limit`.
+    pub fn text(&mut self, pointer: Pointer, limit: u64) -> Run<Vec<u8>> {
+        (0..limit).map(|offset| self.character(pointer.plus(offset), true)).take_while(|byte| *byte != Ok(0)).collect()
     }
 }

@@ -144,7 +144,12 @@ impl BodyVerifier<'_> {
                 }
                 Ok(Type::ptr(global.address_space))
             }
-            _ => Ok(self.module.type_of(operand)),
+            _ => {
+                if self.module.as_inline_asm(operand).is_some() {
+                    self.has_special_values.set(true);
+                }
+                Ok(self.module.type_of(operand))
+            }
         }
     }
 

@@ -76,7 +76,7 @@ pub(super) fn check(module: &Module, function: &Function, call: Inst, operands: 
             }
         }
     }
-    require(!args.iter().any(|&arg| module.as_inline_asm(arg).is_some()), "inline assembly has no address")?;
+
     check_bundles(module, function, call, info, &operands[range.end..], &types[range.end..])?;
     if op.tail_kind() == TailKind::MustTail { check_must_tail(module, function, call, info) } else { Ok(()) }
 }

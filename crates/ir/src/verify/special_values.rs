@@ -1,5 +1,5 @@
-//! Values that only some instructions may use: intrinsics, `swifterror` slots, and the tokens of convergence and of
-//! preallocated calls. Few functions have any, and only those are walked.
+//! Values that only some instructions may use: intrinsics, inline assembly, `swifterror` slots, and the tokens of
+//! convergence and of preallocated calls. Few functions have any, and only those are walked.
 
 use super::named_intrinsics::{bundles, called_stem};
 use super::{Checked, require};
@@ -53,6 +53,10 @@ fn check_operands(module: &Module, function: &Function, inst: Inst) -> Checked {
         if operand.as_global().is_some_and(|id| has_no_address(module, id)) {
             require(op.opcode.has_callee() && !is_argument, "an intrinsic or a list of constructors has no address")?;
         }
+        require(
+            module.as_inline_asm(operand).is_none() || op.opcode.has_callee() && index == 0,
+            "inline assembly has no address",
+        )?;
         if is_swift_error(module, function, operand) {
             let fits = match op.opcode {
                 Opcode::Load => true,

@@ -131,7 +131,7 @@ fn check_rarer_operation(module: &Module, op: Op, operands: &[Value], types: &[T
             all_blocks(targets)
         }
         (Opcode::CatchPad | Opcode::CleanupPad, [Type::TOKEN, arguments @ ..]) => {
-            require(!arguments.contains(&Type::LABEL), "a block cannot be an argument")
+            require(arguments.iter().all(|&ty| is_value_type(ty)), "a block or metadata cannot be an argument of a pad")
         }
         (Opcode::LandingPad, _) => {
             require(

@@ -231,7 +231,11 @@ impl Structure {
 
 fn check_structured(op: OpRef) -> Check {
     let (nest, types, outputs) = (Structure::of(op)?, op.operand_types(), op.types("outputs"));
-    let loops = nest.reduces.len();
+    let (loops, kinds) = (nest.reduces.len(), op.attr("iterator_types").map_or(&[][..], Attr::items));
+    ensure!(
+        kinds.iter().all(|kind| ITERATOR.position(kind.text()).is_some()),
+        "needs each iterator type to be parallel or reduction"
+    );
     ensure!(nest.maps.len() == types.len(), "has {} indexing maps for {} operands", nest.maps.len(), types.len());
     ensure!(
         !types.iter().any(|ty| ty.is_tensor()) || !types.iter().any(|ty| ty.is_memref()),
@@ -334,7 +338,10 @@ fn print_traits(p: &mut Printer, op: OpRef, names: &[&'static str]) -> Option<()
 fn parse_payload(p: &mut Parser, state: &mut State, _: &[&str]) -> Result<()> {
     let mut attrs = Attrs::new();
     let payload = p.after("{", |p| {
-        let name = p.word("an op")?;
+        let (start, name) = (p.offset(), p.word("an op")?);
+        if !name.contains('.') {
+            return p.error_at(start, format!("there is no op `{name}`"));
+        }
         if p.sees("{") {
             p.dictionary(&mut attrs)?;
         }

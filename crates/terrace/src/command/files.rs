@@ -5,6 +5,8 @@ use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use terrace::{Diagnostic, Result, formats, ir};
 
+const MAX_INPUT: u64 = (1 << 31) - 1;
+
 #[derive(Clone, Copy)]
 pub enum Input<'a> {
     Standard,
@@ -24,10 +26,16 @@ impl<'a> Input<'a> {
     }
 
     pub fn read(self) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
+        // A pipe or a device does not say how much it holds.
+        let read = |source: &mut dyn Read, size: u64| {
+            let mut bytes = Vec::with_capacity(if size > MAX_INPUT { 0 } else { size as usize });
+            let is_too_large =
+                size > MAX_INPUT || source.take(MAX_INPUT + 1).read_to_end(&mut bytes)? as u64 > MAX_INPUT;
+            if is_too_large { Err(io::Error::other("it is larger than 2 GB")) } else { Ok(bytes) }
+        };
         let outcome = match self {
-            Self::Standard => io::stdin().read_to_end(&mut bytes).map(|_| bytes),
-            Self::File(path) => fs::read(path),
+            Self::Standard => read(&mut io::stdin(), 0),
+            Self::File(path) => fs::File::open(path).and_then(|file| read(&mut &file, file.metadata()?.len())),
         };
         outcome.map_err(|error| Diagnostic::invalid(format!("cannot read the file: {error}")))
     }

@@ -71,8 +71,7 @@ fn trace(
     if global.linkage.is_discardable() {
         global.linkage = Linkage::External;
     }
-    let snapshots =
-        Mutex::new(vec![Snapshot { step: "input".into(), function: module.with_body(id, |body| body.clone())? }]);
+    let snapshots = Mutex::new(Vec::new());
     let observe = |module: &Module, function: &Function, step: &str| {
         if function.id == id {
             let mut function = function.clone();
@@ -81,6 +80,7 @@ fn trace(
         }
         Ok(())
     };
+    module.with_body(id, |function| observe(module, function, "input"))??;
     let options = opt::Options { after_pass: Some(&observe), ..*options };
     let target = crate::target_options(&options, level, Artifact::Assembly, Default::default());
     let mut compiler = terrace_x86::Compiler::new(module, target, options.timer)?;
@@ -89,6 +89,8 @@ fn trace(
         if each == id { compiler.compile_function(module, function) } else { Ok(()) }
     })?;
     let assembly = String::from_utf8_lossy(&compiler.finish(module)?).into_owned();
+    // The earlier snapshots still name what has since been removed.
+    (0..module.global_count() as u32).for_each(|id| module.global_mut(GlobalId(id)).removed = false);
     let from_start = assembly.lines().skip_while(|line| !line.ends_with(",@function")).skip(1);
     let code = from_start.take_while(|line| !line.starts_with("\t.size\t")).filter(|line| !line.starts_with("\t.cfi"));
     Ok((snapshots.into_inner().unwrap_or_else(PoisonError::into_inner), code.flat_map(|line| [line, "\n"]).collect()))

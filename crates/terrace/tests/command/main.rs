@@ -215,3 +215,21 @@ fn points_to_analyses_follow_pointers_through_memory() {
         );
     }
 }
+
+#[test]
+fn outsized_input_is_refused_under_a_memory_cap() {
+    let folder =
+        Folder::with(&(0..2000).map(|number| format!("@g{number} = global i8388608 {number}\n")).collect::<String>());
+    fs::File::create(folder.path("huge.ll")).unwrap().set_len(5 << 30).unwrap();
+    for (name, message) in
+        [("huge.ll", "cannot read the file: it is larger than 2 GB"), ("in.ll", "there is not enough memory")]
+    {
+        let script =
+            ["-c", "ulimit -v 300000 && exec \"$0\" opt \"$1\" -o out.bc", env!("CARGO_BIN_EXE_terrace"), name];
+        let ended = Command::new("sh").args(script).current_dir(&folder.0).output().unwrap();
+        assert_eq!(
+            (ended.status.code(), &*String::from_utf8_lossy(&ended.stderr)),
+            (Some(1), &*format!("{name}: error: {message}\n"))
+        );
+    }
+}

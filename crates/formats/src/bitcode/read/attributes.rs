@@ -35,6 +35,11 @@ impl ModuleReader<'_> {
                     let group = self.attr_groups.get(number).ok_or_else(|| corrupt("an attribute group is missing"))?;
                     list.set(group.0, group.1);
                 }
+                // Each parameter of a list is also in some function or call, and takes at least a bit there.
+                self.parameter_budget = self
+                    .parameter_budget
+                    .checked_sub(list.params.len())
+                    .ok_or_else(|| corrupt("attributes stand on more parameters than there can be"))?;
                 self.tables.attr_lists.push(self.module.make_attr_list(list));
             }
         }

@@ -134,7 +134,9 @@ impl ConstantReader<'_, '_> {
         let compound = number.checked_sub(self.first).and_then(|index| self.compounds.get(index));
         let (code, range) = match compound {
             Some(compound) if value == Value::NONE => (compound.code, compound.fields.clone()),
-            _ if !value.is_constant() => return Err(corrupt("a constant's operand is no constant")),
+            _ if !value.is_constant() || level > 0 && self.module.as_inline_asm(value).is_some() => {
+                return Err(corrupt("a constant's operand is no constant"));
+            }
             _ => return Ok((value, compound.map_or(0, |compound| compound.depth))),
         };
         let record = &self.records[range];

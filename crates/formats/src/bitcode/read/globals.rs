@@ -40,6 +40,9 @@ impl ModuleReader<'_> {
     pub(super) fn read_comdat(&mut self, mut fields: Fields) -> Result<()> {
         let name = self.string(&mut fields)?;
         let selection = pick(ComdatSelection::ALL, fields.next()?.wrapping_sub(1))?;
+        if !self.comdat_names.insert(name) {
+            return Err(corrupt("two comdats have the same name"));
+        }
         self.module.comdats.push(Comdat { name, selection });
         Ok(())
     }

@@ -40,8 +40,15 @@ impl<'a> Writer<'a> {
         let module_values = self.values.members.len();
         let mut values = IdVec::filled(0, function.inst_capacity());
         function.args().for_each(|arg| values[arg] = self.values.number(arg.into()));
-        let first_constant = self.values.members.len();
+        let (first_constant, mut results, mut wrapped) = (self.values.members.len(), 0, Numbering::default());
         for inst in function.all_insts() {
+            values[inst] = results;
+            results += u32::from(!function.ty(inst).is_void());
+            if function.opcode(inst).has_callee() {
+                wrapped_arguments(self.module, function, inst)
+                    .filter_map(Value::as_inst)
+                    .for_each(|inst| _ = wrapped.number(inst));
+            }
             let count = match function.opcode(inst) {
                 Opcode::ExtractValue => 1,
                 Opcode::InsertValue => 2,
@@ -54,12 +61,11 @@ impl<'a> Writer<'a> {
                 .for_each(|value| self.add_constant(value));
         }
         let next_value = self.values.members.len() as u32;
-        let results = function.all_insts().filter(|&inst| !function.ty(inst).is_void());
-        (next_value..).zip(results).for_each(|(number, inst)| values[inst] = number);
+        values.raw[function.args().len()..].iter_mut().for_each(|number| *number += next_value);
         self.out.record(code::BLOCK_COUNT, &[function.blocks().count() as u64]);
         self.constants(first_constant);
 
-        let (module, blocks, wrapped) = (self.module, number_blocks(function), Numbering::default());
+        let (module, blocks) = (self.module, number_blocks(function));
         let mut writer = BodyWriter { file: self, module, function, values, blocks, next_value, wrapped, next_list: 0 };
         writer.local_metadata();
         writer.instructions();
@@ -73,11 +79,10 @@ impl BodyWriter<'_, '_> {
     fn local_metadata(&mut self) {
         let (module, function) = (self.module, self.function);
         let records =
-            || function.all_insts().filter(|_| function.has_records()).flat_map(|inst| function.records(inst));
+            || function.all_insts().take_while(|_| function.has_records()).flat_map(|inst| function.records(inst));
         let recorded =
             records().flat_map(|record| &record.values).map(|&value| recorded_value(module, function, value));
-        let arguments = function.all_insts().flat_map(|inst| wrapped_arguments(module, function, inst));
-        recorded.chain(arguments).filter_map(Value::as_inst).for_each(|inst| _ = self.wrapped.number(inst));
+        recorded.filter_map(Value::as_inst).for_each(|inst| _ = self.wrapped.number(inst));
         self.next_list = u64::from(self.file.node_count) + self.wrapped.members.len() as u64;
         if self.wrapped.members.is_empty() && !function.has_records() {
             return;
@@ -365,7 +370,10 @@ impl BodyWriter<'_, '_> {
                 if op.opcode == Opcode::Load {
                     self.file.push_type(op.ty);
                 }
-                self.file.record.extend(&[align, volatile, ordering, scope][..if is_atomic { 4 } else { 2 }]);
+                self.fields([align, volatile]);
+                if is_atomic {
+                    self.fields([ordering, scope]);
+                }
                 let codes = if op.opcode == Opcode::Load {
                     [code::LOAD, code::ATOMIC_LOAD]
                 } else {

@@ -3,7 +3,7 @@
 use super::Writer;
 use crate::bitcode::bit_writer::BitWriter;
 use crate::bitcode::codes::{block, metadata as code};
-use crate::output::recorded_value;
+use crate::output::{Numbering, recorded_value};
 use terrace_ir::*;
 use terrace_support::{BitSet, IdVec};
 
@@ -18,41 +18,74 @@ pub(super) fn wrapping_node(module: &Module, value: Value) -> Option<Md> {
     value.as_metadata().or_else(|| value.is_constant().then(|| module.unique_metadata(Metadata::Constant(value))))
 }
 
-impl Writer<'_> {
-    /// Also numbers the constants in metadata, and the tags of operand bundles. Returns the nodes in their order.
-    pub(super) fn number_metadata(&mut self, globals: &[GlobalId]) -> Vec<Md> {
-        let module = self.module;
-        let (mut nodes, mut seen) = (Vec::new(), BitSet::default());
-        let mut add = |node: Md| nodes.extend(node.some().filter(|&node| seen.insert(node)));
-        let attached = |set: Attachments| module.attachments(set).iter().map(|entry| entry.1);
-        module.named_metadata.iter().flat_map(|entry| &entry.1).copied().for_each(&mut add);
-        globals.iter().flat_map(|&id| attached(module.global(id).attachments)).for_each(&mut add);
-        for function in self.bodies.iter() {
-            attached(function.own_attachments).for_each(&mut add);
-            for inst in function.all_insts() {
-                attached(function.attachments(inst)).for_each(&mut add);
-                if let Some(location) = function.location(function.loc(inst)) {
-                    [location.scope, location.inlined_at].into_iter().for_each(&mut add);
-                }
-                if let Some(info) = function.op(inst).call_info().map(|info| module.call_info(info)) {
-                    info.bundles.iter().for_each(|bundle| _ = self.bundle_tags.number(bundle.0));
-                }
-                function.raw_operands(inst).iter().filter_map(|operand| operand.as_metadata()).for_each(&mut add);
+/// The nodes that the rest of the module refers to, and the tags of operand bundles.
+#[derive(Default)]
+pub(super) struct Roots {
+    nodes: Vec<Md>,
+    seen: BitSet<Md>,
+    seen_sets: BitSet<Attachments>,
+    pub bundle_tags: Numbering<Str>,
+}
+
+impl Roots {
+    #[inline]
+    fn add(&mut self, node: Md) {
+        if node != Md::NONE && self.seen.insert(node) {
+            self.nodes.push(node);
+        }
+    }
+
+    #[inline]
+    fn add_set(&mut self, module: &Module, set: Attachments) {
+        if set != Attachments::NONE && self.seen_sets.insert(set) {
+            module.attachments(set).iter().for_each(|entry| self.add(entry.1));
+        }
+    }
+
+    pub fn add_function(&mut self, module: &Module, function: &Function) {
+        self.add_set(module, function.own_attachments);
+        for inst in function.all_insts() {
+            self.add_set(module, function.attachments(inst));
+            if let Some(location) = function.location(function.loc(inst)) {
+                self.add(location.scope);
+                self.add(location.inlined_at);
+            }
+            let op = function.op(inst);
+            if let Some(info) = op.call_info() {
+                module.call_info(info).bundles.iter().for_each(|bundle| _ = self.bundle_tags.number(bundle.0));
+            }
+            if matches!(op.opcode.class(), Class::Call | Class::Terminator | Class::Pad) {
+                function
+                    .raw_operands(inst)
+                    .iter()
+                    .filter_map(|operand| operand.as_metadata())
+                    .for_each(|node| self.add(node));
                 super::body::wrapped_arguments(module, function, inst)
                     .filter_map(|arg| wrapping_node(module, arg))
-                    .for_each(&mut add);
-                for record in function.records(inst) {
-                    [location_node(module, function, record), record.variable, record.expression]
-                        .into_iter()
-                        .for_each(&mut add);
-                    if let RecordKind::Assign { id, address_expression } = record.kind {
-                        [id, address_expression].into_iter().for_each(&mut add);
-                    }
-                    let values = record.values.iter().map(|&value| recorded_value(module, function, value));
-                    values.filter_map(|value| wrapping_node(module, value)).for_each(&mut add);
+                    .for_each(|node| self.add(node));
+            }
+            for record in function.records(inst) {
+                [location_node(module, function, record), record.variable, record.expression]
+                    .into_iter()
+                    .for_each(|node| self.add(node));
+                if let RecordKind::Assign { id, address_expression } = record.kind {
+                    self.add(id);
+                    self.add(address_expression);
                 }
+                let values = record.values.iter().map(|&value| recorded_value(module, function, value));
+                values.filter_map(|value| wrapping_node(module, value)).for_each(|node| self.add(node));
             }
         }
+    }
+}
+
+impl Writer<'_> {
+    /// Also numbers the constants in metadata. Returns the nodes in their order.
+    pub(super) fn number_metadata(&mut self, mut roots: Roots, globals: &[GlobalId]) -> Vec<Md> {
+        let module = self.module;
+        module.named_metadata.iter().flat_map(|entry| &entry.1).for_each(|&node| roots.add(node));
+        globals.iter().for_each(|&id| roots.add_set(module, module.global(id).attachments));
+        let Roots { mut nodes, mut seen, .. } = roots;
         let mut visited = 0;
         while let Some(node) = nodes.get(visited).and_then(|&node| module.metadata(node)) {
             node.for_each_operand(|operand| nodes.extend(seen.insert(operand).then_some(operand)));

@@ -14,11 +14,15 @@ impl Writer<'_> {
     }
 
     /// A type's parts are numbered before it.
+    #[inline]
     pub(super) fn type_number(&mut self, ty: Type) -> u32 {
-        self.types.get(ty).unwrap_or_else(|| {
-            parts(self.module, ty).into_iter().for_each(|part| _ = self.type_number(part));
-            self.types.number(ty)
-        })
+        self.types.get(ty).unwrap_or_else(|| self.add_type(ty))
+    }
+
+    #[cold]
+    fn add_type(&mut self, ty: Type) -> u32 {
+        parts(self.module, ty).into_iter().for_each(|part| _ = self.type_number(part));
+        self.types.number(ty)
     }
 
     pub(super) fn type_table(&mut self) {
