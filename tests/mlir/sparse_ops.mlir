@@ -349,3 +349,31 @@ func.func @empty() -> tensor<4xf32, #sparse_tensor.encoding<{ map = (i) -> (i : 
   %e = tensor.empty() : tensor<4xf32, #sparse_tensor.encoding<{ map = (i) -> (i : compressed) }>>
   return %e : tensor<4xf32, #sparse_tensor.encoding<{ map = (i) -> (i : compressed) }>>
 }
+// -----
+// Filling with zero visits nothing. The runner's `shuffle` gives each index once, and `rtrand` keeps to its bound.
+// prints: 50
+!Vector = tensor<1000000000000xi64, #sparse_tensor.encoding<{ map = (i) -> (i : compressed) }>>
+func.func private @rtsrand(index) -> !llvm.ptr
+func.func private @rtrand(!llvm.ptr, index) -> index
+func.func private @rtdrand(!llvm.ptr)
+func.func private @shuffle(memref<50xindex>, !llvm.ptr) attributes {llvm.emit_c_interface}
+func.func @main() {
+  %c0 = arith.constant 0 : index
+  %zero = arith.constant 0 : i64
+  %e = tensor.empty() : !Vector
+  %blank = linalg.fill ins(%zero : i64) outs(%e : !Vector) -> !Vector
+  %places = memref.alloca() : memref<50xindex>
+  %random = call @rtsrand(%c0) : (index) -> !llvm.ptr
+  call @shuffle(%places, %random) : (memref<50xindex>, !llvm.ptr) -> ()
+  %t = affine.for %i = 0 to 50 iter_args(%old = %blank) -> !Vector {
+    %place = memref.load %places[%i] : memref<50xindex>
+    %nothing = func.call @rtrand(%random, %c0) : (!llvm.ptr, index) -> index
+    %same = arith.addi %place, %nothing : index
+    %new = tensor.insert %zero into %old[%same] : !Vector
+    affine.yield %new : !Vector
+  }
+  call @rtdrand(%random) : (!llvm.ptr) -> ()
+  %count = sparse_tensor.number_of_entries %t : !Vector
+  vector.print %count : index
+  return
+}

@@ -176,6 +176,29 @@ extern "C" fn tensor_filename(number: u64) -> *const c_char {
     value
 }
 
+extern "C" fn new_generator(seed: u64) -> Box<fastrand::Rng> {
+    Box::new(fastrand::Rng::with_seed(seed))
+}
+
+extern "C" fn random_up_to(generator: &mut fastrand::Rng, largest: u64) -> u64 {
+    generator.u64(..=largest)
+}
+
+extern "C" fn drop_generator(_: Box<fastrand::Rng>) {}
+
+/// Fills a memref of rank 1 with its own indices, in random order.
+unsafe extern "C" fn shuffle(descriptor: *const Descriptor<usize>, generator: &mut fastrand::Rng) {
+    // SAFETY: the program passes a valid memref, whose size and stride follow its offset.
+    unsafe {
+        let [size, stride] = *descriptor.add(1).cast::<[isize; 2]>();
+        let mut indices: Vec<usize> = (0..size as usize).collect();
+        generator.shuffle(&mut indices);
+        for (place, index) in (0..size).zip(indices) {
+            *(*descriptor).aligned.offset((*descriptor).offset + place * stride) = index;
+        }
+    }
+}
+
 /// The member of the `printMemref` family for one element type, by what stands between that word and the type.
 fn memref_printer<T: Element>(variant: &str, by_address: bool) -> Option<*const ()> {
     Some(match (variant, by_address) {
@@ -231,6 +254,10 @@ pub fn find(name: &str) -> Option<usize> {
         "rtclock" => clock as *const (),
         "nanoTime" => nanoseconds as *const (),
         "getTensorFilename" => tensor_filename as *const (),
+        "rtsrand" => new_generator as *const (),
+        "rtrand" => random_up_to as *const (),
+        "rtdrand" => drop_generator as *const (),
+        "shuffle" if bare != name => shuffle as *const (),
         "memrefCopy" => copy_memref as *const (),
         _ => PRINTERS.iter().find_map(|(suffix, printer)| {
             printer(bare.strip_prefix("printMemref")?.strip_suffix(suffix)?, bare != name)

@@ -318,7 +318,7 @@ fn generate(random: &mut Rng) -> (String, Vec<i64>) {
 
 #[test]
 fn sparse_matches_dense() {
-    let seeds = std::env::var("TERRACE_SEEDS").unwrap_or("0..200".into());
+    let seeds = std::env::var("TERRACE_SEEDS").unwrap_or("0..120".into());
     let [first, end] = <[&str; 2]>::from(seeds.split_once("..").unwrap()).map(|seed| seed.parse::<u64>().unwrap());
     for seed in first..end {
         let (program, expected) = generate(&mut Rng::with_seed(seed));

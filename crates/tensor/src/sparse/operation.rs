@@ -68,7 +68,8 @@ impl Operation<'_, '_> {
                 to.write_all(c, buffers[0], Word::Size, &sizes);
                 buffers[0]
             }
-            _ if has_first => buffers[0],
+            _ if has_first && result.is_some() => buffers[0],
+            _ if has_first => c.op("memref.cast", &buffers[..1], Type::memref(ty.shape(), ty.element())),
             "empty" | "alloc_tensor" | "poison" => {
                 Writer::new(c, &result?, &self.given_sizes()?, c.get(writer::SMALL_CAPACITY)).finish(c)
             }

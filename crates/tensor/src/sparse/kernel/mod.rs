@@ -95,7 +95,8 @@ impl Meaning {
         let arg = |arg: usize| match types[arg].encoding() {
             Some(_) if arg < out || !reduces && !is_blank => Node::Operand(arg),
             Some(_) => Node::Fixed(reduces && !accumulates),
-            None => Node::Fixed(arg < out || !accumulates),
+            None if arg < out => Node::Fixed(!is_zero(op.module, op.operands()[arg])),
+            None => Node::Fixed(!accumulates),
         };
         let args: Vec<Node> = (0..=out).map(arg).collect();
         let mut presence = if skips { Presence::of(op, &args) } else { Presence::everywhere(&args) };
@@ -150,7 +151,7 @@ pub fn lower(
             Some(storage) if if at < out { relevant.contains(&at) } else { reads_output && !is_blank } => {
                 Data::Sparse(storage)
             }
-            None if at < out => Data::Dense(buffers[at]),
+            None if at < out && !c.with(|builder| is_zero(builder.module, buffers[at])) => Data::Dense(buffers[at]),
             _ => Data::Unused,
         },
     };
