@@ -116,7 +116,7 @@ impl Driver<'_> {
         summaries: &IdVec<GlobalId, Option<Summary>>,
         waiting: &Waiting,
     ) -> Result<()> {
-        let schedule = self.time("whole-module", || Schedule::new(module, summaries));
+        let schedule = self.time("whole-module", || Schedule::new(module, program, summaries));
         self.workers.run(schedule.first(), |id, ready| {
             let Some((mut function, mut settled)) = take(waiting, id) else { return Ok(()) };
             let has_constants =

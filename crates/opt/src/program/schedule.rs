@@ -1,6 +1,6 @@
 //! The order of stage 3: each function waits for those that it names, except where that would close a cycle.
 
-use super::Summary;
+use super::{Program, Summary};
 use std::sync::atomic::{AtomicU32, Ordering};
 use terrace_ir::{GlobalId, Module, Value};
 use terrace_support::IdVec;
@@ -17,11 +17,15 @@ pub struct Schedule {
 }
 
 /// Visits the functions that a summary names, itself or through a constant table such as a vtable.
-pub fn for_each_named_function(module: &Module, summary: &Summary, mut visit: impl FnMut(GlobalId)) {
+pub fn for_each_named_function(module: &Module, summary: &Summary, visit: impl FnMut(GlobalId)) {
+    for_each_function_behind(module, summary.references.iter().map(|reference| reference.target), visit);
+}
+
+fn for_each_function_behind(module: &Module, globals: impl Iterator<Item = GlobalId>, mut visit: impl FnMut(GlobalId)) {
     let mut parts: Vec<Value> = Vec::new();
-    for reference in &summary.references {
-        let Some(variable) = module.global(reference.target).as_variable() else {
-            visit(reference.target);
+    for global in globals {
+        let Some(variable) = module.global(global).as_variable() else {
+            visit(global);
             continue;
         };
         parts.clear();
@@ -36,7 +40,7 @@ pub fn for_each_named_function(module: &Module, summary: &Summary, mut visit: im
 }
 
 impl Schedule {
-    pub fn new(module: &Module, summaries: &IdVec<GlobalId, Option<Summary>>) -> Self {
+    pub fn new(module: &Module, program: &Program, summaries: &IdVec<GlobalId, Option<Summary>>) -> Self {
         let has_body =
             |id: GlobalId| summaries.get(id).is_some_and(Option::is_some) && module.global(id).as_function().is_some();
         let functions: Vec<_> = summaries.ids().filter(|&id| has_body(id)).collect();
@@ -49,6 +53,14 @@ impl Schedule {
         for (id, summary) in summaries.iter() {
             let summary = summary.as_ref().filter(|_| has_body(id));
             summary.into_iter().for_each(|summary| for_each_named_function(module, summary, |other| named.push(other)));
+            // A function also names the callback or vtable that all its callers pass.
+            let bound = program
+                .constant_arguments
+                .get(&id)
+                .into_iter()
+                .flatten()
+                .filter_map(|argument| argument.some()?.as_global());
+            for_each_function_behind(module, bound, |other| named.push(other));
             named.sort_unstable();
             named.dedup();
             names.push(named.drain(..).filter(|&other| has_body(other)));

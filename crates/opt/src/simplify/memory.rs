@@ -200,6 +200,11 @@ impl Rewriter<'_> {
             Intrinsic::Assume if self.function.operand(inst, 0) == Value::TRUE => {
                 return (self.function.operand_count(inst) == 1).then_some(Value::NONE);
             }
+            // Rust's `unreachable_unchecked` is this, before a check that only debug builds are to reach.
+            Intrinsic::Assume if self.function.operand(inst, 0) == Value::FALSE => {
+                crate::edit::cut_off(self.module, self.function, self.function.next_inst(inst)?);
+                return Some(Value::NONE);
+            }
             Intrinsic::Assume => self.assume(self.function.operand(inst, 0), true, 0),
             _ if bytes::is_plain_transfer(self.function, inst) => return self.simplify_transfer(inst),
             _ => {}

@@ -24,6 +24,7 @@ rules! {
     trunc_twice:         trunc(trunc(x)) => trunc(x);
     trunc_zext:          trunc(zext(x)) => { cx.resize(x, cx.ty(root), false) };
     trunc_sext:          trunc(sext(x)) => { cx.resize(x, cx.ty(root), true) };
+    trunc_sign:          trunc(lshr(x, Const(n))) if n.is_top_bit_index() && cx.bits(root) == 1 => icmp.slt(x, 0);
     trunc_expression:    trunc(x) => { cx.narrow(x, cx.ty(root))? };
     trunc_ignores_top:   trunc(x) if let Some(mask) = cx.mask_of(x, root) => trunc({ cx.demand(x, mask.value)? });
 
