@@ -64,7 +64,7 @@ const INSTRUCTIONS: &[(Form, usize, Order, &str)] = &[
 /// is the `v` of an AVX form. Where the stem has a further `=`, what follows it takes the place of `?`.
 #[rustfmt::skip]
 const ASSEMBLY: &[(&str, &str, &str)] = &[
-    ("pause lfence sfence mfence serialize wbinvd xend", "@", ""),
+    ("pause lfence sfence mfence serialize wbinvd xend mmxemms=emms", "@", ""),
     ("vzeroupper vzeroall", "@", "~{xmm0},~{xmm1},~{xmm2},~{xmm3},~{xmm4},~{xmm5},~{xmm6},~{xmm7},~{xmm8},~{xmm9},\
       ~{xmm10},~{xmm11},~{xmm12},~{xmm13},~{xmm14},~{xmm15}"),
     ("clflush clflushopt clwb cldemote fxsave fxsave64 fxrstor fxrstor64", "@ ($0)", "r"),
