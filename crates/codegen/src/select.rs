@@ -143,6 +143,12 @@ impl<'a> Selection<'a> {
     /// The size matters only if neither side is a virtual register.
     #[inline]
     pub fn copy(&mut self, to: Reg, from: Place, size: u8) {
+        if let Place::Reg(source) = from
+            && source.is_real()
+            && !to.is_real()
+        {
+            self.machine.regs[to].source = source.0 as u8;
+        }
         let from = match from {
             Place::Recipe(recipe) => Operand::Constant { recipe, size },
             _ => Operand::read(from.reg().expect("a copy is from a register or a recipe"), size),

@@ -11,6 +11,7 @@ mod assign;
 mod coalesce;
 mod liveness;
 mod occupancy;
+mod one_pass;
 mod parallel_move;
 mod probes;
 mod region;
@@ -58,6 +59,9 @@ pub(crate) fn allocate_and_probe(
     rules: &impl Rules,
     make_probes: probes::MakeProbes,
 ) -> Result<(Code, Vec<Probe>), OutOfRegisters> {
+    if function.is_for_one_pass {
+        return Ok(one_pass::allocate(function, rules, make_probes));
+    }
     let mut allocator = Allocator::new(function, rules);
     allocator.build_ranges();
     allocator.take_probes(make_probes);

@@ -200,6 +200,15 @@ pub struct VirtualReg {
     pub memory_only: bool,
     /// The constant that it holds, which can be made again instead of being spilled.
     pub recipe: Recipe,
+    /// The number of the real register that it is copied from, or else none's.
+    pub source: u8,
+}
+
+impl VirtualReg {
+    #[inline]
+    pub const fn new(allowed: RegSet, size: u8) -> Self {
+        Self { allowed, size, memory_only: false, recipe: Recipe::NONE, source: u8::MAX }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -223,6 +232,9 @@ pub struct MachineFunction {
     pub clobbers: Vec<RegSet>,
     /// A call may return a second time and expect the frame as it was, so no two values share a slot.
     pub returns_twice: bool,
+    /// Asks for the quickest allocation. No terminator may then write a virtual register, none of those may be
+    /// `memory_only`, and no instruction may need more registers than there are.
+    pub is_for_one_pass: bool,
 }
 
 impl MachineFunction {
@@ -255,6 +267,26 @@ impl MachineFunction {
     /// The edges into each block.
     pub fn incoming_edges(&self) -> Lists<EdgeId> {
         Lists::group(self.blocks.len(), &self.edges.iter().map(|(id, edge)| (edge.to.0, id)).collect::<Vec<_>>())
+    }
+
+    /// The last instruction that writes each virtual register, which may take several before it has its value.
+    pub(crate) fn last_writes(&self) -> IdVec<Reg, MInst> {
+        let mut last_writes = IdVec::filled(MInst::NONE, self.regs.len());
+        for inst in self.insts.ids() {
+            for operand in self.operands_of(inst) {
+                if let Operand::Reg { reg, role, .. } = *operand
+                    && role.writes()
+                    && !reg.is_real()
+                {
+                    last_writes[reg] = inst;
+                }
+            }
+        }
+        last_writes
+    }
+
+    pub(crate) fn add_spill_slot(&mut self, size: u8) -> Slot {
+        self.slots.push(SlotData { size: size.into(), align: size.min(16).into(), incoming: None })
     }
 
     /// The operand that overwrites `regs`.

@@ -1,7 +1,7 @@
 //! The allocator's numbers for x86 registers: general ones by their encoding, then vector, mask and x87 registers.
 
 use terrace_ir::{Module, Type};
-use terrace_machine::{Recipe, Reg, RegSet, VirtualReg};
+use terrace_machine::{Reg, RegSet, VirtualReg};
 use terrace_x86_asm::{self as asm, RegClass};
 
 pub const RAX: Reg = Reg(0);
@@ -81,10 +81,5 @@ pub fn register_for(module: &Module, ty: Type) -> VirtualReg {
     } else {
         VECTOR
     };
-    VirtualReg {
-        allowed,
-        size: size_of(module, ty).next_power_of_two().max(4),
-        memory_only: ty == Type::X86_FP80,
-        recipe: Recipe::NONE,
-    }
+    VirtualReg { memory_only: ty == Type::X86_FP80, ..VirtualReg::new(allowed, size_of(module, ty).next_power_of_two().max(4)) }
 }

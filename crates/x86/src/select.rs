@@ -127,6 +127,7 @@ pub fn select<'a>(
     if setup.optimize && setup.features.contains(Features::AVX512) {
         upper_registers::allow(&mut machine, &tables);
     }
+    machine.is_for_one_pass = !setup.optimize && tables.asm_calls.is_empty() && !machine.regs.raw.iter().any(|reg| reg.memory_only);
     if tables.frame.has_pointer {
         machine.regs.raw.iter_mut().for_each(|reg| reg.allowed = reg.allowed - RBP.into());
     }

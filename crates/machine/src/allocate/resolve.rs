@@ -95,12 +95,12 @@ impl<R: Rules> Allocator<'_, R> {
         let mut pools: [BinaryHeap<Reverse<(u32, Slot)>>; 8] = Default::default();
         spilled.sort_unstable();
         for (start, end, web) in spilled {
-            let size = u32::from(self.function.regs[web].size);
+            let size = self.function.regs[web].size;
             let pool = &mut pools[size.ilog2() as usize];
             let is_free = pool.peek().is_some_and(|first| first.0.0 < start) && !self.function.returns_twice;
             let slot = match is_free.then(|| pool.pop()).flatten() {
                 Some(Reverse((_, slot))) => slot,
-                None => self.function.slots.push(SlotData { size: size.into(), align: size.min(16), incoming: None }),
+                None => self.function.add_spill_slot(size),
             };
             pool.push(Reverse((end, slot)));
             memory[web] = Some(Place::Slot(slot));
@@ -280,14 +280,6 @@ impl<R: Rules> Allocator<'_, R> {
                 }
             }
             let data = self.function.insts[terminator];
-            let exit = match (data.opcode, self.function.operands_of(terminator)) {
-                (opcodes::BRANCH, &[Operand::Imm(condition)]) => {
-                    Exit::Branch { condition: condition as u8, inst: terminator }
-                }
-                (opcodes::JUMP, _) => Exit::Jump,
-                _ if data.traits.contains(Traits::FALLS_THROUGH) => Exit::Jump,
-                _ => Exit::Done,
-            };
             for edge in self.function.edges_from(block) {
                 if data.opcode == opcodes::JUMP {
                     emit(&mut self, std::mem::take(&mut on_edges[edge]), &mut code.steps);
@@ -296,20 +288,13 @@ impl<R: Rules> Allocator<'_, R> {
                     on_edges[edge] = &[];
                 }
             }
-            let edges = self.function.edges_from(block).map(|edge| &self.function.edges[edge]);
-            let successors = edges.map(|edge| (edge.to, edge.frequency)).collect();
-            let frequency = self.function.blocks[block].frequency;
-            code.blocks.push(CodeBlock::new(first..code.steps.len() as u32, exit, successors, frequency));
+            code.blocks.push(CodeBlock::of(self.function, block, first..code.steps.len() as u32));
         }
 
         for (edge, group) in on_edges.iter().filter(|(_, group)| !group.is_empty()) {
             let first = code.steps.len() as u32;
             emit(&mut self, group, &mut code.steps);
-            let Edge { from, to, frequency, .. } = self.function.edges[edge];
-            let steps = first..code.steps.len() as u32;
-            let middle =
-                code.blocks.push(CodeBlock::new(steps, Exit::Jump, [(to, frequency)].into_iter().collect(), frequency));
-            code.blocks[from].successors[(edge.0 - self.function.blocks[from].edges.start) as usize].0 = middle;
+            code.split_edge(self.function, edge, first..code.steps.len() as u32);
         }
         code.used = self.used;
         (code, probes)
@@ -399,7 +384,31 @@ impl<R: Rules> Allocator<'_, R> {
     }
 }
 
+impl Code {
+    /// Puts a block with these steps on an edge.
+    pub(super) fn split_edge(&mut self, function: &MachineFunction, edge: EdgeId, steps: Range<u32>) {
+        let Edge { from, to, frequency, .. } = function.edges[edge];
+        let middle = self.blocks.push(CodeBlock::new(steps, Exit::Jump, [(to, frequency)].into_iter().collect(), frequency));
+        self.blocks[from].successors[(edge.0 - function.blocks[from].edges.start) as usize].0 = middle;
+    }
+}
+
 impl CodeBlock {
+    #[inline]
+    pub(super) fn of(function: &MachineFunction, block: MBlock, steps: Range<u32>) -> Self {
+        let terminator = function.terminator(block);
+        let data = function.insts[terminator];
+        let exit = match (data.opcode, function.operands_of(terminator)) {
+            (opcodes::BRANCH, &[Operand::Imm(condition)]) => Exit::Branch { condition: condition as u8, inst: terminator },
+            (opcodes::JUMP, _) => Exit::Jump,
+            _ if data.traits.contains(Traits::FALLS_THROUGH) => Exit::Jump,
+            _ => Exit::Done,
+        };
+        let mut successors = SmallVec::new();
+        function.edges_from(block).for_each(|edge| successors.push((function.edges[edge].to, function.edges[edge].frequency)));
+        Self::new(steps, exit, successors, function.blocks[block].frequency)
+    }
+
     pub(crate) fn new(steps: Range<u32>, exit: Exit, successors: SmallVec<[(MBlock, f32); 2]>, frequency: f32) -> Self {
         Self { steps, exit, successors, frequency, has_frame: true, has_prologue: false, is_shared: false }
     }

@@ -34,7 +34,7 @@ struct Generator {
 
 impl Generator {
     fn fresh(&mut self, recipe: Recipe) -> Reg {
-        self.function.regs.push(VirtualReg { allowed: ALL, size: 8, memory_only: false, recipe })
+        self.function.regs.push(VirtualReg { recipe, ..VirtualReg::new(ALL, 8) })
     }
 
     fn pick(&mut self, available: &[Reg]) -> Reg {
@@ -135,8 +135,8 @@ fn generate(seed: u64, block_count: u32) -> MachineFunction {
 
 #[test]
 fn random_allocations_pass_the_checker() {
-    for seed in 0..600 {
-        let original = generate(seed, 2 + seed as u32 % 17);
+    for seed in 0..1200 {
+        let original = MachineFunction { is_for_one_pass: seed >= 600, ..generate(seed, 2 + seed as u32 % 17) };
         let mut function = original.clone();
         let code = allocate(&mut function, &SmallMachine).expect("three operands fit in six registers");
         assert_eq!(check(&original, &function, &code), Ok(()), "seed {seed}");

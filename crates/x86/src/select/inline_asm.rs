@@ -247,12 +247,7 @@ impl Selector<'_, '_, '_> {
                     _ => {
                         let widest = input.map_or(size, |input| self.size_of(input).max(size));
                         let size = if allowed == VECTOR { widest } else { widest.min(8) }.next_power_of_two().max(4);
-                        let reg = self.machine.regs.push(VirtualReg {
-                            allowed,
-                            size,
-                            memory_only: false,
-                            recipe: Recipe::NONE,
-                        });
+                        let reg = self.machine.regs.push(VirtualReg::new(allowed, size));
                         input.into_iter().for_each(|input| self.move_across(reg, input));
                         reg
                     }
