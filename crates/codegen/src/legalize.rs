@@ -52,7 +52,8 @@ pub trait Lowering {
     /// Whether [`Low::MaskedAccess`] can be selected for this intrinsic and legal vector.
     fn has_masked_access(&self, module: &Module, intrinsic: Intrinsic, register: Type) -> bool;
 
-    /// What to do with an instruction whose types are all legal. The builder stands before it.
+    /// What to do with an instruction whose types are all legal. The builder stands before it. It may not be asked about
+    /// branches, nor about plain accesses, sums, `and`, comparisons and resizing of integers of 8 to 64 bits.
     fn lower(&self, cx: &mut Legalizer, inst: Inst, op: Op) -> Result<Action>;
 }
 
@@ -88,7 +89,7 @@ pub fn legalize(module: &Module, function: &mut Function, target: &dyn Lowering)
     let signature = cx.legalize_params()?;
     let size_before =
         if signature.attrs == module.global(cx.b.function.id).attrs { cx.b.function.inst_capacity() } else { 0 };
-    cx.work = cx.b.function.reverse_postorder();
+    cx.work = cx.b.function.dominators_first();
     cx.b.function.delete_blocks_outside(&cx.work);
     cx.work.reverse();
     while let Some(block) = cx.work.pop() {
@@ -119,6 +120,10 @@ impl Legalizer<'_> {
     fn walk(&mut self, mut cursor: Option<Inst>, end: Option<Inst>) -> Result<()> {
         while let Some(inst) = cursor.filter(|_| cursor != end) {
             let function = &*self.b.function;
+            if self.is_plainly_legal(inst) {
+                cursor = function.next_inst(inst);
+                continue;
+            }
             let (block, previous, blocks) =
                 (function.block_of(inst), function.previous_inst(inst), function.block_capacity());
             let (insts, attachments) = (function.inst_capacity(), function.attachments(inst));
@@ -140,6 +145,29 @@ impl Legalizer<'_> {
             cursor = previous.map_or(self.b.function.first_inst(block), |previous| self.b.function.next_inst(previous));
         }
         Ok(())
+    }
+
+    /// Most instructions of unoptimized code are among these, which every target can select.
+    #[inline(always)]
+    fn is_plainly_legal(&self, inst: Inst) -> bool {
+        let (function, op) = (&*self.b.function, self.b.function.op(inst));
+        let is_word =
+            |ty: Type| (ty == Type::PTR) | (ty == Type::I64) | (ty == Type::I32) | (ty == Type::I16) | (ty == Type::I8);
+        let is_plain = |index| {
+            let operand = function.operand(inst, index);
+            match operand.as_inst() {
+                Some(definition) => is_word(function.ty(definition)),
+                None => matches!(operand.kind(), ValueKind::SmallInt(ty, _) if is_word(ty)),
+            }
+        };
+        match op.opcode {
+            Opcode::Load => op.extra == 0 && is_word(op.ty) && is_plain(0),
+            Opcode::Store => op.extra == 0 && is_plain(0) && is_plain(1),
+            Opcode::PtrAdd | Opcode::ICmp | Opcode::Add | Opcode::Sub | Opcode::And => is_plain(0) && is_plain(1),
+            Opcode::SExt | Opcode::ZExt | Opcode::Trunc => is_word(op.ty) && is_plain(0),
+            Opcode::CondBr => !function.operand(inst, 0).is_constant(),
+            opcode => opcode == Opcode::Br,
+        }
     }
 
     /// Marks the accesses and calls among the instructions from `first` on.
@@ -199,7 +227,7 @@ impl Legalizer<'_> {
     fn rewrite_anywhere(&mut self, inst: Inst, op: Op) -> Result<Option<Action>> {
         Ok(Some(match op.opcode {
             Opcode::Low if Low::of(op) == Some(Low::Pack) => Action::Keep,
-            Opcode::Gep => Action::Replace(self.expand_gep(inst, op)),
+            Opcode::Gep => self.offset_in_place(inst, op).unwrap_or_else(|| Action::Replace(self.expand_gep(inst, op))),
             Opcode::PtrAdd if op.ty.is_vector() => Action::Replace(self.add_to_pointers(inst, op)),
             Opcode::Switch if op.aux == 0 => self.expand_switch(inst),
             Opcode::Alloca => return Ok(self.legalize_alloca(inst, op)),

@@ -81,7 +81,7 @@ impl<'a> Selection<'a> {
             let loops = LoopForest::new(&cfg, &tree);
             Flow { frequencies: BlockFrequencies::new(module, function, &cfg, &loops), tree, loops }
         });
-        let order = flow.as_ref().map_or_else(|| function.reverse_postorder(), |flow| flow.loops.order().to_vec());
+        let order = flow.as_ref().map_or_else(|| function.dominators_first(), |flow| flow.loops.order().to_vec());
         let mut machine = MachineFunction::default();
         let mut block_ids = IdVec::filled(MBlock::NONE, function.block_capacity());
         let (mut epochs, mut epoch) = (IdVec::filled(0, function.inst_capacity()), 0);
@@ -90,11 +90,17 @@ impl<'a> Selection<'a> {
             epoch += 1;
             for inst in function.insts(block) {
                 epochs[inst] = epoch;
-                if function.opcode(inst).has_callee() {
-                    machine.returns_twice |=
-                        function.call_has_attr(module, inst, AttrPlace::Function, Attr::ReturnsTwice);
+                // No jump tells the commonest opcodes apart, since they come in no order that a processor could learn.
+                let op = function.op(inst);
+                let is_pinned = matches!(op.opcode, Opcode::Store | Opcode::Br | Opcode::CondBr);
+                let is_plain_load = (op.opcode == Opcode::Load) & (op.extra == 0) & op.flags.is_empty();
+                if is_pinned | is_plain_load | matches!(op.opcode, Opcode::PtrAdd | Opcode::ICmp | Opcode::Add) {
+                    epoch += u32::from(is_pinned);
+                    continue;
                 }
-                machine.returns_twice |= function.intrinsic(inst) == Some(Intrinsic::EhSjljSetjmp);
+                machine.returns_twice |= op.intrinsic() == Some(Intrinsic::EhSjljSetjmp)
+                    || op.opcode.has_callee()
+                        && function.call_has_attr(module, inst, AttrPlace::Function, Attr::ReturnsTwice);
                 epoch += u32::from(has_effects(module, function, inst));
             }
         }
@@ -102,6 +108,8 @@ impl<'a> Selection<'a> {
         let objects = crate::stack_objects::assign_slots(module, function, sharing, &mut machine.slots);
         machine.insts.raw.reserve(function.inst_capacity() * 2);
         machine.operands.reserve(function.inst_capacity() * 4);
+        machine.regs.raw.reserve(function.inst_capacity());
+        machine.edges.raw.reserve(order.len() * 2);
         Self {
             module,
             function,
@@ -111,7 +119,7 @@ impl<'a> Selection<'a> {
             block_ids,
             objects,
             regs: IdVec::filled(Reg::NONE, function.inst_capacity()),
-            demanded: BitSet::default(),
+            demanded: BitSet::with_capacity(function.inst_capacity()),
             has_stack_objects: !optimize || machine.returns_twice || has_stack_objects(module, function),
             machine,
             anchors: Vec::new(),
@@ -127,7 +135,7 @@ impl<'a> Selection<'a> {
     }
 
     /// Appends an instruction to the code of the root.
-    #[inline]
+    #[inline(always)]
     pub fn emit_with(&mut self, opcode: u16, traits: Traits, variant: u8, operands: &[Operand]) {
         let (first_operand, operand_count) = (self.machine.operands.len() as u32, operands.len() as u32);
         self.machine.operands.extend_from_slice(operands);
@@ -259,7 +267,9 @@ impl<'a> Selection<'a> {
     /// Code is gathered backwards, so each root's is turned around, and the whole again at the end.
     #[inline]
     fn close_group(&mut self) {
-        self.machine.insts.raw[self.group..].reverse();
+        if self.machine.insts.len() > self.group + 1 {
+            self.machine.insts.raw[self.group..].reverse();
+        }
         self.group = self.machine.insts.len();
     }
 
@@ -326,14 +336,12 @@ pub fn select_all<'a>(selector: &mut impl Selector<'a>) -> Result<()> {
         let (block, first_inst) = (selector.order[id], selector.machine.insts.len() as u32);
         (selector.block, selector.root) = (block, function.terminator(block));
         let edges = add_edges(selector, id, inputs.of(block.0 as usize), &mut edge_to)?;
+        let mut later_epoch = u32::MAX;
         for inst in function.insts_backward(block).take_while(|&inst| function.opcode(inst) != Opcode::Phi) {
-            let is_last = function.opcode(inst).is_terminator();
-            if is_last
-                || selector.regs[inst] != Reg::NONE
-                || function.next_inst(inst).is_some_and(|next| !selector.is_same_epoch(inst, next))
-            {
+            let (is_last, epoch) = (later_epoch == u32::MAX, selector.epochs[inst]);
+            if (std::mem::replace(&mut later_epoch, epoch) != epoch) | (selector.regs[inst] != Reg::NONE) {
                 selector.root = inst;
-                if function.opcode(inst) == Opcode::Call {
+                if !selector.nearby_constants.is_empty() && function.opcode(inst) == Opcode::Call {
                     selector.make_nearby_constants();
                 }
                 selector.select(inst)?;
@@ -343,7 +351,10 @@ pub fn select_all<'a>(selector: &mut impl Selector<'a>) -> Result<()> {
                 let emitted = selector.machine.insts.len() as u32;
                 selector.anchors.push((inst, MInst(emitted)));
             }
-            if is_last && let Some(regs) = selector.hoisted.remove(&block) {
+            if !selector.hoisted.is_empty()
+                && is_last
+                && let Some(regs) = selector.hoisted.remove(&block)
+            {
                 selector.make_constants(&regs);
             }
         }

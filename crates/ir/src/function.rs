@@ -202,6 +202,21 @@ impl Function {
         pairs.iter().map(|&[value, block]| (self.resolve(value), block.as_block().expect("a block in each pair")))
     }
 
+    /// Visits each operand that [may name a global](Value::may_name_global), in a fraction of the time of a full walk.
+    pub fn for_each_named_constant(&self, mut visit: impl FnMut(Value)) {
+        for (inst, data) in self.insts.iter() {
+            let [first, second, third] = data.words.map(Value::may_name_global);
+            if first | second | third | (data.opcode.arity() == POOLED) {
+                let own = if self.has_inst(inst) {
+                    self.raw_operands(inst)
+                } else {
+                    &data.words[..usize::from(data.opcode == Opcode::Forward)]
+                };
+                own.iter().copied().filter(|operand| operand.may_name_global()).for_each(&mut visit);
+            }
+        }
+    }
+
     /// How many operands refer to `inst`. Debug records do not count.
     #[inline]
     pub fn use_count(&self, inst: Inst) -> u32 {

@@ -37,7 +37,7 @@ pub struct Module {
     /// The names of synchronization scopes: the system's, which is empty, `singlethread`, and then the module's own.
     pub sync_scopes: Vec<Str>,
     pub body_source: Option<Box<dyn BodySource>>,
-    globals: boxcar::Vec<GlobalEntry>,
+    globals: terrace_support::SharedVec<GlobalEntry>,
     globals_by_name: Mutex<HashMap<Str, GlobalId>>,
     strings: Interner<Str, Box<[u8]>>,
     call_infos: Interner<CallInfoId, CallInfo>,
@@ -83,7 +83,7 @@ impl Default for Module {
             named_metadata: Vec::new(),
             sync_scopes: Vec::new(),
             body_source: None,
-            globals: boxcar::Vec::new(),
+            globals: Default::default(),
             globals_by_name: Mutex::default(),
             strings: Interner::default(),
             call_infos: Interner::default(),
@@ -187,6 +187,17 @@ impl Module {
         }
     }
 
+    /// Makes what the module holds so far quicker to reach. Call it before much work through a shared reference.
+    pub fn settle(&mut self) {
+        self.globals.settle();
+        self.strings.settle();
+        self.call_infos.settle();
+        self.constants.settle();
+        self.attr_sets.settle();
+        self.attr_lists.settle();
+        self.types.settle();
+    }
+
     /// One more than the highest id so far.
     pub fn global_count(&self) -> usize {
         self.globals.count()
@@ -194,7 +205,9 @@ impl Module {
 
     /// The globals that are not removed, in an order that does not depend on threads.
     pub fn globals(&self) -> Vec<GlobalId> {
-        let present = self.globals.iter().filter(|(_, entry)| !entry.global.removed);
+        let present = (0..self.globals.count())
+            .filter_map(|id| Some((id, self.globals.get(id)?)))
+            .filter(|(_, entry)| !entry.global.removed);
         let mut ids: Vec<_> = present.map(|(index, _)| GlobalId(index as u32)).collect();
         ids.sort_by_key(|&id| self.globals[id.0 as usize].late.then(|| self.global_name(id)));
         ids

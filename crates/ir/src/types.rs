@@ -272,6 +272,14 @@ pub(crate) struct TypeTables {
     targets: terrace_support::Interner<u32, TargetType>,
 }
 
+impl TypeTables {
+    pub(crate) fn settle(&mut self) {
+        self.structs.settle();
+        self.arrays.settle();
+        self.functions.settle();
+    }
+}
+
 impl Module {
     /// A literal struct is interned; an identified one is new each time. Fields come before their struct, since
     /// opaque pointers leave no way for a struct to contain itself.

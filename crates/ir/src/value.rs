@@ -134,6 +134,12 @@ impl Value {
         self.0 >= GLOBAL
     }
 
+    /// Whether this is a constant other than a small integer.
+    #[inline]
+    pub fn may_name_global(self) -> bool {
+        matches!(self.0 & TAG, GLOBAL | POOLED)
+    }
+
     /// For hashing and packing. The bits of constants depend on thread timing.
     #[inline]
     pub const fn to_bits(self) -> u32 {

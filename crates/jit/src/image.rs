@@ -22,8 +22,19 @@ pub struct Image {
     pub ifuncs: Vec<(usize, usize)>,
 }
 
-unsafe extern "C" {
-    fn __register_frame(frames: *const u8);
+/// Tells the system's unwinder, which is the one that C++'s library throws with, about a table of frames.
+///
+/// # Safety
+///
+/// The table must be well formed, and must last.
+unsafe fn register_frames(table: usize) {
+    // SAFETY: the library is the system's own, and the function has this type.
+    unsafe {
+        let library = libc::dlopen(c"libgcc_s.so.1".as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL);
+        let register: Option<unsafe extern "C" fn(usize)> =
+            std::mem::transmute(libc::dlsym(library, c"__register_frame".as_ptr()));
+        register.inspect(|register| register(table));
+    }
 }
 
 fn malformed(error: object::Error) -> Diagnostic {
@@ -195,8 +206,7 @@ pub fn load(bytes: &[u8], resolver: &mut Resolver) -> Result<Image> {
         if libc::mprotect(base as *mut _, ends[0].next_multiple_of(PAGE), libc::PROT_READ | libc::PROT_EXEC) != 0 {
             return Err(system_error());
         }
-        file.section_by_name(".eh_frame")
-            .inspect(|frames| __register_frame((base + offsets[&frames.index()]) as *const u8));
+        file.section_by_name(".eh_frame").inspect(|frames| register_frames(base + offsets[&frames.index()]));
     }
     Ok(Image { exports, constructors, destructors, ifuncs })
 }

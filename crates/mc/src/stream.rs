@@ -365,7 +365,7 @@ impl<'a> Stream<'a> {
     }
 
     /// Appends the first `size` bytes. Copying a whole buffer is faster than copying part of one.
-    #[inline]
+    #[inline(always)]
     pub fn instruction<const N: usize>(&mut self, buffer: &[u8; N], size: usize) {
         self.advance();
         if let Sink::Binary(sink) = &mut self.sink {

@@ -12,7 +12,7 @@ use crate::workers::Workers;
 use crate::{Level, Options, Pipeline, Sink, inline, store_body};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use terrace_ir::{Attr, AttrPlace, Function, GlobalId, Module};
-use terrace_support::{IdVec, Result};
+use terrace_support::{BitSet, IdVec, Result};
 
 pub fn run(module: &mut Module, options: &Options<'_>, sink: Sink<'_>) -> Result<()> {
     options.timer.time("coro-split", || crate::coroutines::lower(module))?;
@@ -59,6 +59,7 @@ fn take(waiting: &Waiting, id: GlobalId) -> Option<(Function, Settled)> {
 
 impl Driver<'_> {
     fn carry_out(&self, module: &mut Module, plan: &Plan, sink: Sink<'_>) -> Result<()> {
+        module.settle();
         let borrowers = if plan.inlines() { inline::lend_personality(module, plan.scope) } else { Vec::new() };
         let has_pads: IdVec<GlobalId, OnceLock<()>> = table(module);
         let noting_sink = |module: &Module, id: GlobalId, function: Function| {
@@ -177,6 +178,7 @@ impl Driver<'_> {
         })?;
 
         let mut summaries: IdVec<GlobalId, _> = summaries.raw.into_iter().map(OnceLock::into_inner).collect();
+        module.settle();
         let program = self.time("whole-module", || Program::decide(module, &summaries, plan.propagates_constants));
         self.work_upwards(module, plan, &program, &summaries, &waiting)?;
 
@@ -195,6 +197,7 @@ impl Driver<'_> {
             let signatures = program::Signatures::decide(module, &summaries, plan.removes_arguments);
             (defined_functions(module), signatures)
         });
+        module.settle();
         self.workers.run(needed, |id, _| {
             let Some((mut function, mut settled)) = take(&waiting, id) else { return Ok(()) };
             let is_edited = self.time("whole-module", || signatures.apply(module, &mut function));
@@ -231,11 +234,13 @@ impl Driver<'_> {
         }
         let references: IdVec<GlobalId, OnceLock<Summary>> = table(module);
         let tracks_references = plan.removes_dead && !forced.is_empty();
+        let mut droppable = BitSet::default();
+        forced.iter().for_each(|&id| _ = droppable.insert(id));
         self.workers.run(others, |id, _| {
             let mut function = self.read(module, id)?;
             self.finish(module, plan, &mut function, Settled::default(), Callees::all(&program))?;
             if tracks_references {
-                references[id].get_or_init(|| Summary::of(module, &function));
+                references[id].get_or_init(|| Summary::of_references(module, &function, &droppable));
             }
             sink(module, id, function)
         })?;

@@ -1,6 +1,6 @@
 //! Interning that any thread may do through a shared reference.
 
-use crate::Id;
+use crate::{Id, SharedVec};
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 use std::borrow::Borrow;
@@ -13,7 +13,7 @@ const SHARDS: usize = 8;
 
 /// Gives equal values one id. Ids depend on thread timing: compare them, but never sort by them.
 pub struct Interner<K, V> {
-    values: boxcar::Vec<V>,
+    values: SharedVec<V>,
     /// Each entry holds its hash, so that growing a table never hashes a value again.
     shards: [Mutex<HashTable<(u32, u32)>>; SHARDS],
     key: PhantomData<fn(K)>,
@@ -21,7 +21,7 @@ pub struct Interner<K, V> {
 
 impl<K, V> Default for Interner<K, V> {
     fn default() -> Self {
-        Self { values: boxcar::Vec::new(), shards: Default::default(), key: PhantomData }
+        Self { values: SharedVec::default(), shards: Default::default(), key: PhantomData }
     }
 }
 
@@ -61,6 +61,11 @@ impl<K: Id, V: Hash + Eq> Interner<K, V> {
         K::new(self.values.push(value))
     }
 
+    /// Makes the values so far quicker to reach.
+    pub fn settle(&mut self) {
+        self.values.settle();
+    }
+
     /// One more than the highest id so far.
     pub fn count(&self) -> usize {
         self.values.count()
@@ -70,7 +75,7 @@ impl<K: Id, V: Hash + Eq> Interner<K, V> {
 impl<K: Id, V> Index<K> for Interner<K, V> {
     type Output = V;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, key: K) -> &V {
         &self.values[key.index()]
     }

@@ -5,6 +5,7 @@ mod diagnostic;
 pub mod graph;
 mod ids;
 mod interner;
+mod shared_vec;
 mod timing;
 mod wide_int;
 
@@ -13,6 +14,7 @@ pub use diagnostic::{Diagnostic, DiagnosticKind, Position, Result};
 pub use ids::{Id, IdVec};
 pub use interner::Interner;
 pub use rustc_hash::{FxHashMap as HashMap, FxHashSet as HashSet};
+pub use shared_vec::SharedVec;
 pub use smallvec::{SmallVec, smallvec};
 pub use timing::PassTimer;
 pub use wide_int::WideInt;

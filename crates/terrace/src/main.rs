@@ -5,6 +5,7 @@ mod command {
     pub mod arguments;
     pub mod check;
     pub mod files;
+    mod heap;
     pub mod interpret;
     pub mod link;
     pub mod mlir;
@@ -22,6 +23,11 @@ use std::process::ExitCode;
 use terrace::formats::{self, ReadOptions};
 use terrace::ir::{self, Function, Module};
 use terrace::{Artifact, Diagnostic, PassTimer, Result, opt};
+
+// The unwinder is linked in, since to load it as a library takes a twentieth of a small compile.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle,+whole-archive")]
+unsafe extern "C" {}
 
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator;

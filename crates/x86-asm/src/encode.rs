@@ -3,19 +3,30 @@
 use crate::machine::{RELAXABLE, RELAXABLE_WITH_REX};
 use crate::select::element_size;
 use crate::{Inst, Mem, Operand, Prefix, RegClass, Rounding};
-use terrace_mc::{Branch, Field, FieldUse, Modifier, Stream, Value};
+use terrace_mc::{Branch, Field, FieldUse, Modifier, Stream, Target, Value};
 use terrace_x86_row::{Role, Row, Scheme, flag};
 
-struct Buffer {
+#[derive(Default)]
+pub(crate) struct Buffer {
     bytes: [u8; 32],
     len: usize,
 }
 
 impl Buffer {
     #[inline]
-    fn push(&mut self, byte: u8) {
+    pub fn push(&mut self, byte: u8) {
+        self.push_if(true, byte);
+    }
+
+    #[inline]
+    pub fn push_if(&mut self, is_wanted: bool, byte: u8) {
         self.bytes[self.len % 32] = byte;
-        self.len += 1;
+        self.len += usize::from(is_wanted);
+    }
+
+    #[inline(always)]
+    pub fn finish(&self, stream: &mut Stream) {
+        stream.instruction(&self.bytes, self.len);
     }
 
     #[inline]
@@ -81,19 +92,25 @@ impl<'a> Fields<'a> {
     }
 }
 
+pub(crate) const SHORT_JUMP: u8 = 0xeb;
+
+#[inline]
+pub(crate) fn branch(short_opcode: u8, target: Target) -> Branch {
+    let (long_opcode, long_opcode_size) =
+        if short_opcode == SHORT_JUMP { ([0xe9, 0], 1) } else { ([0x0f, short_opcode + 0x10], 2) };
+    Branch { short_opcode, long_opcode, long_opcode_size, target }
+}
+
 #[inline]
 pub(crate) fn encode(stream: &mut Stream, inst: &Inst, row: &Row) {
     if let (Role::Relaxed, Operand::Branch(target)) = (row.roles[0], inst.operands[0]) {
-        const JUMP: u8 = 0xeb;
-        let (long_opcode, long_opcode_size) =
-            if row.opcode == JUMP { ([0xe9, 0], 1) } else { ([0x0f, row.opcode + 0x10], 2) };
         if inst.prefix != Prefix::None {
             stream.bytes(&[inst.prefix as u8]);
         }
-        return stream.branch(Branch { short_opcode: row.opcode, long_opcode, long_opcode_size, target });
+        return stream.branch(branch(row.opcode, target));
     }
     let fields = Fields::of(inst, row);
-    let mut out = Buffer { bytes: [0; 32], len: 0 };
+    let mut out = Buffer::default();
     push_prefixes(&mut out, inst, row, fields.memory);
     let mut has_rex = false;
     match row.scheme {
@@ -119,7 +136,7 @@ pub(crate) fn encode(stream: &mut Stream, inst: &Inst, row: &Row) {
     if fields.trailing != 0 {
         push_immediates(&mut out, stream, inst, row);
     }
-    stream.instruction(&out.bytes, out.len);
+    out.finish(stream);
 }
 
 /// The `fwait` that some x87 instructions start with is an instruction, so other prefixes follow it.
@@ -208,8 +225,8 @@ fn push_evex(out: &mut Buffer, inst: &Inst, row: &Row, fields: &Fields) {
 }
 
 /// Writes ModRM, SIB and the displacement. A displacement of one byte counts in units of `unit`.
-#[inline]
-fn push_address(out: &mut Buffer, mem: &Mem, reg: u8, unit: i32) {
+#[inline(always)]
+pub(crate) fn push_address(out: &mut Buffer, mem: &Mem, reg: u8, unit: i32) {
     const NEEDS_SIB: u8 = 4;
     const NO_BASE: u8 = 5;
     let reg = (reg & 7) << 3;

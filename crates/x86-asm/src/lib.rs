@@ -18,6 +18,7 @@ mod parse;
 mod print;
 mod register;
 mod select;
+mod shortcuts;
 mod table;
 
 pub use inst::{Cond, Evex, Inst, Mem, Operand, Prefix, Rounding};
@@ -25,6 +26,7 @@ pub use machine::MACHINE;
 pub use parse::{Syntax, assemble, assemble_module};
 pub use register::{Reg, RegClass};
 pub use select::{can_encode, memory_size, needs_alignment};
+pub use shortcuts::{Transfer, emit_jump, emit_transfer};
 pub use table::Mnemonic;
 
 use terrace_mc::{Error, Modifier, Result, Stream, Symbol};

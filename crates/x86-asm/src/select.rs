@@ -29,8 +29,13 @@ pub fn needs_alignment(inst: &Inst) -> bool {
 #[inline]
 pub(crate) fn row_for(inst: &Inst) -> Result<&'static Row, &'static str> {
     let shape = Shape::of(inst)?;
-    let mut rows = inst.mnemonic.rows().iter().filter(|row| shape.fits(inst, row));
-    let row = rows.next().ok_or("the instruction takes no such operands")?;
+    let mut rows = inst.mnemonic.rows();
+    let row = loop {
+        let row = rows.split_off_first().ok_or("the instruction takes no such operands")?;
+        if shape.fits(inst, row) {
+            break row;
+        }
+    };
     if shape.needs & HIGH_BYTE != 0 && (shape.needs & REX != 0 || row.has(flag::W)) {
         return Err("ah, bh, ch and dh cannot be used with a REX prefix");
     }
@@ -42,7 +47,11 @@ pub(crate) fn row_for(inst: &Inst) -> Result<&'static Row, &'static str> {
         && to.number < 8
         && from.number >= 8
     {
-        return Ok(rows.next().filter(|other| other.scheme == Scheme::Vex).unwrap_or(row));
+        return Ok(rows
+            .iter()
+            .find(|row| shape.fits(inst, row))
+            .filter(|other| other.scheme == Scheme::Vex)
+            .unwrap_or(row));
     }
     Ok(row)
 }
@@ -138,9 +147,9 @@ impl Shape {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn fits(&self, inst: &Inst, row: &Row) -> bool {
-        if (0..4).any(|index| self.kinds[index] & row.accepts[index] == 0) {
+        if (0..4).fold(false, |misses, index| misses | (self.kinds[index] & row.accepts[index] == 0)) {
             return false;
         }
         if row.scheme == Scheme::Evex {

@@ -123,6 +123,7 @@ impl Arguments {
 
 /// The register of each part of a result; `None` if they do not all fit. Past the ABI's two of each kind come those
 /// that LLVM adds, which its objects rely on for the results of Rust functions.
+#[inline]
 pub fn result_registers(parts: &[Type]) -> Option<SmallVec<[Reg; 4]>> {
     let (mut general, mut vectors, mut x87) = ([RAX, RDX, RCX].into_iter(), 0..4, 0..2);
     let place = |&ty: &Type| match ty {
@@ -130,5 +131,7 @@ pub fn result_registers(parts: &[Type]) -> Option<SmallVec<[Reg; 4]>> {
         Type::X86_FP80 => x87.next().map(st),
         _ => vectors.next().filter(|&number| number < 2 || ty.is_vector()).map(xmm),
     };
-    parts.iter().map(place).collect()
+    let (mut regs, mut place) = (SmallVec::new(), place);
+    parts.iter().try_for_each(|ty| place(ty).map(|reg| regs.push(reg)))?;
+    Some(regs)
 }

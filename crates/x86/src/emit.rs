@@ -212,7 +212,9 @@ impl Emitter<'_, '_, '_> {
             let [taken, other] = sides.map(|side| self.label(side.0));
             self.locate(inst);
             match condition.alternatives() {
-                Some(tests) => tests.iter().try_for_each(|&test| self.put(Inst::unary(M::jcc(test), taken)))?,
+                Some(tests) => {
+                    tests.iter().try_for_each(|&test| asm::emit_jump(&mut self.out.stream, Some(test), taken))?
+                }
                 None => [(Cond::Ne, other), (Cond::Np, taken)]
                     .into_iter()
                     .try_for_each(|(test, to)| self.put(Inst::unary(M::jcc(test), to)))?,
@@ -226,7 +228,8 @@ impl Emitter<'_, '_, '_> {
         if data.exit == Exit::Jump && self.job.machine.blocks.get(block).is_some() {
             self.locate(self.job.machine.terminator(block));
         }
-        self.put(Inst::unary(M::JMP, self.label(target)))
+        let target = self.label(target);
+        Ok(asm::emit_jump(&mut self.out.stream, None, target)?)
     }
 
     #[inline]
@@ -237,6 +240,9 @@ impl Emitter<'_, '_, '_> {
         if data.opcode >= pseudo::FIRST {
             self.emit_pseudo(inst, data)?;
             self.flags = flags::Known::Nothing;
+            return Ok(());
+        }
+        if data.opcode == M::MOV.0 && self.try_transfer(self.job.machine.operands_of(inst))? {
             return Ok(());
         }
         let mut converted = self.convert(M(data.opcode), inst).with_prefix(prefix_of(data.variant));

@@ -59,7 +59,7 @@ pub fn is_general(ty: Type) -> bool {
 }
 
 /// The bytes of a legal value in memory.
-#[inline]
+#[inline(always)]
 pub fn size_of(module: &Module, ty: Type) -> u8 {
     if ty.is_int() {
         ty.width().div_ceil(8) as u8
@@ -72,7 +72,7 @@ pub fn size_of(module: &Module, ty: Type) -> u8 {
 
 /// A register for a value of a legal type. An integer narrower than 32 bits has unspecified bits above its own byte or
 /// bytes, and an `i1` is a byte that is 0 or 1.
-#[inline]
+#[inline(always)]
 pub fn register_for(module: &Module, ty: Type) -> VirtualReg {
     let allowed = if is_general(ty) {
         GENERAL
@@ -81,5 +81,8 @@ pub fn register_for(module: &Module, ty: Type) -> VirtualReg {
     } else {
         VECTOR
     };
-    VirtualReg { memory_only: ty == Type::X86_FP80, ..VirtualReg::new(allowed, size_of(module, ty).next_power_of_two().max(4)) }
+    VirtualReg {
+        memory_only: ty == Type::X86_FP80,
+        ..VirtualReg::new(allowed, size_of(module, ty).next_power_of_two().max(4))
+    }
 }

@@ -127,7 +127,8 @@ pub fn select<'a>(
     if setup.optimize && setup.features.contains(Features::AVX512) {
         upper_registers::allow(&mut machine, &tables);
     }
-    machine.is_for_one_pass = !setup.optimize && tables.asm_calls.is_empty() && !machine.regs.raw.iter().any(|reg| reg.memory_only);
+    machine.is_for_one_pass =
+        !setup.optimize && tables.asm_calls.is_empty() && !machine.regs.raw.iter().any(|reg| reg.memory_only);
     if tables.frame.has_pointer {
         machine.regs.raw.iter_mut().for_each(|reg| reg.allowed = reg.allowed - RBP.into());
     }
@@ -204,13 +205,17 @@ impl Selector<'_, '_, '_> {
     }
 
     /// The register that `inst` writes, or the first of several.
-    #[inline]
+    #[inline(always)]
     fn result(&mut self, inst: Inst) -> Reg {
-        if self.regs[inst] == Reg::NONE {
-            let (module, ty) = (self.module, self.function.ty(inst));
-            let fields = if ty.is_struct() { &module.struct_type(ty).fields } else { &[ty][..] };
-            self.regs[inst] = terrace_support::Id::new(self.machine.regs.len());
-            fields.iter().for_each(|&field| _ = self.fresh(field));
+        self.regs[inst].some().unwrap_or_else(|| self.new_result(inst))
+    }
+
+    fn new_result(&mut self, inst: Inst) -> Reg {
+        let (module, ty) = (self.module, self.function.ty(inst));
+        self.regs[inst] = terrace_support::Id::new(self.machine.regs.len());
+        match ty.is_struct() {
+            true => module.struct_type(ty).fields.iter().for_each(|&field| _ = self.fresh(field)),
+            false => _ = self.fresh(ty),
         }
         self.regs[inst]
     }

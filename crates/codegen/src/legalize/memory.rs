@@ -45,6 +45,24 @@ impl Legalizer<'_> {
         self.b.ptr_add(Flags::empty(), pointer, module.int(index_type, bytes))
     }
 
+    /// Most are a field's address, and need no new instruction.
+    pub(super) fn offset_in_place(&mut self, gep: Inst, op: Op) -> Option<Action> {
+        let (module, function) = (self.module, &mut *self.b.function);
+        let base = Some(function.operand(gep, 0)).filter(|base| op.ty == Type::PTR && !base.is_constant())?;
+        let add =
+            |bytes: i64, step| if let GepStep::Bytes(offset) = step { Some(bytes.wrapping_add(offset)) } else { None };
+        let bytes = module.gep_steps(op.extra_type(), function.operands(gep).skip(1)).try_fold(0, add)?;
+        if bytes == 0 {
+            return Some(Action::Replace(base));
+        }
+        function.rewrite(
+            gep,
+            Op::new(Opcode::PtrAdd, op.ty),
+            &[base, module.int(module.layout.index_int(op.ty), bytes)],
+        );
+        Some(Action::Keep)
+    }
+
     /// A byte offset on a vector of pointers, as an addition of integers.
     pub(super) fn add_to_pointers(&mut self, inst: Inst, op: Op) -> Value {
         let [base, offset] = self.operands(inst).map(|value| self.spread_like(op.ty, value));

@@ -1,7 +1,7 @@
 //! The parts of a call, an invoke, a `callbr` or an intrinsic.
 
 use super::Function;
-use crate::{Attr, AttrListId, AttrPlace, AttrSet, GlobalId, Inst, Module, Opcode, Value};
+use crate::{Attr, AttrList, AttrListId, AttrPlace, AttrSet, GlobalId, Inst, Module, Opcode, Value};
 use std::ops::Range;
 
 impl Function {
@@ -38,13 +38,23 @@ impl Function {
         self.op(call).call_info().map_or(AttrListId::EMPTY, |info| module.call_info(info).attrs)
     }
 
-    /// The call's own set at `place`, and its callee's if it calls a function of its own type directly.
-    pub fn call_attr_sets<'a>(&self, module: &'a Module, call: Inst, place: AttrPlace) -> [&'a AttrSet; 2] {
-        let info = self.op(call).call_info().map(|info| module.call_info(info));
+    /// The call's own list, and its callee's if it calls a function of its own type directly.
+    #[inline]
+    pub fn call_attr_lists<'a>(&self, module: &'a Module, call: Inst) -> [&'a AttrList; 2] {
+        let Some(info) = self.op(call).call_info().map(|info| module.call_info(info)) else {
+            return [module.attr_list(AttrListId::EMPTY); 2];
+        };
         let callee = self.direct_callee(call).map(|callee| module.global(callee));
-        let callee = callee.filter(|callee| Some(callee.value_type) == info.map(|info| info.function_type));
-        [info.map(|info| info.attrs), callee.map(|callee| callee.attrs)]
-            .map(|list| module.attrs(list.unwrap_or(AttrListId::EMPTY), place))
+        let own = callee
+            .filter(|callee| callee.value_type == info.function_type)
+            .map_or(AttrListId::EMPTY, |callee| callee.attrs);
+        [module.attr_list(info.attrs), module.attr_list(own)]
+    }
+
+    /// The sets of those two at `place`.
+    pub fn call_attr_sets<'a>(&self, module: &'a Module, call: Inst, place: AttrPlace) -> [&'a AttrSet; 2] {
+        let [own, callee] = self.call_attr_lists(module, call);
+        [module.attr_set(own.get(place)), module.attr_set(callee.get(place))]
     }
 
     /// Whether the call or its direct callee has the attribute.

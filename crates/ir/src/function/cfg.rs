@@ -45,6 +45,21 @@ impl Function {
         order
     }
 
+    /// The reachable blocks, each after those that dominate it. Front ends mostly write them so, which is quick to see.
+    pub fn dominators_first(&self) -> Vec<Block> {
+        let (mut order, mut is_reached) =
+            (Vec::with_capacity(self.block_capacity()), vec![false; self.block_capacity()]);
+        is_reached[0] = true;
+        for block in self.blocks() {
+            if !is_reached[block.0 as usize] {
+                return self.reverse_postorder();
+            }
+            order.push(block);
+            self.successors(block).for_each(|next| is_reached[next.0 as usize] = true);
+        }
+        order
+    }
+
     /// Puts a new block on all the edges from `from` to `to`, which must not be a pad or the target of an indirect jump.
     pub fn split_edge(&mut self, from: Block, to: Block) -> Block {
         let (middle, terminator) = (self.add_block(), self.terminator(from));

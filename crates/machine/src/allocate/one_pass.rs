@@ -33,7 +33,11 @@ struct Walk<'a, R> {
     unanswered: usize,
 }
 
-pub(super) fn allocate(function: &mut MachineFunction, rules: &impl Rules, make_probes: MakeProbes) -> (Code, Vec<Probe>) {
+pub(super) fn allocate(
+    function: &mut MachineFunction,
+    rules: &impl Rules,
+    make_probes: MakeProbes,
+) -> (Code, Vec<Probe>) {
     // A value is sure to be somewhere only just after it is written, and a phi while it is still to be read.
     let last_writes = std::cell::LazyCell::new(|| function.last_writes());
     let mut probes = make_probes(&|reg, inst| Some(last_writes[reg].some().map_or(inst, |write| MInst(write.0 + 1))));
@@ -206,8 +210,7 @@ impl<R: Rules> Walk<'_, R> {
             to
         } else if self.values[to].reg != Reg::NONE || self.values[to].is_loaded {
             let reg = self.assign(to, self.named, real_source.unwrap_or_default());
-            let store = self.store_after_write(to, reg);
-            self.steps.extend(store);
+            self.store_after_write(to, reg).into_iter().for_each(|store| self.steps.push(store));
             self.release(to);
             reg
         } else {
@@ -232,6 +235,9 @@ impl<R: Rules> Walk<'_, R> {
     #[inline]
     fn instruction(&mut self, inst: MInst) {
         let range = self.function.insts[inst].operand_range();
+        if self.try_simple(range.clone()) {
+            return self.steps.push(Step::Inst(inst));
+        }
         let [mut read, mut written, mut early, mut pinned] = [RegSet::EMPTY; 4];
         let mut writes_value = false;
         for operand in &self.function.operands[range.clone()] {
@@ -252,7 +258,7 @@ impl<R: Rules> Walk<'_, R> {
         self.evict(read | written);
         self.used |= written;
         pinned = pinned - (read | written);
-        let (mut stores, mut ended) = (SmallVec::<[Step; 2]>::new(), SmallVec::<[Reg; 2]>::new());
+        let (mut stores, mut ended) = (SmallVec::<[Step; 2]>::new(), RegSet::EMPTY);
         for position in range.clone().filter(|_| writes_value) {
             if let Operand::Reg { reg: value, role, size } = self.function.operands[position]
                 && role.writes()
@@ -261,15 +267,13 @@ impl<R: Rules> Walk<'_, R> {
                 let reg = self.assign(value, self.named | read | written | pinned, Reg::NONE);
                 self.function.operands[position] = Operand::Reg { reg, role, size };
                 pinned |= reg.into();
-                stores.extend(self.store_after_write(value, reg));
+                self.store_after_write(value, reg).into_iter().for_each(|store| stores.push(store));
                 early |= if role == Role::EarlyDef { reg.into() } else { RegSet::EMPTY };
-                ended.extend((role != Role::Tied).then_some(value));
+                ended |= if role == Role::Tied { RegSet::EMPTY } else { reg.into() };
             }
         }
-        for value in ended {
-            pinned = pinned - self.values[value].reg.into();
-            self.release(value);
-        }
+        ended.iter().for_each(|reg| self.release(self.holders[reg.0 as usize]));
+        pinned = pinned - ended;
         self.named = (self.named - written) | read;
         for position in range {
             if let Operand::Reg { reg: value, role, size } = self.function.operands[position]
@@ -280,8 +284,35 @@ impl<R: Rules> Walk<'_, R> {
                 pinned |= reg.into();
             }
         }
-        self.steps.extend(stores);
+        stores.iter().for_each(|&store| self.steps.push(store));
         self.steps.push(Step::Inst(inst));
+    }
+
+    /// Takes the commonest instructions, which move one value between a register and a slot or an address.
+    #[inline(always)]
+    fn try_simple(&mut self, range: Range<usize>) -> bool {
+        let (position, base) = match self.function.operands[range.clone()] {
+            [Operand::Reg { role: Role::Def, .. }, Operand::Memory { .. }, base] => (range.start, base),
+            [Operand::Memory { .. }, base @ Operand::Slot(_), Operand::Reg { role: Role::Use, .. }] => {
+                (range.start + 2, base)
+            }
+            _ => return false,
+        };
+        let Operand::Reg { reg: value, role, size } = self.function.operands[position] else { return false };
+        if value.is_real() || self.values[value].is_loaded || matches!(base, Operand::Reg { reg, .. } if reg.is_real())
+        {
+            return false;
+        }
+        let reg = self.assign(value, self.named, Reg::NONE);
+        self.function.operands[position] = Operand::Reg { reg, role, size };
+        if role == Role::Def {
+            self.release(value);
+        }
+        if let Operand::Reg { reg: address, role, size } = base {
+            self.function.operands[position + 2] =
+                Operand::Reg { reg: self.assign(address, self.named, Reg::NONE), role, size };
+        }
+        true
     }
 
     /// Adds an edge's moves from slot to slot, in forward order. `named` are the registers that must survive them.
@@ -300,7 +331,8 @@ impl<R: Rules> Walk<'_, R> {
             transfers.push((from, read, Place::Reg(scratch), self.home(to), size));
         }
         // One phi may take another's old value. Then all such values are first set aside.
-        let targets: terrace_support::HashSet<Place> = transfers.iter().skip(usize::from(transfers.len() == 1)).map(|each| each.3).collect();
+        let targets: terrace_support::HashSet<Place> =
+            transfers.iter().skip(usize::from(transfers.len() == 1)).map(|each| each.3).collect();
         for (from, read, scratch, ..) in transfers.iter_mut().filter(|each| targets.contains(&each.0)) {
             let spare = Place::Slot(self.function.add_spill_slot(*read));
             self.add_move(std::mem::replace(from, spare), *scratch, *read);

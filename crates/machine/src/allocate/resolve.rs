@@ -388,7 +388,8 @@ impl Code {
     /// Puts a block with these steps on an edge.
     pub(super) fn split_edge(&mut self, function: &MachineFunction, edge: EdgeId, steps: Range<u32>) {
         let Edge { from, to, frequency, .. } = function.edges[edge];
-        let middle = self.blocks.push(CodeBlock::new(steps, Exit::Jump, [(to, frequency)].into_iter().collect(), frequency));
+        let middle =
+            self.blocks.push(CodeBlock::new(steps, Exit::Jump, [(to, frequency)].into_iter().collect(), frequency));
         self.blocks[from].successors[(edge.0 - function.blocks[from].edges.start) as usize].0 = middle;
     }
 }
@@ -399,13 +400,17 @@ impl CodeBlock {
         let terminator = function.terminator(block);
         let data = function.insts[terminator];
         let exit = match (data.opcode, function.operands_of(terminator)) {
-            (opcodes::BRANCH, &[Operand::Imm(condition)]) => Exit::Branch { condition: condition as u8, inst: terminator },
+            (opcodes::BRANCH, &[Operand::Imm(condition)]) => {
+                Exit::Branch { condition: condition as u8, inst: terminator }
+            }
             (opcodes::JUMP, _) => Exit::Jump,
             _ if data.traits.contains(Traits::FALLS_THROUGH) => Exit::Jump,
             _ => Exit::Done,
         };
         let mut successors = SmallVec::new();
-        function.edges_from(block).for_each(|edge| successors.push((function.edges[edge].to, function.edges[edge].frequency)));
+        function
+            .edges_from(block)
+            .for_each(|edge| successors.push((function.edges[edge].to, function.edges[edge].frequency)));
         Self::new(steps, exit, successors, function.blocks[block].frequency)
     }
 

@@ -247,11 +247,11 @@ impl<'a> BinarySink<'a> {
         self.chunks[self.current].bytes.extend_from_slice(bytes);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn instruction<const N: usize>(&mut self, buffer: &[u8; N], size: usize) {
         let bytes = &mut self.chunks[self.current].bytes;
         let end = bytes.len() + size;
-        if bytes.capacity() == 0 {
+        if bytes.capacity() < end + N {
             bytes.reserve(512);
         }
         bytes.extend_from_slice(buffer);

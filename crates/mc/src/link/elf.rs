@@ -1,119 +1,79 @@
 //! Writes a resolved image as a 64-bit little-endian ELF relocatable object.
+//!
+//! One table holds the names of sections and symbols, so `.rela.text.f`, `.text.f` and `f` are one string. In C++ that
+//! is most of the file.
 
 use super::{Definition, Image, OutputId, OutputSection, RelocationBase, SymbolState};
 use crate::{Attribute, Error, Result, SectionFlags, SectionKind, Symbol};
-use object::write::StringId;
-use object::write::elf::{FileHeader, Rel, SectionHeader, SectionIndex, Sym, SymbolIndex, Writer};
-use object::{Endianness, elf};
-use terrace_support::{HashMap, IdVec};
+use object::{I64, LittleEndian as LE, Pod, U16, U32, U64, bytes_of, bytes_of_slice, elf};
+use terrace_support::{IdVec, SmallVec};
+
+type Header = elf::SectionHeader64<LE>;
+
+/// The numbers of the sections that every file has.
+const NAMES: u32 = 1;
+const SYMBOLS: u32 = 2;
+const RELOCATIONS_PREFIX: &[u8] = b".rela";
 
 struct Group {
     signature: Symbol,
-    members: Vec<SectionIndex>,
-    index: SectionIndex,
-    offset: usize,
+    members: SmallVec<[u32; 6]>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct SectionSlot {
-    index: SectionIndex,
-    name: Option<StringId>,
-    offset: usize,
-    relocations_name: Option<StringId>,
-    relocations_offset: usize,
-    symbol: SymbolIndex,
+    index: u32,
+    name: u32,
+    symbol: u32,
 }
 
-#[derive(Default)]
-struct SymbolTable {
-    entries: Vec<Sym>,
-    local_count: u32,
-    index_of: IdVec<Symbol, SymbolIndex>,
+/// Zero stands for none.
+#[derive(Clone, Copy, Default)]
+struct SymbolSlot {
+    index: u32,
+    name: u32,
+    /// The section of the group that it is the signature of.
+    group: u32,
+}
+
+struct Writer<'a> {
+    image: &'a Image<'a>,
+    names: Vec<u8>,
+    groups: Vec<Group>,
+    sections: IdVec<OutputId, SectionSlot>,
+    symbols: IdVec<Symbol, SymbolSlot>,
+    entries: Vec<elf::Sym64<LE>>,
+    /// The section of each entry, for those whose number does not fit there.
+    wide_sections: Vec<U32<LE>>,
     first_unnamed: u32,
 }
 
+/// A symbol's entry, apart from its name.
+#[derive(Clone, Copy, Default)]
+struct Entry {
+    info: u8,
+    other: u8,
+    section: Option<u32>,
+    /// What stands in the place of a section.
+    special: u16,
+    value: u64,
+    size: u64,
+}
+
 pub(super) fn write(image: &Image) -> Result<Vec<u8>> {
-    let failed = |error: object::write::Error| Error(format!("cannot write the object file: {error}"));
-    let relocation_names: Vec<_> = (image.sections.raw.iter())
-        .map(|section| (!section.relocations.is_empty()).then(|| [b".rela", &*section.description.name].concat()))
-        .collect();
-    let mut file = Vec::new();
-    let mut writer = Writer::new(Endianness::Little, true, &mut file);
-
-    writer.reserve_file_header();
-    let (mut groups, mut slots) = reserve_sections(image, &relocation_names, &mut writer)?;
-    let group_name = (!groups.is_empty()).then(|| writer.add_section_name(b".group"));
-    let symbols = reserve_symbols(image, &groups, &mut slots, &mut writer)?;
-    let symbol_table = writer.reserve_symtab_section_index();
-    writer.reserve_symtab();
-    if writer.symtab_shndx_needed() {
-        writer.reserve_symtab_shndx_section_index();
-    }
-    writer.reserve_symtab_shndx();
-    writer.reserve_strtab_section_index();
-    writer.reserve_strtab();
-    for group in &mut groups {
-        group.offset = writer.reserve_comdat(group.members.len());
-    }
-    for (id, section) in image.sections.iter() {
-        slots[id].offset = writer.reserve(file_size(section), file_alignment(section));
-        if !section.relocations.is_empty() {
-            slots[id].relocations_offset = writer.reserve_relocations(section.relocations.len(), true);
-        }
-    }
-    writer.reserve_shstrtab_section_index();
-    writer.reserve_shstrtab();
-    writer.reserve_section_headers();
-
-    // GNU ld honours indirect functions and retained sections only in files that claim the GNU ABI.
-    let gnu = symbols.entries.iter().any(|symbol| symbol.st_info & 0xf == elf::STT_GNU_IFUNC)
-        || image.sections.raw.iter().any(|section| section.flags.contains(SectionFlags::RETAIN));
-    let os_abi = if gnu { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE };
-    let e_machine = image.context.machine.elf_machine;
-    let header = FileHeader { os_abi, abi_version: 0, e_type: elf::ET_REL, e_machine, e_entry: 0, e_flags: 0 };
-    writer.write_file_header(&header).map_err(failed)?;
-    writer.write_null_symbol();
-    symbols.entries.iter().for_each(|symbol| writer.write_symbol(symbol));
-    writer.write_symtab_shndx();
-    writer.write_strtab();
-    for group in &groups {
-        writer.write_comdat_header();
-        group.members.iter().for_each(|&member| writer.write_comdat_entry(member));
-    }
-    for (id, section) in image.sections.iter() {
-        writer.pad_until(slots[id].offset);
-        writer.write(&section.bytes);
-        writer.pad_until(slots[id].offset + file_size(section));
-        if !section.relocations.is_empty() {
-            writer.write_align_relocation();
-        }
-        for relocation in &section.relocations {
-            let r_sym = match relocation.base {
-                RelocationBase::Symbol(symbol) => symbols.index_of[symbol].0,
-                RelocationBase::Section(section) => slots[section].symbol.0,
-                RelocationBase::Unnamed(index) => symbols.first_unnamed + index,
-                RelocationBase::None => 0,
-            };
-            let entry =
-                Rel { r_offset: relocation.offset, r_sym, r_type: relocation.kind, r_addend: relocation.addend };
-            writer.write_relocation(true, &entry);
-        }
-    }
-    writer.write_shstrtab();
-
-    writer.write_null_section_header();
-    for (group, name) in groups.iter().zip(group_name.into_iter().cycle()) {
-        let signature = symbols.index_of[group.signature];
-        writer.write_comdat_section_header(name, symbol_table, signature, group.offset, group.members.len());
-    }
-    for id in image.sections.ids() {
-        write_section_headers(image, id, &slots, symbol_table, &mut writer)?;
-    }
-    writer.write_symtab_section_header(symbols.local_count);
-    writer.write_symtab_shndx_section_header();
-    writer.write_strtab_section_header();
-    writer.write_shstrtab_section_header();
-    Ok(file)
+    let mut writer = Writer {
+        image,
+        names: vec![0],
+        groups: Vec::new(),
+        sections: IdVec::with_capacity(image.sections.len()),
+        symbols: IdVec::filled(SymbolSlot::default(), image.context.symbols.count()),
+        entries: Vec::with_capacity(image.symbol_order.len() + image.sections.len() + 2),
+        wide_sections: Vec::new(),
+        first_unnamed: 0,
+    };
+    let section_count = writer.number_sections()?;
+    let local_count = writer.list_symbols()?;
+    writer.write(section_count, local_count)
 }
 
 fn file_size(section: &OutputSection) -> usize {
@@ -125,111 +85,276 @@ fn file_alignment(section: &OutputSection) -> usize {
     section.alignment.min(64) as usize
 }
 
-fn checked_name(name: &[u8]) -> Result<&[u8]> {
-    if name.contains(&0) {
-        return Err(Error(format!("the name `{}` holds a zero byte, which ELF does not allow", name.escape_ascii())));
+fn header(name: u32, kind: u32, flags: u32, [link, info]: [u32; 2], alignment: u64, entry_size: usize) -> Header {
+    Header {
+        sh_name: U32::new(LE, name),
+        sh_type: U32::new(LE, kind),
+        sh_flags: U64::new(LE, flags.into()),
+        sh_addr: U64::default(),
+        sh_offset: U64::default(),
+        sh_size: U64::default(),
+        sh_link: U32::new(LE, link),
+        sh_info: U32::new(LE, info),
+        sh_addralign: U64::new(LE, alignment),
+        sh_entsize: U64::new(LE, entry_size as u64),
     }
-    Ok(name)
 }
 
-/// Numbers the sections. A group's header must come before those of its members.
-fn reserve_sections<'a>(
-    image: &Image<'a>,
-    relocation_names: &'a [Option<Vec<u8>>],
-    writer: &mut Writer<'a>,
-) -> Result<(Vec<Group>, IdVec<OutputId, SectionSlot>)> {
-    writer.reserve_null_section_index();
-    let mut groups = Vec::new();
-    let mut group_of_signature = HashMap::default();
-    for signature in image.sections.raw.iter().filter_map(|section| section.description.group) {
-        group_of_signature.entry(signature).or_insert_with(|| {
-            groups.push(Group { signature, members: Vec::new(), index: writer.reserve_section_index(), offset: 0 });
-            groups.len() - 1
-        });
+/// The file so far, and the headers of the sections in it.
+struct File {
+    bytes: Vec<u8>,
+    headers: Vec<Header>,
+}
+
+impl File {
+    fn add<T: Pod>(&mut self, mut header: Header, alignment: usize, contents: &[T]) -> &mut Header {
+        self.bytes.resize(self.bytes.len().next_multiple_of(alignment), 0);
+        header.sh_offset.set(LE, self.bytes.len() as u64);
+        header.sh_size.set(LE, size_of_val(contents) as u64);
+        self.bytes.extend_from_slice(bytes_of_slice(contents));
+        self.headers.push_mut(header)
     }
-    let mut slots = IdVec::with_capacity(image.sections.len());
-    for (section, relocations_name) in image.sections.raw.iter().zip(relocation_names) {
-        let index = writer.reserve_section_index();
-        let relocations_index = relocations_name.as_ref().map(|_| writer.reserve_section_index());
-        if let Some(signature) = section.description.group {
-            groups[group_of_signature[&signature]].members.extend([index].into_iter().chain(relocations_index));
+}
+
+impl Writer<'_> {
+    fn add_name(&mut self, name: &[u8]) -> Result<u32> {
+        if name.iter().fold(false, |found, &byte| found | (byte == 0)) {
+            return Err(Error(format!(
+                "the name `{}` holds a zero byte, which ELF does not allow",
+                name.escape_ascii()
+            )));
         }
-        let name = Some(writer.add_section_name(checked_name(&section.description.name)?));
-        let relocations_name = relocations_name.as_ref().map(|name| writer.add_section_name(name));
-        slots.push(SectionSlot { index, name, relocations_name, ..SectionSlot::default() });
+        let start = self.names.len();
+        self.names.extend_from_slice(name);
+        self.names.push(0);
+        u32::try_from(self.names.len())
+            .map(|_| start as u32)
+            .map_err(|_| Error("the names take more than 4 GiB".into()))
     }
-    Ok((groups, slots))
-}
 
-/// Lists the symbols, the local ones first.
-fn reserve_symbols<'a>(
-    image: &Image<'a>,
-    groups: &[Group],
-    slots: &mut IdVec<OutputId, SectionSlot>,
-    writer: &mut Writer<'a>,
-) -> Result<SymbolTable> {
-    let context = image.context;
-    let mut table = SymbolTable::default();
-    let mut add = |name: &'a [u8], entry: Sym| {
-        let name = (!checked_name(name)?.is_empty()).then(|| writer.add_string(name));
-        let index = writer.reserve_symbol_index(entry.section);
-        table.entries.push(Sym { name, ..entry });
-        Ok(index)
-    };
-    let local = |kind: u8, section, st_value| {
-        let st_shndx = if kind == elf::STT_FILE { elf::SHN_ABS } else { 0 };
-        Sym { name: None, section, st_info: kind, st_other: 0, st_shndx, st_value, st_size: 0 }
-    };
-    let mut local_count = 1;
-    for &name in &image.source_files {
-        local_count = add(context.name(name), local(elf::STT_FILE, None, 0))?.0 + 1;
-    }
-    for (id, _) in image.sections.iter().filter(|(_, section)| section.needs_symbol) {
-        slots[id].symbol = add(b"", local(elf::STT_SECTION, Some(slots[id].index), 0))?;
-        local_count += 1;
-    }
-    table.first_unnamed = local_count;
-    for &(section, offset) in &image.unnamed_symbols {
-        let is_thread_local = image.sections[section].flags.contains(SectionFlags::TLS);
-        add(
-            b".L",
-            local(if is_thread_local { elf::STT_TLS } else { elf::STT_NOTYPE }, Some(slots[section].index), offset),
-        )?;
-        local_count += 1;
-    }
-    let group_of: HashMap<_, _> = groups.iter().map(|group| (group.signature, group.index)).collect();
-    let mut globals = Vec::new();
-    for &symbol in &image.symbol_order {
-        let state = &image.symbols[symbol];
-        let wanted = match state.definition {
-            Definition::Undefined => state.needed,
-            Definition::Expr(_) => false,
-            _ => state.needed || !state.is_local() || !context.is_private(symbol) || group_of.contains_key(&symbol),
-        };
-        let entry = match (wanted, group_of.get(&symbol)) {
-            (true, _) if !state.is_local() => {
-                globals.push(symbol);
-                continue;
+    /// A group's header must come before those of its members. Returns how many sections there are.
+    fn number_sections(&mut self) -> Result<u32> {
+        let (image, first_group) = (self.image, SYMBOLS + 1);
+        for signature in image.sections.raw.iter().filter_map(|section| section.description.group) {
+            if self.symbols[signature].group == 0 {
+                self.symbols[signature].group = first_group + self.groups.len() as u32;
+                self.groups.push(Group { signature, members: [elf::GRP_COMDAT].into_iter().collect() });
             }
-            (true, _) => describe(image, state, slots),
-            (false, Some(&group)) => local(elf::STT_NOTYPE, Some(group), 0),
-            (false, None) => continue,
+        }
+        let mut index = first_group + self.groups.len() as u32;
+        for section in &image.sections.raw {
+            let (text, has_relocations) = (&section.description.name, !section.relocations.is_empty());
+            self.names.extend_from_slice(if has_relocations { RELOCATIONS_PREFIX } else { &[] });
+            let (name, end) = (self.add_name(text)?, index + 1 + u32::from(has_relocations));
+            self.sections.push(SectionSlot { index, name, symbol: 0 });
+            if let Some(signature) = section.description.group {
+                let slot = &mut self.symbols[signature];
+                self.groups[(slot.group - first_group) as usize].members.extend(index..end);
+                if let Some(prefix) = text.strip_suffix(image.context.name(signature)) {
+                    slot.name = name + prefix.len() as u32;
+                }
+            }
+            index = end;
+        }
+        Ok(index)
+    }
+
+    fn add_entry(&mut self, name: u32, entry: Entry) -> u32 {
+        let wide = entry.section.filter(|&section| section >= elf::SHN_LORESERVE.into());
+        if let Some(section) = wide {
+            self.wide_sections.resize(self.entries.len(), U32::default());
+            self.wide_sections.push(U32::new(LE, section));
+        }
+        let section = if wide.is_some() {
+            elf::SHN_XINDEX
+        } else {
+            entry.section.map_or(entry.special, |section| section as u16)
         };
-        *table.index_of.entry(symbol) = add(context.name(symbol), entry)?;
-        local_count += 1;
+        self.entries.push(elf::Sym64 {
+            st_name: U32::new(LE, name),
+            st_info: entry.info,
+            st_other: entry.other,
+            st_shndx: U16::new(LE, section),
+            st_value: U64::new(LE, entry.value),
+            st_size: U64::new(LE, entry.size),
+        });
+        self.entries.len() as u32 - 1
     }
-    for symbol in globals {
-        *table.index_of.entry(symbol) = add(context.name(symbol), describe(image, &image.symbols[symbol], slots))?;
+
+    fn add_symbol(&mut self, symbol: Symbol, entry: Entry) -> Result<()> {
+        let name = match self.symbols[symbol].name {
+            0 => self.add_name(self.image.context.name(symbol))?,
+            known => known,
+        };
+        self.symbols[symbol].index = self.add_entry(name, entry);
+        Ok(())
     }
-    table.local_count = local_count;
-    if table.entries.is_empty() {
-        writer.reserve_null_symbol_index();
+
+    /// The local ones come first. Returns how many those are.
+    fn list_symbols(&mut self) -> Result<u32> {
+        let (image, none) = (self.image, Entry::default());
+        self.add_entry(0, none);
+        for &file in &image.source_files {
+            let name = self.add_name(image.context.name(file))?;
+            self.add_entry(name, Entry { info: elf::STT_FILE, special: elf::SHN_ABS, ..none });
+        }
+        for (id, _) in image.sections.iter().filter(|(_, section)| section.needs_symbol) {
+            self.sections[id].symbol =
+                self.add_entry(0, Entry { info: elf::STT_SECTION, section: Some(self.sections[id].index), ..none });
+        }
+        let unnamed = self.add_name(b".L")?;
+        self.first_unnamed = self.entries.len() as u32;
+        for &(section, value) in &image.unnamed_symbols {
+            let info =
+                if image.sections[section].flags.contains(SectionFlags::TLS) { elf::STT_TLS } else { elf::STT_NOTYPE };
+            self.add_entry(unnamed, Entry { info, section: Some(self.sections[section].index), value, ..none });
+        }
+        let mut globals = Vec::new();
+        for &symbol in &image.symbol_order {
+            let (state, group) = (&image.symbols[symbol], self.symbols[symbol].group);
+            let wanted = match state.definition {
+                Definition::Undefined => state.needed,
+                Definition::Expr(_) => false,
+                _ => state.needed || !state.is_local() || group != 0 || !image.context.is_private(symbol),
+            };
+            match wanted {
+                true if state.is_local() => self.add_symbol(symbol, describe(image, state, &self.sections))?,
+                true => globals.push(symbol),
+                false if group != 0 => self.add_symbol(symbol, Entry { section: Some(group), ..none })?,
+                false => {}
+            }
+        }
+        let local_count = self.entries.len() as u32;
+        globals
+            .into_iter()
+            .try_for_each(|symbol| self.add_symbol(symbol, describe(image, &image.symbols[symbol], &self.sections)))?;
+        Ok(local_count)
     }
-    Ok(table)
+
+    fn write(mut self, section_count: u32, local_count: u32) -> Result<Vec<u8>> {
+        let mut names = [0; 4];
+        for (name, text) in names.iter_mut().zip([".strtab", ".symtab", ".group", ".symtab_shndx"]) {
+            *name = self.add_name(text.as_bytes())?;
+        }
+        let room = |section| {
+            file_size(section) + file_alignment(section) + size_of::<elf::Rela64<LE>>() * section.relocations.len()
+        };
+        let tables =
+            self.names.len() + 32 * self.entries.len() + (16 + size_of::<Header>()) * (section_count as usize + 4);
+        let bytes = Vec::with_capacity(tables + self.image.sections.raw.iter().map(room).sum::<usize>());
+        let mut file = File { bytes, headers: Vec::with_capacity(section_count as usize + 1) };
+        file.bytes.resize(size_of::<elf::FileHeader64<LE>>(), 0);
+        file.headers.push(header(0, elf::SHT_NULL, 0, [0, 0], 0, 0));
+        file.add(header(names[0], elf::SHT_STRTAB, 0, [0, 0], 1, 0), 1, &self.names);
+        file.add(
+            header(names[1], elf::SHT_SYMTAB, 0, [NAMES, local_count], 8, size_of::<elf::Sym64<LE>>()),
+            8,
+            &self.entries,
+        );
+        for Group { signature, members } in &self.groups {
+            let words: SmallVec<[_; 6]> = members.iter().map(|&word| U32::new(LE, word)).collect();
+            file.add(header(names[2], elf::SHT_GROUP, 0, [SYMBOLS, self.symbols[*signature].index], 4, 4), 4, &words);
+        }
+        self.image.sections.ids().try_for_each(|id| self.write_section(id, &mut file))?;
+        if !self.wide_sections.is_empty() {
+            self.wide_sections.resize(self.entries.len(), U32::default());
+            file.add(header(names[3], elf::SHT_SYMTAB_SHNDX, 0, [SYMBOLS, 0], 4, 4), 4, &self.wide_sections);
+        }
+        // A count that does not fit in the file's header goes into that of the first section.
+        let count = u16::try_from(file.headers.len()).ok().filter(|&count| count < elf::SHN_LORESERVE);
+        let total = file.headers.len() as u64;
+        file.headers[0].sh_size.set(LE, if count.is_some() { 0 } else { total });
+        file.bytes.resize(file.bytes.len().next_multiple_of(8), 0);
+        let start = self.file_header(file.bytes.len() as u64, count.unwrap_or(0));
+        file.bytes[..size_of_val(&start)].copy_from_slice(bytes_of(&start));
+        file.bytes.extend_from_slice(bytes_of_slice(&file.headers));
+        Ok(file.bytes)
+    }
+
+    fn file_header(&self, headers_offset: u64, section_count: u16) -> elf::FileHeader64<LE> {
+        // GNU ld honours indirect functions and retained sections only in files that claim the GNU ABI.
+        let is_gnu = self.entries.iter().any(|symbol| symbol.st_type() == elf::STT_GNU_IFUNC)
+            || self.image.sections.raw.iter().any(|section| section.flags.contains(SectionFlags::RETAIN));
+        elf::FileHeader64 {
+            e_ident: elf::Ident {
+                magic: elf::ELFMAG,
+                class: elf::ELFCLASS64,
+                data: elf::ELFDATA2LSB,
+                version: elf::EV_CURRENT,
+                os_abi: if is_gnu { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE },
+                abi_version: 0,
+                padding: [0; 7],
+            },
+            e_type: U16::new(LE, elf::ET_REL),
+            e_machine: U16::new(LE, self.image.context.machine.elf_machine),
+            e_version: U32::new(LE, elf::EV_CURRENT.into()),
+            e_entry: U64::default(),
+            e_phoff: U64::default(),
+            e_shoff: U64::new(LE, headers_offset),
+            e_flags: U32::default(),
+            e_ehsize: U16::new(LE, size_of::<elf::FileHeader64<LE>>() as u16),
+            e_phentsize: U16::default(),
+            e_phnum: U16::default(),
+            e_shentsize: U16::new(LE, size_of::<Header>() as u16),
+            e_shnum: U16::new(LE, section_count),
+            e_shstrndx: U16::new(LE, NAMES as u16),
+        }
+    }
+
+    /// Writes a section, and then its relocations.
+    fn write_section(&self, id: OutputId, file: &mut File) -> Result<()> {
+        let (image, slot) = (self.image, self.sections[id]);
+        let (section, description) = (&image.sections[id], image.sections[id].description);
+        let group_flag = if description.group.is_some() { elf::SHF_GROUP } else { 0 };
+        let (link_flag, link) =
+            match description.linked_to.map(|symbol| image.symbols.get_or_default(symbol).definition) {
+                None => (0, 0),
+                Some(Definition::At(other, _)) => (elf::SHF_LINK_ORDER, self.sections[other].index),
+                Some(_) => {
+                    return Err(Error(format!(
+                        "section `{}` is linked to an undefined symbol",
+                        description.name.escape_ascii()
+                    )));
+                }
+            };
+        let kind = match section.kind {
+            SectionKind::Bits => elf::SHT_PROGBITS,
+            SectionKind::Zeros => elf::SHT_NOBITS,
+            SectionKind::Note => elf::SHT_NOTE,
+            SectionKind::InitArray => elf::SHT_INIT_ARRAY,
+            SectionKind::FiniArray => elf::SHT_FINI_ARRAY,
+            SectionKind::PreinitArray => elf::SHT_PREINIT_ARRAY,
+            SectionKind::Unwind => image.context.machine.unwind_section_type,
+        };
+        let flags = section.flags.bits() | group_flag | link_flag;
+        let own = header(slot.name, kind, flags, [link, 0], section.alignment, description.entry_size as usize);
+        file.add(own, file_alignment(section), &section.bytes).sh_size.set(LE, section.size);
+        file.bytes.resize(file.bytes.len() + file_size(section) - section.bytes.len(), 0);
+        if section.relocations.is_empty() {
+            return Ok(());
+        }
+        let (name, size) = (slot.name - RELOCATIONS_PREFIX.len() as u32, size_of::<elf::Rela64<LE>>());
+        let table = header(name, elf::SHT_RELA, elf::SHF_INFO_LINK | group_flag, [SYMBOLS, slot.index], 8, size);
+        file.add::<u8>(table, 8, &[]).sh_size.set(LE, (size * section.relocations.len()) as u64);
+        for relocation in &section.relocations {
+            let symbol = match relocation.base {
+                RelocationBase::Symbol(symbol) => self.symbols[symbol].index,
+                RelocationBase::Section(section) => self.sections[section].symbol,
+                RelocationBase::Unnamed(index) => self.first_unnamed + index,
+                RelocationBase::None => 0,
+            };
+            file.bytes.extend_from_slice(bytes_of(&elf::Rela64 {
+                r_offset: U64::new(LE, relocation.offset),
+                r_info: elf::Rela64::r_info(LE, false, symbol, relocation.kind),
+                r_addend: I64::new(LE, relocation.addend),
+            }));
+        }
+        Ok(())
+    }
 }
 
-fn describe(image: &Image, state: &SymbolState, slots: &IdVec<OutputId, SectionSlot>) -> Sym {
-    let (section, st_shndx, st_value) = match state.definition {
+fn describe(image: &Image, state: &SymbolState, slots: &IdVec<OutputId, SectionSlot>) -> Entry {
+    let (section, special, value) = match state.definition {
         Definition::At(section, offset) => (Some(section), 0, offset),
         Definition::Absolute(number) => (None, elf::SHN_ABS, number as u64),
         Definition::Common { alignment } => (None, elf::SHN_COMMON, alignment),
@@ -248,72 +373,12 @@ fn describe(image: &Image, state: &SymbolState, slots: &IdVec<OutputId, SectionS
         Some(Attribute::IndirectFunction) => elf::STT_GNU_IFUNC,
         _ => elf::STT_NOTYPE,
     };
-    let st_other = match state.visibility {
+    let other = match state.visibility {
         Some(Attribute::Hidden) => elf::STV_HIDDEN,
         Some(Attribute::Protected) => elf::STV_PROTECTED,
         Some(Attribute::Internal) => elf::STV_INTERNAL,
         _ => elf::STV_DEFAULT,
     };
     let section = section.map(|section| slots[section].index);
-    Sym { name: None, section, st_info: binding << 4 | kind, st_other, st_shndx, st_value, st_size: state.size }
-}
-
-/// Writes the header of a section, then that of its relocations.
-fn write_section_headers(
-    image: &Image,
-    id: OutputId,
-    slots: &IdVec<OutputId, SectionSlot>,
-    symbol_table: SectionIndex,
-    writer: &mut Writer,
-) -> Result<()> {
-    let (section, slot) = (&image.sections[id], &slots[id]);
-    let description = section.description;
-    let group_flag = if description.group.is_some() { elf::SHF_GROUP } else { 0 };
-    let (link_flag, sh_link) = match description.linked_to.map(|symbol| image.symbols.get_or_default(symbol).definition)
-    {
-        None => (0, 0),
-        Some(Definition::At(other, _)) => (elf::SHF_LINK_ORDER, slots[other].index.0),
-        Some(_) => {
-            return Err(Error(format!(
-                "section `{}` is linked to an undefined symbol",
-                description.name.escape_ascii()
-            )));
-        }
-    };
-    writer.write_section_header(&SectionHeader {
-        name: slot.name,
-        sh_type: match section.kind {
-            SectionKind::Bits => elf::SHT_PROGBITS,
-            SectionKind::Zeros => elf::SHT_NOBITS,
-            SectionKind::Note => elf::SHT_NOTE,
-            SectionKind::InitArray => elf::SHT_INIT_ARRAY,
-            SectionKind::FiniArray => elf::SHT_FINI_ARRAY,
-            SectionKind::PreinitArray => elf::SHT_PREINIT_ARRAY,
-            SectionKind::Unwind => image.context.machine.unwind_section_type,
-        },
-        sh_flags: (section.flags.bits() | group_flag | link_flag).into(),
-        sh_addr: 0,
-        sh_offset: slot.offset as u64,
-        sh_size: section.size,
-        sh_link,
-        sh_info: 0,
-        sh_addralign: section.alignment,
-        sh_entsize: description.entry_size.into(),
-    });
-    if slot.relocations_name.is_some() {
-        let entry_size = size_of::<elf::Rela64<Endianness>>() as u64;
-        writer.write_section_header(&SectionHeader {
-            name: slot.relocations_name,
-            sh_type: elf::SHT_RELA,
-            sh_flags: (elf::SHF_INFO_LINK | group_flag).into(),
-            sh_addr: 0,
-            sh_offset: slot.relocations_offset as u64,
-            sh_size: section.relocations.len() as u64 * entry_size,
-            sh_link: symbol_table.0,
-            sh_info: slot.index.0,
-            sh_addralign: 8,
-            sh_entsize: entry_size,
-        });
-    }
-    Ok(())
+    Entry { info: binding << 4 | kind, other, section, special, value, size: state.size }
 }

@@ -2,7 +2,7 @@
 
 use super::arguments::Parameter;
 use terrace_ir::*;
-use terrace_support::{HashSet, IdVec, SmallVec};
+use terrace_support::{BitSet, HashSet, IdVec, SmallVec};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -117,6 +117,17 @@ impl Summary {
             summary.references.extend(targets.map(|target| Reference { target, uses: Uses::OTHER, calls: 0 }));
         }
         summary.merge_repeats();
+        summary
+    }
+
+    /// Only which of `wanted` it names, and not how.
+    pub fn of_references(module: &Module, function: &Function, wanted: &BitSet<GlobalId>) -> Self {
+        let (mut summary, mut seen) = (Self::default(), HashSet::default());
+        function.for_each_named_constant(|constant| {
+            if constant.as_global().is_none_or(|global| wanted.contains(global)) {
+                summary.add_constant(module, constant, &mut seen);
+            }
+        });
         summary
     }
 

@@ -1,6 +1,6 @@
-//! `mimalloc`, with a message and status 1 in the place of an abort when memory runs out.
+//! The heap, with a message and status 1 in the place of an abort when memory runs out.
 
-use mimalloc::MiMalloc;
+use super::heap::Heap;
 use std::alloc::{GlobalAlloc, Layout};
 use std::io::Write;
 use std::sync::OnceLock;
@@ -29,24 +29,24 @@ unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promises are passed on, here and below.
-        checked(unsafe { MiMalloc.alloc(layout) })
+        checked(unsafe { Heap.alloc(layout) })
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as above.
-        checked(unsafe { MiMalloc.alloc_zeroed(layout) })
+        checked(unsafe { Heap.alloc_zeroed(layout) })
     }
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: as above.
-        checked(unsafe { MiMalloc.realloc(block, layout, size) })
+        checked(unsafe { Heap.realloc(block, layout, size) })
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: as above.
-        unsafe { MiMalloc.dealloc(block, layout) }
+        unsafe { Heap.dealloc(block, layout) }
     }
 }

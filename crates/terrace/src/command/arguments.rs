@@ -1,6 +1,6 @@
 //! The command line.
 
-use clap::{Args, CommandFactory, Parser, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -44,6 +44,20 @@ enum Line {
         #[arg(long, value_name = "NAME")]
         function: Option<String>,
     },
+}
+
+/// To describe all the commands would take a twentieth of a small compile, so that is left for help and errors.
+fn parse_line(words: Vec<OsString>) -> Line {
+    let compile = || {
+        let matches = Job::augment_args(clap::Command::new("compile")).try_get_matches_from(&words[1..]).ok()?;
+        Job::from_arg_matches(&matches).ok().map(Line::Compile)
+    };
+    words
+        .get(1)
+        .is_some_and(|word| word == "compile")
+        .then(compile)
+        .flatten()
+        .unwrap_or_else(|| Line::parse_from(&words))
 }
 
 pub enum Request {
@@ -275,7 +289,7 @@ fn with_two_dashes(words: Vec<OsString>) -> Vec<OsString> {
 
 /// Exits if the line is wrong, or asks for help.
 pub fn parse() -> Request {
-    let (command, mut job) = match Line::parse_from(with_two_dashes(std::env::args_os().collect())) {
+    let (command, mut job) = match parse_line(with_two_dashes(std::env::args_os().collect())) {
         Line::Link(link) => return Request::Link(link),
         Line::Check(check) => return Request::Check(check),
         Line::Compile(job) => (Command::Compile, job),

@@ -36,7 +36,8 @@ impl Known {
         }
     }
 
-    fn forget_register(&mut self, written: asm::Reg) {
+    #[inline]
+    pub fn forget_register(&mut self, written: asm::Reg) {
         let is_stale = match *self {
             Known::Comparison(_, _, asm::Operand::Reg(right)) if overlaps(right, written) => true,
             Known::Comparison(_, reg, _) | Known::Result { reg, .. } => overlaps(reg, written),

@@ -6,6 +6,7 @@ use crate::features::Features;
 use crate::instructions::Constant;
 use crate::registers::{GENERAL, MASK, UPPER_VECTOR};
 use crate::select::vector_move;
+use terrace_x86_asm::Transfer;
 
 impl Emitter<'_, '_, '_> {
     pub(super) fn emit_move(&mut self, action: Move) -> Result<()> {
@@ -19,6 +20,20 @@ impl Emitter<'_, '_, '_> {
             self.recent_moves.push(action);
         }
         let Job { tables, frame, .. } = self.job;
+        match (from, to) {
+            (Place::Slot(slot), Place::Reg(reg)) if GENERAL.contains(reg) => {
+                return self.transfer(Transfer::Load, reg, size, frame.memory(slot, 0));
+            }
+            (Place::Reg(reg), Place::Slot(slot)) if GENERAL.contains(reg) => {
+                return self.transfer(Transfer::Store, reg, size, frame.memory(slot, 0));
+            }
+            (Place::Recipe(recipe), Place::Reg(reg))
+                if let Constant::SlotAddress(slot, offset) = tables.constants[recipe] =>
+            {
+                return self.transfer(Transfer::Address, reg, 8, frame.memory(slot, offset));
+            }
+            _ => {}
+        }
         let is_general = [from, to].iter().all(|place| place.reg().is_none_or(|reg| GENERAL.contains(reg)));
         let operand = |place, size| match place {
             Place::Reg(reg) => asm::Operand::Reg(view(reg, size)),
@@ -43,6 +58,37 @@ impl Emitter<'_, '_, '_> {
             _ => tables.vex(vector_move(size)),
         };
         self.put(Inst::binary(mnemonic, operand(to, size), operand(from, size)))
+    }
+
+    /// Emits a selected `mov` if it is a plain load or store of 4 or 8 bytes.
+    #[inline]
+    pub(super) fn try_transfer(&mut self, operands: &[Operand]) -> Result<bool> {
+        use Operand::{Memory, Reg};
+        let (transfer, reg, size, offset, base) = match *operands {
+            [Reg { reg, size: size @ 4.., .. }, Memory { segment: 0, offset, .. }, base] => {
+                (Transfer::Load, reg, size, offset, base)
+            }
+            [Memory { segment: 0, offset, .. }, base, Reg { reg, size: size @ 4.., role: Role::Use }] => {
+                (Transfer::Store, reg, size, offset, base)
+            }
+            _ => return Ok(false),
+        };
+        let memory = match base {
+            Operand::Slot(slot) => self.job.frame.memory(slot, offset),
+            Reg { reg, role: Role::Base, .. } => Mem::at(view(reg, 8), offset),
+            _ => return Ok(false),
+        };
+        self.transfer(transfer, reg, size, memory).map(|()| true)
+    }
+
+    /// `memory` is a base and an offset.
+    #[inline(always)]
+    fn transfer(&mut self, transfer: Transfer, reg: Reg, size: u8, memory: Mem) -> Result<()> {
+        if !matches!(transfer, Transfer::Store) {
+            self.flags.forget_register(view(reg, 8));
+        }
+        let base = memory.base.map_or(0, |base| base.number);
+        Ok(asm::emit_transfer(&mut self.out.stream, transfer, size, reg.0 as u8, base, memory.displacement)?)
     }
 
     fn make_constant(&mut self, reg: Reg, recipe: Recipe, size: u8) -> Result<()> {

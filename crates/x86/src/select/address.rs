@@ -128,6 +128,9 @@ impl Selector<'_, '_, '_> {
 
     /// Appends the operands of an access of `size` bytes at `pointer`.
     pub(super) fn push_address(&mut self, out: &mut List, pointer: Value, size: u8) {
+        if let Some(operands) = self.plain_address(pointer, size) {
+            return operands.into_iter().for_each(|operand| out.push(operand));
+        }
         let segment = match self.type_of(pointer).address_space() {
             256 => terrace_x86_asm::Reg::GS.number,
             257 => terrace_x86_asm::Reg::FS.number,
@@ -139,6 +142,28 @@ impl Selector<'_, '_, '_> {
         };
         let constant = self.module.as_expr(pointer).filter(|expr| expr.op.opcode == Opcode::IntToPtr);
         self.push_sum(out, self.match_sum(constant.map_or(pointer, |expr| expr.operands[0]), false), size, segment);
+    }
+
+    /// The operands of an access at a slot or register and a constant offset, which most are before optimizing.
+    #[inline(always)]
+    pub(super) fn plain_address(&mut self, pointer: Value, size: u8) -> Option<[Operand; 2]> {
+        let (function, mut inst, mut offset) = (self.function, pointer.as_inst()?, 0);
+        if function.opcode(inst) == Opcode::PtrAdd && !self.feeds_phi(inst) {
+            let [base, step] = function.operand_array(inst);
+            (inst, offset) =
+                (base.as_inst()?, step.as_small_int().filter(|step| step.unsigned_abs() < 1 << 30)? as i32);
+        }
+        let base = match function.opcode(inst) {
+            _ if function.ty(inst) != Type::PTR => return None,
+            Opcode::Alloca => Place::Slot(self.objects.get_or_default(inst).some()?),
+            Opcode::Load | Opcode::Arg | Opcode::Phi | Opcode::Call => {
+                let reg = self.result(inst);
+                self.demanded.insert(reg);
+                Place::Reg(reg)
+            }
+            _ => return None,
+        };
+        Some(memory_at(base, offset, size))
     }
 
     pub(super) fn address(&mut self, pointer: Value, size: u8) -> List {
@@ -181,6 +206,7 @@ impl Selector<'_, '_, '_> {
 }
 
 /// An access of `size` bytes at `offset` from a register or slot.
+#[inline]
 pub(super) fn memory_at(base: Place, offset: i32, size: u8) -> [Operand; 2] {
     let base = match base {
         Place::Slot(slot) => Operand::Slot(slot),

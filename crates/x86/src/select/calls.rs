@@ -155,7 +155,9 @@ impl Selector<'_, '_, '_> {
         let mut earlier = function.insts_backward(function.block_of(ret)).skip(1);
         let call = earlier.find(|&inst| !matches!(function.opcode(inst), Opcode::ExtractValue | Opcode::Intrinsic));
         if let Some(call) = call.filter(|&call| {
-            function.opcode(call) == Opcode::Call && self.module.as_inline_asm(function.operand(call, 0)).is_none()
+            function.opcode(call) == Opcode::Call
+                && (self.optimize || function.op(call).tail_kind() == TailKind::MustTail)
+                && self.module.as_inline_asm(function.operand(call, 0)).is_none()
         }) {
             let arguments = self.place_arguments(call)?;
             if self.can_jump_to_callee(call, &arguments)? {
@@ -190,8 +192,13 @@ impl Selector<'_, '_, '_> {
         let (module, function) = (self.module, self.function);
         let info = module.call_info(CallInfoId(function.op(call).extra));
         let mut arguments = Arguments::new(info.call_conv, module.function_type(info.function_type))?;
+        let lists = function.call_attr_lists(module, call);
         for (index, arg) in function.call_args(module, call).enumerate() {
-            arguments.add(module, self.type_of(arg), function.call_attr_sets(module, call, AttrPlace::Param(index)))?;
+            arguments.add(
+                module,
+                self.type_of(arg),
+                lists.map(|list| module.attr_set(list.get(AttrPlace::Param(index)))),
+            )?;
         }
         Ok(arguments)
     }
@@ -219,7 +226,7 @@ impl Selector<'_, '_, '_> {
         match self.function.ty(call) {
             Type::VOID => SmallVec::new(),
             ty if ty.is_struct() => self.module.struct_type(ty).fields.iter().copied().collect(),
-            ty => [ty].into_iter().collect(),
+            ty => SmallVec::from_buf_and_len([ty; 4], 1),
         }
     }
 
@@ -243,7 +250,8 @@ impl Selector<'_, '_, '_> {
     fn emit_call(&mut self, call: Inst, arguments: &Arguments, is_jump: bool) -> Result<()> {
         let (module, function) = (self.module, self.function);
         let args = function.call_args(module, call).zip(arguments.places.iter().copied()).enumerate();
-        let attrs_of = |index| function.call_attr_sets(module, call, AttrPlace::Param(index));
+        let lists = function.call_attr_lists(module, call);
+        let attrs_at = |place| lists.map(|list| module.attr_set(list.get(place)));
         if arguments.stack_size > 0 {
             self.pass_on_stack(call, arguments, is_jump);
         }
@@ -252,7 +260,7 @@ impl Selector<'_, '_, '_> {
             if let ArgPlace::Reg(reg) = place
                 && (!module.is_undef_or_poison(arg) || self.size_of(arg) < 4)
             {
-                self.pass(reg, arg, attrs_of(index));
+                self.pass(reg, arg, attrs_at(AttrPlace::Param(index)));
                 operands.push(Operand::read(reg, 0));
             }
         }
@@ -284,9 +292,8 @@ impl Selector<'_, '_, '_> {
                 operands.push(Operand::read(RAX, 0));
             }
         }
-        let is_unique = [Attr::NoMerge, Attr::NoDuplicate]
-            .into_iter()
-            .any(|attr| function.call_has_attr(module, call, AttrPlace::Function, attr));
+        let is_unique =
+            attrs_at(AttrPlace::Function).iter().any(|set| set.has(Attr::NoMerge) || set.has(Attr::NoDuplicate));
         let own_place = if is_unique { Traits::UNIQUE } else { Traits::empty() };
         passes_wide_vectors |= is_jump && self.restore_preserved(used() | R11.into(), &mut operands);
         let variant = u8::from(passes_wide_vectors) | self.setup.protection.variant_of(module, function, call);
@@ -298,7 +305,7 @@ impl Selector<'_, '_, '_> {
             return Ok(());
         }
         let results = result_registers(&self.result_types(call)).expect("a legal result fits its registers");
-        operands.extend(results.into_iter().filter(|&reg| reg < st(0)).map(|reg| Operand::def(reg, 0)));
+        results.iter().filter(|&&reg| reg < st(0)).for_each(|&reg| operands.push(Operand::def(reg, 0)));
         operands.push(self.machine.clobber(CALL_CLOBBERED));
         let mut traits = Traits::NEEDS_FRAME | own_place;
         if let Some(pad) =
@@ -397,6 +404,9 @@ impl Selector<'_, '_, '_> {
     }
 
     pub(super) fn receive_results(&mut self, call: Inst) {
+        if self.function.ty(call).is_void() {
+            return;
+        }
         let types = self.result_types(call);
         let regs = result_registers(&types).expect("a legal result fits its registers");
         for ((index, ty), from) in (0..).zip(types).zip(regs) {

@@ -15,8 +15,14 @@ pub fn vector_move(size: u8) -> M {
 
 impl Selector<'_, '_, '_> {
     pub(super) fn select_load(&mut self, load: Inst, op: Op) {
-        let (result, address) =
-            (self.result(load), self.address(self.function.operand(load, 0), size_of(self.module, op.ty)));
+        let (result, pointer, size) = (self.result(load), self.function.operand(load, 0), size_of(self.module, op.ty));
+        if is_general(op.ty)
+            && size >= 4
+            && let Some([memory, base]) = self.plain_address(pointer, size)
+        {
+            return self.emit_with(M::MOV.0, Traits::empty(), 0, &[Operand::def(result, size), memory, base]);
+        }
+        let address = self.address(pointer, size);
         self.emit_load(op.ty, result, &address);
     }
 
@@ -36,10 +42,10 @@ impl Selector<'_, '_, '_> {
             }
             _ => self.vex(vector_move(size)),
         };
-        self.emit(
-            mnemonic,
-            &[Operand::def(result, size.max(4))].into_iter().chain(address.iter().copied()).collect::<List>(),
-        );
+        let mut operands = List::new();
+        operands.push(Operand::def(result, size.max(4)));
+        operands.extend_from_slice(address);
+        self.emit(mnemonic, &operands);
     }
 
     pub(super) fn select_store(&mut self, store: Inst, op: Op) {
@@ -47,7 +53,15 @@ impl Selector<'_, '_, '_> {
         if op.is_simple_access() && self.try_update_in_place(store, value, pointer) {
             return;
         }
-        let mut address = self.address(pointer, self.size_of(value));
+        let (ty, size) = (self.type_of(value), self.size_of(value));
+        if is_general(ty)
+            && op.is_simple_access()
+            && let Some([memory, base]) = self.plain_address(pointer, size)
+        {
+            let source = self.reg_or_immediate(value, size);
+            return self.emit_with(M::MOV.0, Traits::empty(), 0, &[memory, base, source]);
+        }
+        let mut address = self.address(pointer, size);
         if op.atomicity().ordering != Ordering::SeqCst {
             return self.emit_store(value, address);
         }
@@ -79,7 +93,7 @@ impl Selector<'_, '_, '_> {
 
     /// `store (op (load p), x), p` as one instruction.
     fn try_update_in_place(&mut self, store: Inst, value: Value, pointer: Value) -> bool {
-        let (function, size) = (self.function, self.size_of(value));
+        let function = self.function;
         let Some(update) =
             value.as_inst().filter(|&inst| function.use_count(inst) == 1 && self.is_same_epoch(inst, store))
         else {
@@ -93,6 +107,7 @@ impl Selector<'_, '_, '_> {
             [operand, old] if is_old(old) && opcode != Opcode::Sub => operand,
             _ => return false,
         };
+        let size = self.size_of(value);
         let mut operands = self.address(pointer, size);
         operands.push(self.reg_or_immediate(operand, size));
         self.emit(mnemonic, &operands);
