@@ -110,6 +110,7 @@ impl FunctionDebug {
         let end = self.here(stream);
         self.moments.push(end);
         self.scopes.go(self.current, Scopes::ROOT, end);
+        self.scopes.all[Scopes::ROOT].ranges.push((self.moments[0], end));
     }
 
     /// Writes the entries. `range` is to name the start and the end of the code.
@@ -137,7 +138,7 @@ impl FunctionDebug {
         };
         writer.stream.bytes(&[FUNCTION]);
         writer.reference(scopes.all[Scopes::ROOT].node);
-        writer.ranges(&[(start, end)]);
+        writer.ranges(&scopes.all[Scopes::ROOT].ranges);
         writer.stream.bytes(&[1, DW_OP_call_frame_cfa.0]);
         writer.contents(&scopes, variables);
         writer.described
@@ -184,7 +185,7 @@ impl Writer<'_, '_> {
     /// All that is inside the function's entry, and its end.
     fn contents(&mut self, scopes: &Scopes, variables: &Variables) {
         let module = self.emitter.module();
-        let has_code = |scope: ScopeId| scope == Scopes::ROOT || !scopes.all[scope].ranges.is_empty();
+        let has_code = |scope: ScopeId| !scopes.all[scope].ranges.is_empty();
         let inner =
             scopes.all.iter().skip(1).filter(|entry| has_code(entry.0)).map(|(scope, data)| (data.parent.0, scope));
         let children = Lists::group(scopes.all.len(), &inner.collect::<Vec<_>>());
@@ -232,10 +233,9 @@ impl Writer<'_, '_> {
             let mut own: SmallVec<[_; 8]> = own.iter().map(|&(node, id)| (position(node), node, id)).collect();
             own.sort_by_key(|member| member.0);
             for (position, node, id) in own {
-                let location = variables
-                    .all
-                    .get(id)
-                    .map_or(Whereabouts::Unknown, |variable| self.locations.write(self.stream, variable));
+                let location = variables.all.get(id).map_or(Whereabouts::Unknown, |variable| {
+                    self.locations.write(self.stream, variable, &scope.ranges)
+                });
                 self.variable(node, position != u64::MAX, scope.inlined_at != Md::NONE, location);
             }
             if id == Scopes::ROOT

@@ -49,7 +49,8 @@ impl<'a> LocationWriter<'a> {
         Self { variables, stays, moments, section, expression: Expression::default(), list: None }
     }
 
-    pub fn write(&mut self, stream: &mut Stream, variable: &Variable) -> Whereabouts {
+    /// `scope` has the ranges of code in which the variable can be named. Labels are numbered in the order of the code.
+    pub fn write(&mut self, stream: &mut Stream, variable: &Variable, scope: &[(Label, Label)]) -> Whereabouts {
         if !variable.fixed.is_empty() {
             let mut parts: SmallVec<[_; 4]> =
                 variable.fixed.iter().map(|&(fragment, meaning, place)| (fragment, meaning, place, 8)).collect();
@@ -71,8 +72,15 @@ impl<'a> LocationWriter<'a> {
                 parts.extend(has_started.then_some((*fragment, stay.meaning, stay.place, stay.size)));
                 true
             });
-            if !parts.is_empty() {
-                self.add_range(stream, [now, next], &mut parts);
+            let [start, end] = [now, next].map(|time| self.position(time));
+            let overlapped =
+                scope.get(scope.partition_point(|range| range.1 <= start.0)).is_some_and(|range| range.0 < end.0);
+            if start.0 != end.0 && overlapped && self.express(&mut parts) {
+                let last = scope[scope.len() - 1].1;
+                if start.0 <= scope[0].0 && start.1 == 0 && (last < end.0 || end == (last, 0)) {
+                    return Whereabouts::Fixed;
+                }
+                self.add_range(stream, [start, end]);
             }
             now = next;
         }
@@ -94,17 +102,17 @@ impl<'a> LocationWriter<'a> {
         (1..=u16::MAX.into()).contains(&self.expression.bytes.len())
     }
 
-    fn add_range(&mut self, stream: &mut Stream, times: [Time; 2], parts: &mut [(Fragment, u32, Place, u8)]) {
-        let [start, end] =
-            times.map(|time| (self.moments[(time.div_ceil(2) as usize).min(self.moments.len() - 1)], time % 2));
-        if start.0 == end.0 && start.1 <= end.1 || !self.express(parts) {
-            return;
-        }
+    /// A label, and how many bytes before it.
+    fn position(&self, time: Time) -> (Label, u32) {
+        (self.moments[(time.div_ceil(2) as usize).min(self.moments.len() - 1)], time % 2)
+    }
+
+    fn add_range(&mut self, stream: &mut Stream, bounds: [(Label, u32); 2]) {
         if self.list.is_none() {
             stream.switch_section(self.section);
             self.list = Some(start_list(stream, self.moments[0]));
         }
-        for (label, before) in [start, end] {
+        for (label, before) in bounds {
             stream.value(Value::difference(label, self.moments[0]).offset(-i64::from(before)), 8);
         }
         stream.integer(self.expression.bytes.len() as u64, 2);

@@ -9,7 +9,7 @@ use crate::module::ModuleEmitter;
 use gimli::constants::*;
 use terrace_analysis::debug_expressions::{CONSTANT, SIGNED_CONSTANT, STACK_VALUE, split_fragment};
 use terrace_ir::{DebugNode, DiKind, GlobalId, Linkage, Md, Module};
-use terrace_mc::{Modifier, Piece, Stream, Value};
+use terrace_mc::{Modifier, Piece, Stream, Symbol, Value};
 use terrace_support::{HashMap, HashSet, Result, SmallVec};
 
 /// The bits of a subprogram's `spFlags`.
@@ -98,8 +98,24 @@ impl<'a> ModuleEmitter<'a> {
         tail.switch_section(section(tail, ".debug_info"));
         tail.bytes(&[0]);
         tail.define(end);
+        list_addresses(tail, start, functions);
         Ok(Some(head.finish()?))
     }
+}
+
+/// Writes `.debug_aranges`, the only way in which some tools find the unit of an address.
+fn list_addresses(stream: &mut Stream, unit: Symbol, functions: &[&Described]) {
+    const VERSION: u64 = 2;
+    stream.switch_section(section(stream, ".debug_aranges"));
+    stream.integer(28 + 16 * functions.len() as u64, 4);
+    stream.integer(VERSION, 2);
+    stream.value(Value::of(unit), 4);
+    // The sizes of an address and of a segment, and padding to the size of an entry.
+    stream.bytes(&[8, 0, 0, 0, 0, 0]);
+    for [start, end] in functions.iter().map(|function| function.range) {
+        [Value::of(start), Value::difference(end, start)].into_iter().for_each(|value| stream.value(value, 8));
+    }
+    stream.bytes(&[0; 16]);
 }
 
 impl<'a> Shared<'a, '_> {

@@ -118,6 +118,16 @@ fn c_types_scopes_and_inlined_frames() {
 }
 
 #[test]
+fn objects_of_gnu_as_and_of_terrace_agree_on_inlined_frames() {
+    let project = Project::new(&[("a.c", C)]);
+    let frames = |flag: &str| {
+        let call = "objdump -dr a.o | awk '/R_X86_64_PLT32.*stop/ { print $1; exit }' | tr -d :";
+        project.run(&format!("terrace cc -O2 -g -fPIC -c a.c {flag}; addr2line -fis -e a.o $({call})"))
+    };
+    assert_eq!([frames(""), frames("-fno-integrated-as")], ["inner\na.c:14\nouter\na.c:20\n"; 2]);
+}
+
+#[test]
 fn unoptimized_code_steps_line_by_line() {
     let source = "int twice(int x) {\nreturn 2 * x;\n}\nint main() {\nint sum = 0;\nfor (int i = 1;; i++) {\nif (i == 2)\nbreak;\nsum += twice(i);\n}\nreturn sum - 2;\n}";
     let project = Project::new(&[("a.c", source)]);

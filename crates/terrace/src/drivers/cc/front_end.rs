@@ -156,7 +156,7 @@ fn refuse_flags(job: &Job, action: &str) -> Result<()> {
         match option.as_bytes() {
             // The dialect of inline assembly is in the IR, but Terrace prints only AT&T's.
             b"-x86-asm-syntax=intel" if action == "-S" => return Err(job.unsupported("-masm=intel with -S")),
-            b"-x86-asm-syntax=intel" | b"-x86-asm-syntax=att" => {}
+            b"-x86-asm-syntax=intel" | b"-x86-asm-syntax=att" | b"-generate-arange-section" => {}
             _ => return Err(job.unsupported(&format!("-mllvm {}", option.display()))),
         }
     }
