@@ -8,8 +8,6 @@ use super::*;
 
 /// The vectors in a chunk. Half of the registers that any target has, which leaves room for the operands.
 const MAX_VECTORS: i64 = 8;
-/// The same where the row's length is unknown, and a long chunk would often find no use.
-const USUAL_VECTORS: i64 = 4;
 
 #[derive(Clone, Copy)]
 pub struct Lanes {
@@ -127,7 +125,9 @@ impl Kernel {
             };
             let indices = |piece: &Piece| at(piece, row).evaluate_all(c, self.output());
             let totals: Vec<Var> = pieces.iter().map(|piece| c.var(piece.load(c, output, &indices(piece)))).collect();
-            self.walk(c, reductions, &self.presence, row, &mut |place| {
+            let mut row = row.clone();
+            row.chunk = Some((lanes.number, pieces[0].start, pieces.iter().map(|piece| piece.width).sum()));
+            self.walk(c, reductions, &self.presence, &row, &mut |place| {
                 for (piece, &total) in pieces.iter().zip(&totals) {
                     let mut place = at(piece, place);
                     self.locate(c, &mut place);
@@ -149,17 +149,26 @@ impl Kernel {
             c.each_by(0, size - rest, step, |start| chunk(&pieces(start, step)));
             return c.when(rest > 0, || chunk(&pieces(c.get(size - rest), rest)));
         }
-        let mut done = c.get(0);
-        for step in [USUAL_VECTORS * lanes.width, lanes.width] {
+        let (mut done, widths) = (c.get(0), if lanes.has_masks { &[MAX_VECTORS][..] } else { &[MAX_VECTORS / 2, 1] });
+        for step in widths.iter().map(|vectors| vectors * lanes.width) {
             let end = c.bit_and(size, -step);
             c.each_by(done, end, step, |start| chunk(&pieces(start, step)));
             done = end;
         }
-        if lanes.has_masks {
-            let mask = || c.op("vector.create_mask", &[c.sub(size, done)], Type::vector(&[lanes.width], Type::I1));
-            c.when(c.lt(done, size), || chunk(&[Piece { start: done, width: lanes.width, mask: Some(mask()) }]));
-        } else {
-            c.each(done, size, |start| chunk(&pieces(start, 1)));
+        if !lanes.has_masks {
+            return c.each(done, size, |start| chunk(&pieces(start, 1)));
+        }
+        // The rest takes one more pass, with vectors that it surely fills and vectors that it may not.
+        for vectors in [[MAX_VECTORS / 2, MAX_VECTORS], [1, MAX_VECTORS / 2], [0, 1]] {
+            let [full, all] = vectors.map(|count| count * lanes.width);
+            c.when(c.lt(c.sub(c.sub(size, done), full + 1), all - full), || {
+                let mut pieces = pieces(done, all);
+                for piece in &mut pieces[vectors[0] as usize..] {
+                    let ty = Type::vector(&[lanes.width], Type::I1);
+                    piece.mask = Some(c.op("vector.create_mask", &[c.sub(size, piece.start)], ty));
+                }
+                chunk(&pieces);
+            });
         }
     }
 }

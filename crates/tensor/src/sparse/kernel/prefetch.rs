@@ -54,11 +54,13 @@ impl Kernel {
                     };
                     is_scattered |= !fits(ty.count(), 0);
                     if own + 2 == subscripts.len() && !outer.knows(&subscripts[own + 1]) && !fits(ty.count(), 1) {
-                        let bytes = product(&[ty.shape()[own + 1], storage::bytes_of(ty.element())]);
+                        let chunk = outer.chunk.filter(|chunk| subscripts[own + 1].as_dim() == Some(chunk.0));
+                        let (first, count) = chunk.map_or((c.get(0), ty.shape()[own + 1]), |chunk| (chunk.1, chunk.2));
+                        let bytes = product(&[count, storage::bytes_of(ty.element())]);
                         let lines =
                             if bytes == DYNAMIC { 2 } else { ((bytes - 1) / LINE_BYTES + 1).min(MAX_ROW_LINES) };
                         let start =
-                            [outer.evaluate_all(c, &subscripts[..own]), vec![ahead(DENSE_DISTANCE), c.get(0)]].concat();
+                            [outer.evaluate_all(c, &subscripts[..own]), vec![ahead(DENSE_DISTANCE), first]].concat();
                         prefetch_lines(c, buffer, start, lines);
                     }
                 }

@@ -29,6 +29,8 @@ pub struct Place {
     pub cursors: Vec<Cursor>,
     /// Whether the kernel's own presence is known to hold.
     is_tested: bool,
+    /// The loop along the rows if it has left the nest, and the start and the length of its part at hand.
+    pub chunk: Option<(usize, Value, i64)>,
 }
 
 impl Place {
@@ -41,6 +43,7 @@ impl Place {
             counters: vec![None; kernel.sizes.len()],
             cursors: kernel.operands.iter().map(cursor).collect(),
             is_tested: false,
+            chunk: None,
         }
     }
 
