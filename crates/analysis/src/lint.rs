@@ -46,8 +46,7 @@ impl Linter<'_> {
             UDiv | SDiv | URem | SRem => {
                 let is_zero = |lane| module.is_zero(lane) || module.is_undef_or_poison(lane);
                 let bits = op.ty.is_int().then(|| known_bits(module, function, operand(1)));
-                let has_no_bits =
-                    bits.is_some_and(|bits| op.ty.width() <= 64 && bits.zero as u64 == low_mask(op.ty.width()));
+                let has_no_bits = bits.is_some_and(|bits| op.ty.width() <= 64 && bits.zero == low_mask(op.ty.width()));
                 refuse(has_no_bits || self.any_lane(operand(1), is_zero), || "division by zero".into())?;
                 let is_least = |bits: terrace_support::WideInt| bits.trailing_zeros() + 1 == op.ty.width();
                 let overflows = module.is_all_ones(operand(1)) && module.as_wide(operand(0)).is_some_and(is_least);

@@ -1,4 +1,4 @@
-//! What both writers need: every body at hand, a declaration for each intrinsic that is called, and numbers for things.
+//! What the writers need: the bodies, a declaration for each intrinsic that is called, and numbers for things.
 
 use std::fmt::Write;
 use std::hash::Hash;
@@ -43,19 +43,15 @@ impl<T: Copy + Eq + Hash> Numbering<T> {
 
 /// Borrows every body from a module, and gives them back when it is dropped.
 pub(crate) struct Bodies<'a> {
-    pub module: &'a Module,
+    module: &'a Module,
     bodies: IdVec<GlobalId, Option<Function>>,
 }
 
 impl<'a> Bodies<'a> {
-    pub fn none(module: &'a Module) -> Self {
-        Self { module, bodies: IdVec::new() }
-    }
-
     /// Also declares the intrinsics, so that [`Module::globals`] is complete afterwards. `visit` sees each body while
     /// that is still in the cache.
     pub fn take(module: &'a Module, callees: &mut Callees, mut visit: impl FnMut(&Function)) -> Result<Self> {
-        let mut taken = Self::none(module);
+        let mut taken = Self { module, bodies: IdVec::new() };
         for id in module.defined_functions() {
             let function = taken.bodies.entry(id).insert(module.take_body(id)?);
             // In the order of ids, which needs no links.

@@ -60,13 +60,11 @@ impl Interpreter<'_> {
         let (module, function, op) = (self.module, &code.function, code.function.op(inst));
         // A switch's cases are not needed as values.
         let count = if op.opcode == Opcode::Switch { 1 } else { usize::MAX };
-        let operands = function
-            .operands(inst)
-            .take(count)
-            .map(|operand| self.operand(operand))
-            .collect::<Run<SmallVec<[_; 4]>>>()?;
-        let types: SmallVec<[_; 4]> =
-            function.operands(inst).map(|operand| function.type_of(module, operand)).collect();
+        let (mut operands, mut types) = (SmallVec::<[_; 5]>::new(), SmallVec::<[_; 5]>::new());
+        for operand in function.operands(inst).take(count) {
+            operands.push(self.operand(operand)?);
+            types.push(function.type_of(module, operand));
+        }
         let result = match op.opcode {
             Opcode::Ret => return self.leave(operands.into_iter().next().unwrap_or(Datum::VOID)),
             Opcode::Call | Opcode::Invoke | Opcode::CallBr | Opcode::Intrinsic => {

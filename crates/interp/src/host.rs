@@ -16,7 +16,8 @@ pub type Resolver = Box<dyn FnMut(&str) -> Option<usize>>;
 
 pub(crate) struct Host {
     resolver: Resolver,
-    addresses: HashMap<Box<[u8]>, Option<usize>>,
+    /// Each name's address, and what a function of that name does with its arguments.
+    symbols: HashMap<Box<[u8]>, Option<(usize, &'static str)>>,
     /// Where the stub of global 0 is. They are never unmapped, since the C library may hold their addresses.
     stubs: usize,
     /// What ended a callback. It waits for the native caller to return.
@@ -53,16 +54,20 @@ impl Host {
             libc::mprotect(start, code.len(), libc::PROT_READ | libc::PROT_EXEC);
             start as usize
         };
-        Ok(Self { resolver, addresses: HashMap::default(), stubs, pending: None, callback_depth: 0 })
+        Ok(Self { resolver, symbols: HashMap::default(), stubs, pending: None, callback_depth: 0 })
     }
 
     pub fn address_of(&mut self, name: &[u8]) -> Option<usize> {
-        if let Some(&known) = self.addresses.get(name) {
+        self.symbol(name).map(|symbol| symbol.0)
+    }
+
+    fn symbol(&mut self, name: &[u8]) -> Option<(usize, &'static str)> {
+        if let Some(&known) = self.symbols.get(name) {
             return known;
         }
         // A leading byte 1 only says that the name is not to be mangled.
         let address = (self.resolver)(&String::from_utf8_lossy(name.strip_prefix(b"\x01").unwrap_or(name)));
-        *self.addresses.entry(name.into()).or_insert(address)
+        *self.symbols.entry(name.into()).or_insert(address.map(|address| (address, buffers::roles_of(name))))
     }
 
     pub fn stub_of(&self, function: GlobalId) -> u64 {
@@ -101,16 +106,16 @@ impl Interpreter<'_> {
     }
 
     pub(crate) fn call_by_name(&mut self, name: &[u8], result: Type, args: &[Argument]) -> Run<Datum> {
-        let Some(address) = self.host.as_mut().and_then(|host| host.address_of(name)) else {
+        let Some((address, roles)) = self.host.as_mut().and_then(|host| host.symbol(name)) else {
             return unsupported(format!("the function `{}`, which nothing defines", name.escape_ascii()));
         };
-        self.check_buffers(name, args)?;
+        self.check_buffers(roles, args)?;
         self.call_native(address, result, args)
     }
 
     /// Calls native code through a pointer that a library has given out.
     pub(crate) fn call_by_address(&mut self, address: u64, result: Type, args: &[Argument]) -> Run<Datum> {
-        self.check_buffers(b"", args)?;
+        self.check_buffers("", args)?;
         self.call_native(address as usize, result, args)
     }
 

@@ -232,6 +232,12 @@ impl Module {
         *lock(&self.globals[id.0 as usize].body) = Some(Box::new(body));
     }
 
+    /// Like [`with_body`](Self::with_body), but a body that had not been read yet is not kept.
+    pub fn glance_at_body<R>(&self, id: GlobalId, work: impl FnOnce(&Function) -> R) -> Result<R> {
+        let is_stored = lock(&self.globals[id.0 as usize].body).is_some();
+        if is_stored { self.with_body(id, |body| work(body)) } else { self.take_body(id).map(|body| work(&body)) }
+    }
+
     /// Lends a defined function's body to `work`. Only one thread at a time may do so for each function.
     pub fn with_body<R>(&self, id: GlobalId, work: impl FnOnce(&mut Function) -> R) -> Result<R> {
         let mut body = self.take_body(id)?;

@@ -26,8 +26,8 @@ struct Copy {
 }
 
 pub extern "C" fn address(&Variable { template, offset }: &Variable) -> usize {
-    // SAFETY: the name ends with a zero, and is never freed. For a thread-local, `dlsym` gives this thread's copy.
     let Some(template) = template else {
+        // SAFETY: the name ends with a zero, and is never freed. For a thread-local, `dlsym` gives this thread's copy.
         return unsafe { libc::dlsym(libc::RTLD_DEFAULT, offset as *const _) } as usize;
     };
     thread_local!(static COPIES: Cell<Option<&'static Copy>> = const { Cell::new(None) });

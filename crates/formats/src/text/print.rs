@@ -10,30 +10,21 @@ mod instructions;
 mod metadata;
 
 use super::lexer::is_name_byte;
-use crate::output::{Bodies, Callees, Numbering};
+use crate::output::{Callees, Numbering};
 use std::ops::Range;
 use terrace_ir::*;
 use terrace_support::{HashMap, HashSet, IdVec, Result};
 
 /// The whole module. It fails only if a body that had not been read yet is invalid.
 pub fn print_module(module: &Module) -> Result<Vec<u8>> {
-    let mut callees = Callees::default();
-    // Growing a large buffer touches its memory twice over, while room that stays unused costs nothing.
-    const BYTES_PER_INSTRUCTION: usize = 96;
-    let mut size = 0;
-    let bodies = Bodies::take(module, &mut callees, |function| size += function.inst_capacity())?;
-    let mut printer = Printer {
-        out: Vec::with_capacity(BYTES_PER_INSTRUCTION * (size + module.metadata_count())),
-        callees,
-        ..Printer::new(&bodies)
-    };
-    printer.whole_module();
+    let mut printer = Printer { is_whole: true, ..Printer::new(module) };
+    printer.whole_module()?;
     Ok(printer.out)
 }
 
 /// One definition, for people to read. What it refers to by number is not printed.
 pub fn print_function(module: &Module, function: &Function) -> String {
-    print_part(&Bodies::none(module), |printer| printer.function(function.id, Some(function)))
+    print_part(module, |printer| printer.function(function.id, Some(function)))
 }
 
 /// A function's text, and where its parts are in it.
@@ -57,7 +48,7 @@ impl Listing {
 /// Like [`print_function`].
 pub fn list_function(module: &Module, function: &Function) -> Listing {
     let mut lines = None;
-    let text = print_part(&Bodies::none(module), |printer| {
+    let text = print_part(module, |printer| {
         printer.lines = Some(HashMap::default());
         printer.function(function.id, Some(function));
         lines = printer.lines.take();
@@ -66,16 +57,16 @@ pub fn list_function(module: &Module, function: &Function) -> Listing {
 }
 
 pub fn print_type(module: &Module, ty: Type) -> String {
-    print_part(&Bodies::none(module), |printer| printer.ty(ty))
+    print_part(module, |printer| printer.ty(ty))
 }
 
 /// A constant with its type, as in `i32 7`.
 pub fn print_value(module: &Module, constant: Value) -> String {
-    print_part(&Bodies::none(module), |printer| printer.typed(constant))
+    print_part(module, |printer| printer.typed(constant))
 }
 
-fn print_part<'a>(bodies: &'a Bodies<'a>, print: impl FnOnce(&mut Printer<'a>)) -> String {
-    let mut printer = Printer::new(bodies);
+fn print_part<'a>(module: &'a Module, print: impl FnOnce(&mut Printer<'a>)) -> String {
+    let mut printer = Printer::new(module);
     print(&mut printer);
     // Every byte outside of printable ASCII has been escaped.
     String::from_utf8_lossy(&printer.out).into_owned()
@@ -123,7 +114,8 @@ impl LocalNames {
 
 struct Printer<'a> {
     module: &'a Module,
-    bodies: &'a Bodies<'a>,
+    /// Whether the whole module is printed, so that no body is out with a pass.
+    is_whole: bool,
     out: Vec<u8>,
     callees: Callees,
     structs: Numbering<Type>,
@@ -132,8 +124,10 @@ struct Printer<'a> {
     attr_groups: Numbering<AttrSetId>,
     nodes: Numbering<metadata::Node>,
     locals: LocalNames,
-    /// The names in functions whose blocks' addresses have been printed.
-    addressed: HashMap<GlobalId, LocalNames>,
+    /// The names of the blocks that have tags, in the functions whose blocks' addresses have been printed.
+    addressed: HashMap<GlobalId, HashMap<u32, LocalName>>,
+    /// Where in `out` each set of attachments has been printed after an instruction.
+    printed_sets: IdVec<Attachments, Range<usize>>,
     /// The function being printed.
     current: Option<&'a Function>,
     /// Where each instruction and label has been printed, if that is wanted.
@@ -141,10 +135,10 @@ struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    fn new(bodies: &'a Bodies<'a>) -> Self {
+    fn new(module: &'a Module) -> Self {
         Self {
-            module: bodies.module,
-            bodies,
+            module,
+            is_whole: false,
             out: Vec::new(),
             callees: Callees::default(),
             structs: Numbering::default(),
@@ -154,6 +148,7 @@ impl<'a> Printer<'a> {
             nodes: Numbering::default(),
             locals: LocalNames::default(),
             addressed: HashMap::default(),
+            printed_sets: IdVec::new(),
             current: None,
             lines: None,
         }

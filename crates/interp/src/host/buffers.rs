@@ -2,18 +2,18 @@
 
 use crate::calls::Argument;
 use crate::{Datum, Interpreter, Run, undefined};
+use terrace_support::SmallVec;
 
 /// For each family, a letter for each argument: `s` is a string, `r` and `w` are read and written for as many bytes as
 /// the product of the `n`s, and `f` is a format for the rest.
 const FAMILIES: &[(&str, &str)] = &[
     (
-        "puts atoi atol atoll atof getenv perror remove system strdup fputs strchr strrchr strtol strtoul strtoll strtoull strtod strtof",
+        "puts atoi atol atoll atof getenv remove strdup fputs strchr strrchr strtol strtoul strtoll strtoull strtod strtof",
         "s",
     ),
     ("fopen rename strstr strpbrk strspn strcspn strcoll strcasecmp", "ss"),
     ("printf", "f"),
-    ("fprintf dprintf", "-f"),
-    ("sprintf", "-f"),
+    ("fprintf dprintf sprintf", "-f"),
     ("snprintf", "wnf"),
     ("vsnprintf strftime", "wns"),
     ("fgets getcwd", "wn"),
@@ -24,11 +24,14 @@ const FAMILIES: &[(&str, &str)] = &[
     ("strncpy", "w-n"),
 ];
 
+pub(super) fn roles_of(name: &[u8]) -> &'static str {
+    FAMILIES.iter().find(|family| family.0.split(' ').any(|each| each.as_bytes() == name)).map_or("", |family| family.1)
+}
+
 impl Interpreter<'_> {
     /// Checks the pointers that a native function gets, and lends it those that it may write through.
-    pub(super) fn check_buffers(&mut self, name: &[u8], args: &[Argument]) -> Run<()> {
-        let family = FAMILIES.iter().find(|family| family.0.split(' ').any(|each| each.as_bytes() == name));
-        let mut roles: Vec<u8> = family.map_or("", |family| family.1).into();
+    pub(super) fn check_buffers(&mut self, roles: &str, args: &[Argument]) -> Run<()> {
+        let mut roles = SmallVec::<[u8; 16]>::from_slice(roles.as_bytes());
         let counts = roles.iter().zip(args).filter(|pair| *pair.0 == b'n');
         let size = counts
             .map(|(_, arg)| arg.value.number("a size"))
@@ -41,9 +44,7 @@ impl Interpreter<'_> {
                 _ if self.memory.is_dangling(pointer) => {
                     return undefined("the C library gets memory that has been freed");
                 }
-                Some(b's') if pointer.address != 0 || name != b"system" && name != b"perror" => {
-                    _ = self.memory.text(pointer, u64::MAX)?
-                }
+                Some(b's') => _ = self.memory.text(pointer, u64::MAX)?,
                 Some(b'f') => roles.extend(format_roles(&self.memory.text(pointer, u64::MAX)?)),
                 Some(b'r') => self.memory.check(false, pointer, size)?,
                 Some(b'w') => self.memory.check(true, pointer, size).map(|()| self.memory.lend(pointer))?,

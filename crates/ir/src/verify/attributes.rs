@@ -53,7 +53,7 @@ const NEED_INTEGER: u128 = set(&[AllocAlign, SignExt, ZeroExt]);
 const UNIQUE: u128 = set(&[Nest, Returned, StructRet, SwiftAsync, SwiftError, SwiftSelf]);
 /// Those with rules beyond the type that they stand on. Most sets have none of them.
 const INTRICATE: u128 =
-    IN_MEMORY | set(&[ImmArg, Initializes, InReg, Nest, NoFPClass, Range, ReadNone, ReadOnly, SignExt, NoExt]);
+    IN_MEMORY | set(&[ImmArg, Initializes, InReg, Nest, NoFPClass, Range, ReadNone, ReadOnly, SignExt]);
 
 /// Checks the attributes of a function, or of a call whose arguments have the types `params`, `fixed` of them declared.
 pub(super) fn check_list(module: &Module, list: &AttrList, result: Type, params: &[Type], fixed: usize) -> Checked {
@@ -116,7 +116,7 @@ fn check_intricate_value(module: &Module, attributes: &AttrSet, ty: Type) -> Che
         set(&[ReadNone, ReadOnly, Writable]),
         set(&[InAlloca, ReadOnly]),
         set(&[StructRet, Returned]),
-        set(&[NoExt, SignExt, ZeroExt]),
+        set(&[SignExt, ZeroExt]),
     ];
     let kinds = attributes.kinds();
     require(EXCLUSIVE.iter().all(|group| (kinds & group).count_ones() <= 1), "two attributes exclude each other")?;

@@ -19,9 +19,9 @@ pub(super) fn verify(module: &Module, ids: &[GlobalId]) -> Vec<Violation> {
             match &global.kind {
                 GlobalKind::Function(info) => {
                     let set = module.attr_list(global.attrs).function;
-                    let (own, count) = (module.attr_set(set), module.function_type(global.value_type).params.len());
+                    let own = module.attr_set(set);
                     if !checked_text.contains(&set) {
-                        text_attributes::check(module, own, count)?;
+                        text_attributes::check(module, own, module.function_type(global.value_type))?;
                         let counts_parameters = ["modular-format", "vector-function-abi-variant"]
                             .iter()
                             .any(|key| own.text(module, key).is_some());
@@ -108,9 +108,9 @@ fn check_variable(module: &Module, global: &Global, variable: &Variable) -> Chec
     require(global.linkage != Linkage::Appending || ty.is_array(), "an `appending` variable must be an array")?;
     let Some(initializer) = variable.initializer else { return Ok(()) };
     let is_special = |part: Value| part.as_global().is_some_and(|id| special_values::has_no_address(module, id));
-    let is_list = module.str(global.name).starts_with(b"llvm.");
+
     let takes_address = module.constant_operands(initializer).chain([initializer]).any(is_special);
-    require(is_list || !takes_address, "an intrinsic or a list of constructors has no address")?;
+    require(!takes_address, "an intrinsic or a list of constructors has no address")?;
     require(module.type_of(initializer) == ty && facts.sized, "the initializer must have the variable's sized type")?;
     if global.linkage == Linkage::Common {
         let fits = module.is_zero(initializer) && !variable.constant && global.comdat.is_none();

@@ -135,7 +135,7 @@ pub(super) fn check_assumption(tag: &[u8], types: &[Type]) -> Checked {
         }
         (b"dereferenceable", _, [pointer, size]) => pointer.is_ptr() && size.is_int(),
         (_, Some(AttrShape::Int), _) => types.len() == 2,
-        (_, Some(_), _) => types.len() <= 2,
+        (_, Some(_), _) => types.len() <= 1,
         _ => tag == b"nocapture",
     };
     require(fits, "a bundle of `llvm.assume` must be an attribute with its operands")

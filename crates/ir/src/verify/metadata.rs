@@ -134,7 +134,10 @@ fn check_profile(module: &Module, function: &Function, inst: Inst, operands: &[M
             )?;
             let is_kind =
                 |&kind: &Md| integer(module, kind).and_then(|kind| module.as_u64(kind)).is_some_and(|kind| kind <= 2);
-            require(rest.first().is_some_and(is_kind), "a value profile's kind is unknown")
+            require(
+                rest.first().is_some_and(is_kind) && rest.len().is_multiple_of(2),
+                "a value profile needs a known kind, a total, and pairs",
+            )
         }
         b"unknown" => require(
             matches!(*rest, [pass] if module.md_string(pass).is_some_and(|pass| !pass.is_empty())),
@@ -224,8 +227,8 @@ fn check_module_flags(module: &Module, flags: &[Md]) -> Checked {
  _ if name == b"CG Profile" => {
  let is_function = |node: Md| node == Md::NONE || module.md_constant(node).is_some_and(|value| module.type_of(value).is_ptr());
  let is_edge = |&edge: &Md| matches!(*module.md_operands(edge), [from, to, count] if is_function(from) && is_function(to) && integer(module, count).is_some());
- module.md_operands(value).iter().all(is_edge) }
- _ if name == b"Linker Options" => !module.named_nodes("llvm.linker.options").is_empty() || behavior == 6,
+ is_tuple(module, value) && module.md_operands(value).iter().all(is_edge) }
+ _ if name == b"Linker Options" => module.named_metadata.iter().any(|entry| module.str(entry.0) == b"llvm.linker.options"),
             5 | 6 => matches!(module.metadata(value), Some(Metadata::Tuple { .. })),
             _ if behavior >= 7 || matches!(name, b"wchar_size" | b"SemanticInterposition") => {
                 integer(module, value).is_some()

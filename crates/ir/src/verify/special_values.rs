@@ -88,7 +88,7 @@ fn check_tokens(module: &Module, function: &Function, call: Inst, seen: &mut See
     if let Some(control) = control {
         let is_token =
             called_stem(module, function, control).is_some_and(|stem| stem.starts_with(b"experimental.convergence."));
-        require(is_token && (is_convergent || !stem.is_empty()), "a convergent call must take a token of convergence")?;
+        require(is_token, "the bundle must hold a token of convergence")?;
     }
     if !is_convergent {
         return Ok(());

@@ -1,13 +1,13 @@
 //! The text attributes whose values have a fixed form.
 
 use super::{Checked, require};
-use crate::{AttrSet, Attribute, Module};
+use crate::{AttrSet, Attribute, FunctionType, Module};
 
 const SWITCHES: &str = "less-precise-fpmad no-infs-fp-math no-inline-line-tables no-jump-tables no-nans-fp-math \
     no-signed-zeros-fp-math profile-sample-accurate use-sample-profile";
 
-/// `parameters` counts those of the function.
-pub(super) fn check(module: &Module, attributes: &AttrSet, parameters: usize) -> Checked {
+pub(super) fn check(module: &Module, attributes: &AttrSet, signature: &FunctionType) -> Checked {
+    let parameters = signature.params.len();
     attributes.all().iter().try_for_each(|attribute| {
         let &Attribute::Text(key, value) = attribute else { return Ok(()) };
         let [key, value] = [key, value].map(|text| String::from_utf8_lossy(module.str(text)));
@@ -42,7 +42,8 @@ pub(super) fn check(module: &Module, attributes: &AttrSet, parameters: usize) ->
             }
             "modular-format" => {
                 let parts: Vec<_> = value.split(',').collect();
-                let fits = parts.len() >= 5 && parts[2].parse().is_ok_and(|first: usize| first <= parameters + 1);
+                let fits = parts.len() >= 5
+                    && parts[2].parse().is_ok_and(|first: usize| first <= parameters + usize::from(signature.variadic));
                 require(fits, "\"modular-format\" needs five parts, with the index of the first argument as the third")
             }
             "vector-function-abi-variant" => {

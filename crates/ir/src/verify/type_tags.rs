@@ -10,11 +10,12 @@ const MAX_PATH: usize = 10_000;
 pub fn check_type_tag(module: &Module, tag: Md) -> Checked {
     let is_node = |node: Md| matches!(module.metadata(node), Some(Metadata::Tuple { .. }));
     let number = |node: Md| module.md_constant(node).and_then(|value| module.as_u64(value));
-    let &[base, access, offset, ref rest @ ..] = module.md_operands(tag) else { return Ok(()) };
     // A tag of the oldest form is a type node itself.
-    if !is_node(base) {
-        return Ok(());
-    }
+    let (base, access, offset, rest) = match *module.md_operands(tag) {
+        [base, access, offset, ref rest @ ..] if is_node(base) => (base, access, offset, rest),
+        [name, parent, ..] if module.md_string(name).is_some() && is_node(parent) => return Ok(()),
+        _ => return Err("an access tag needs a base type, an access type and an offset"),
+    };
     require(is_node(access), "an access tag needs a base type, an access type and an offset")?;
     let has_sizes = matches!(*module.md_operands(access), [parent, _, _, ..] if is_node(parent));
     let fits = match (has_sizes, rest) {

@@ -72,6 +72,10 @@ pub fn check_operation(module: &Module, op: Op, operands: &[Value], types: &[Typ
         (Opcode::Alloca, &[count]) => {
             let facts = module.type_facts(op.extra_type());
             require(facts.sized && facts.may_be_local, "the allocated type must have a size")?;
+            let is_private = ty.address_space() == 5
+                || module.layout.alloca_address_space != 5
+                || !module.str(module.triple).starts_with(b"amdgcn");
+            require(is_private, "a slot of AMD's processors must be in address space 5")?;
             require(count.is_int() && ty.is_ptr(), "the number of elements must be an integer")
         }
         (Opcode::Br, &[Type::LABEL]) | (Opcode::Unreachable | Opcode::Ret | Opcode::Low, _) => Ok(()),

@@ -1,7 +1,7 @@
 //! Operands and constants.
 
 use super::{LocalName, LocalNames, Printer};
-use crate::output::{addressed_block, deleted_block_address};
+use crate::output::deleted_block_address;
 use crate::text::floats;
 use crate::text::keywords::flags_of;
 use terrace_ir::*;
@@ -150,16 +150,25 @@ impl Printer<'_> {
     }
 
     fn block_address(&mut self, ty: Type, id: GlobalId, tag: u32) {
-        let function = self.current.filter(|function| function.id == id).or_else(|| self.bodies.get(id));
-        let name = match function.map(|function| (function, addressed_block(function, tag))) {
-            Some((function, Some(block))) => {
-                self.addressed.entry(id).or_insert_with(|| LocalNames::new(function)).blocks[block]
-            }
-            _ if function.is_some() || self.module.global(id).is_declaration() => {
-                return self.value(deleted_block_address(self.module, ty));
-            }
-            _ => LocalName::Numbered(tag),
+        let (module, own) = (self.module, self.current.filter(|function| function.id == id));
+        let tagged = |function: &Function| {
+            let names = LocalNames::new(function);
+            function
+                .addressed_blocks
+                .iter()
+                .filter_map(|&(tag, block)| Some((tag, names.blocks[block.some()?])))
+                .collect()
         };
+        let name = match own {
+            None if module.global(id).is_declaration() || module.global(id).removed => None,
+            None if !self.is_whole => Some(LocalName::Numbered(tag)),
+            // A body that cannot be read is reported when its own turn comes.
+            _ => {
+                let read = || own.map_or_else(|| module.glance_at_body(id, tagged).unwrap_or_default(), tagged);
+                self.addressed.entry(id).or_insert_with(read).get(&tag).copied()
+            }
+        };
+        let Some(name) = name else { return self.value(deleted_block_address(module, ty)) };
         self.text("blockaddress(");
         self.global_name(id);
         self.local(", %", name);

@@ -2,9 +2,10 @@
 
 use super::{LocalNames, Printer};
 use terrace_ir::*;
+use terrace_support::{HashSet, Result};
 
 impl<'a> Printer<'a> {
-    pub(super) fn whole_module(&mut self) {
+    pub(super) fn whole_module(&mut self) -> Result<()> {
         let module = self.module;
         let mut globals = module.globals();
         let section = |id: GlobalId| match module.global(id).kind {
@@ -29,10 +30,26 @@ impl<'a> Printer<'a> {
             self.text(comdat.selection.keyword());
             self.text("\n");
         }
+        // Printing a call declares its intrinsic, so the declarations after the last body are listed only then.
+        let is_last_declaration = |id: &&GlobalId| module.global(**id).as_function().is_some_and(|info| !info.defined);
+        globals.truncate(globals.len() - globals.iter().rev().take_while(is_last_declaration).count());
         for (index, &id) in globals.iter().enumerate() {
-            let is_function = module.global(id).as_function().is_some();
-            self.text(if is_function || index == 0 || section(globals[index - 1]) != section(id) { "\n" } else { "" });
-            if is_function { self.function(id, self.bodies.get(id)) } else { self.data_global(id) }
+            let info = module.global(id).as_function();
+            self.text(if info.is_some() || index == 0 || section(globals[index - 1]) != section(id) {
+                "\n"
+            } else {
+                ""
+            });
+            match info {
+                Some(info) if info.defined => module.glance_at_body(id, |body| self.definition(body))?,
+                Some(_) => self.function(id, None),
+                None => self.data_global(id),
+            }
+        }
+        let printed: HashSet<_> = globals.into_iter().collect();
+        for id in module.globals().into_iter().filter(|id| !printed.contains(id)) {
+            self.text("\n");
+            self.function(id, None);
         }
         self.attribute_groups();
         self.metadata_definitions();
@@ -41,6 +58,19 @@ impl<'a> Printer<'a> {
         self.header();
         let header = std::mem::replace(&mut self.out, rest);
         self.out.splice(..0, header);
+        Ok(())
+    }
+
+    /// The body lives only for this call, and so does the printer that refers to it.
+    fn definition(&mut self, body: &Function) {
+        // Each move of a large buffer touches fresh memory, while room that stays unused costs nothing.
+        if self.out.capacity() - self.out.len() < 64 * body.inst_capacity() {
+            self.out.reserve((8 * self.out.len()).min(1 << 28));
+        }
+        let module = self.module;
+        let mut inner = std::mem::replace(self, Printer::new(module));
+        inner.function(body.id, Some(body));
+        *self = Printer { module, current: None, ..inner };
     }
 
     /// What precedes the globals. It is printed last, when the struct types in use are known.

@@ -26,12 +26,24 @@ impl Printer<'_> {
                     self.text(", !dbg ");
                     self.location(location);
                 }
-                self.attachments(function.attachments(inst), ", ");
+                if let Some(set) = function.attachments(inst).some() {
+                    self.repeated_attachments(set);
+                }
                 self.text("\n");
                 self.end_line(inst.into(), start);
             }
         }
         self.text("}");
+    }
+
+    /// Nearly every access has one of a few sets.
+    fn repeated_attachments(&mut self, set: Attachments) {
+        let (earlier, start) = (self.printed_sets.entry(set).clone(), self.out.len());
+        if !earlier.is_empty() {
+            return self.out.extend_from_within(earlier);
+        }
+        self.attachments(set, ", ");
+        self.printed_sets[set] = start..self.out.len();
     }
 
     fn instruction(&mut self, function: &Function, inst: Inst) {
