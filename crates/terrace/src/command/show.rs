@@ -60,7 +60,7 @@ fn listed(module: &Module, functions: &[GlobalId]) -> String {
     let names: Vec<_> = functions.iter().take(LISTED).map(|&id| format!("`{}`", module.shown_name(id))).collect();
     match functions.len() {
         0 => "the module defines none".into(),
-        ..=LISTED => format!("the module defines {}", names.join(", ")),
+        1..=LISTED => format!("the module defines {}", names.join(", ")),
         count => format!("the module defines {} and {} more", names.join(", "), count - LISTED),
     }
 }
