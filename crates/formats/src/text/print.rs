@@ -122,7 +122,7 @@ struct Printer<'a> {
     unnamed_structs: Numbering<Type>,
     unnamed_globals: Numbering<GlobalId>,
     attr_groups: Numbering<AttrSetId>,
-    nodes: Numbering<metadata::Node>,
+    nodes: metadata::Nodes,
     locals: LocalNames,
     /// The names of the blocks that have tags, in the functions whose blocks' addresses have been printed.
     addressed: HashMap<GlobalId, HashMap<u32, LocalName>>,
@@ -145,7 +145,7 @@ impl<'a> Printer<'a> {
             unnamed_structs: Numbering::default(),
             unnamed_globals: Numbering::default(),
             attr_groups: Numbering::default(),
-            nodes: Numbering::default(),
+            nodes: metadata::Nodes::default(),
             locals: LocalNames::default(),
             addressed: HashMap::default(),
             printed_sets: IdVec::new(),
@@ -185,6 +185,20 @@ impl<'a> Printer<'a> {
         self.text(itoa::Buffer::new().format(number));
     }
 
+    /// Like [`number`](Self::number), but for so few digits a call that copies them would take most of the time.
+    #[inline]
+    fn small_number(&mut self, mut number: u32) {
+        if number >= 100_000_000 {
+            return self.number(number);
+        }
+        let (mut digits, mut count) = (0u64, 0);
+        while count == 0 || number > 0 {
+            (digits, count, number) = (digits << 8 | u64::from(number % 10 + u32::from(b'0')), count + 1, number / 10);
+        }
+        self.out.extend_from_slice(&digits.to_le_bytes());
+        self.out.truncate(self.out.len() - 8 + count);
+    }
+
     /// A number between two texts.
     #[inline]
     fn framed(&mut self, before: &str, number: impl itoa::Integer, after: &str) {
@@ -197,7 +211,9 @@ impl<'a> Printer<'a> {
     #[inline]
     fn list<T>(&mut self, items: impl IntoIterator<Item = T>, mut print: impl FnMut(&mut Self, T)) {
         for (index, item) in items.into_iter().enumerate() {
-            self.text(if index == 0 { "" } else { ", " });
+            if index > 0 {
+                self.text(", ");
+            }
             print(self, item);
         }
     }
@@ -236,11 +252,14 @@ impl<'a> Printer<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn local(&mut self, sigil: &str, name: LocalName) {
         match name {
             LocalName::Named(name) => self.name(sigil, name),
-            LocalName::Numbered(number) => self.framed(sigil, number, ""),
+            LocalName::Numbered(number) => {
+                self.text(sigil);
+                self.small_number(number);
+            }
             LocalName::Missing => self.text("<deleted>"),
         }
     }
@@ -255,11 +274,21 @@ impl<'a> Printer<'a> {
         }
     }
 
+    #[inline]
     fn ty(&mut self, ty: Type) {
+        match ty {
+            Type::PTR => self.text("ptr"),
+            _ if ty.is_int() => {
+                self.text("i");
+                self.small_number(ty.width());
+            }
+            _ => self.rarer_type(ty),
+        }
+    }
+
+    fn rarer_type(&mut self, ty: Type) {
         let module = self.module;
-        if ty.is_int() {
-            self.framed("i", ty.width(), "");
-        } else if let Some(keyword) = ty.keyword() {
+        if let Some(keyword) = ty.keyword() {
             self.text(keyword);
         } else if ty.is_array() {
             let ArrayType { element, count } = module.array_type(ty);

@@ -67,6 +67,8 @@ impl<'a> Printer<'a> {
         if self.out.capacity() - self.out.len() < 64 * body.inst_capacity() {
             self.out.reserve((8 * self.out.len()).min(1 << 28));
         }
+        self.nodes.locations = Default::default();
+        self.nodes.locations.reserve(body.location_count());
         let module = self.module;
         let mut inner = std::mem::replace(self, Printer::new(module));
         inner.function(body.id, Some(body));

@@ -51,7 +51,20 @@ impl Printer<'_> {
         if op.opcode.has_callee() || op.opcode == Opcode::Intrinsic {
             return self.call(function, inst);
         }
-        self.text(op.opcode.keyword());
+        // Half of a front end's instructions are plain accesses.
+        match (op.opcode, operands) {
+            (Opcode::Load, &[pointer]) if op.is_simple_access() => {
+                self.text("load ");
+                self.ty(op.ty);
+                return self.address(pointer, op);
+            }
+            (Opcode::Store, &[value, pointer]) if op.is_simple_access() => {
+                self.text("store ");
+                self.typed(value);
+                return self.address(pointer, op);
+            }
+            _ => self.text(op.opcode.keyword()),
+        }
         if op.opcode.class() == Class::Memory && op.opcode != Opcode::VaArg {
             return self.memory(op, operands);
         }
@@ -135,6 +148,17 @@ impl Printer<'_> {
             _ => {}
         }
         self.enclosed(" unwind ", rest, if rest.is_empty() { "to caller" } else { "" });
+    }
+
+    #[inline]
+    fn address(&mut self, pointer: Value, op: Op) {
+        self.text(", ");
+        self.typed(pointer);
+        self.text(", align ");
+        match u32::try_from(op.align().bytes()) {
+            Ok(bytes) => self.small_number(bytes),
+            Err(_) => self.number(op.align().bytes()),
+        }
     }
 
     fn memory(&mut self, op: Op, operands: &[Value]) {

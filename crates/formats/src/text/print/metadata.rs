@@ -5,12 +5,22 @@ use crate::bitcode::wide_fields;
 use crate::text::lexer::is_name_byte;
 use terrace_ir::names::{self, Names};
 use terrace_ir::*;
+use terrace_support::{HashMap, IdVec};
 
 /// What has a number of the form `!7`. Locations have no ids in functions, and are told apart by their contents.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Node {
+#[derive(Clone, Copy)]
+enum Node {
     Stored(Md),
     Location(Location),
+}
+
+#[derive(Default)]
+pub(super) struct Nodes {
+    members: Vec<Node>,
+    /// Each node's number plus 1.
+    stored: IdVec<Md, u32>,
+    /// Those of the current function only, which keeps the table in the cache. Readers merge equal nodes.
+    pub locations: HashMap<Location, u32>,
 }
 
 impl Printer<'_> {
@@ -22,8 +32,18 @@ impl Printer<'_> {
     }
 
     fn reference(&mut self, node: Node) {
-        let number = self.nodes.number(node);
-        self.framed("!", number, "");
+        let Nodes { members, stored, locations } = &mut self.nodes;
+        let slot = match node {
+            Node::Stored(id) => stored.entry(id),
+            Node::Location(location) => locations.entry(location).or_default(),
+        };
+        if *slot == 0 {
+            members.push(node);
+            *slot = members.len() as u32;
+        }
+        let number = *slot - 1;
+        self.text("!");
+        self.small_number(number);
     }
 
     pub(super) fn location(&mut self, location: Location) {
