@@ -32,7 +32,7 @@ impl Protection {
     pub fn variant_of(self, module: &Module, function: &Function, call: Inst) -> u8 {
         let has = |attr| self.tracks_branches && function.call_has_attr(module, call, AttrPlace::Function, attr);
         let is_untracked = has(Attr::NoCfCheck) && function.direct_callee(call).is_none();
-        u8::from(is_untracked) * variant::NO_TRACK | u8::from(has(Attr::ReturnsTwice)) * variant::RETURNS_TWICE
+        (u8::from(is_untracked) * variant::NO_TRACK) | (u8::from(has(Attr::ReturnsTwice)) * variant::RETURNS_TWICE)
     }
 
     /// The loader switches a protection on only if every object of the program has a note that says it is ready.

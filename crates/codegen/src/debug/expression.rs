@@ -100,17 +100,14 @@ impl Expression {
             [PLUS_CONSTANT, offset, rest @ ..] if !matches!(spot, Spot::InFrame(_)) => (*offset as i64, rest),
             _ => (0, words),
         };
-        let is_itself = is_value && words.is_empty() && offset == 0;
+        if is_value && words.is_empty() && offset == 0 && self.name_place(spot) {
+            return Some(());
+        }
         match spot {
-            Spot::Register { number: number @ ..32, .. } if is_itself => {
-                return Some(self.op(DwOp(DW_OP_reg0.0 + number)));
-            }
-            Spot::Register { number, .. } if is_itself => return Some(self.op_with(DW_OP_regx, number.into())),
             Spot::Register { number: number @ ..32, is_general: true } => {
                 self.op_with_signed(DwOp(DW_OP_breg0.0 + number), offset)
             }
             Spot::Register { .. } => return None,
-            Spot::InFrame(place) if is_itself => return Some(self.op_with_signed(DW_OP_fbreg, place)),
             Spot::InFrame(place) => {
                 self.op_with_signed(DW_OP_fbreg, place);
                 match size {
@@ -133,6 +130,17 @@ impl Expression {
         self.compute(words)?;
         self.bytes.extend(is_value.then_some(DW_OP_stack_value.0));
         Some(())
+    }
+
+    /// Says that the variable is in the register or the slot itself, if the spot is one. A debugger can then change it.
+    fn name_place(&mut self, spot: Spot) -> bool {
+        match spot {
+            Spot::Register { number: number @ ..32, .. } => self.op(DwOp(DW_OP_reg0.0 + number)),
+            Spot::Register { number, .. } => self.op_with(DW_OP_regx, number.into()),
+            Spot::InFrame(place) => self.op_with_signed(DW_OP_fbreg, place),
+            _ => return false,
+        }
+        true
     }
 
     fn number(&mut self, number: u64) {

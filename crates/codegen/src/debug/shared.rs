@@ -29,7 +29,7 @@ pub(super) struct Shared<'a, 's> {
     files: Files,
     inlined: HashSet<Md>,
     /// For each `DIGlobalVariable`, its expressions, each with the global that it starts from.
-    storage: HashMap<Md, SmallVec<[(Md, Option<GlobalId>); 1]>>,
+    storage: HashMap<Md, Vec<(Md, Option<GlobalId>)>>,
 }
 
 impl<'a> ModuleEmitter<'a> {

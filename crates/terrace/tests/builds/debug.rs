@@ -195,3 +195,30 @@ fn debug_information_changes_no_code_and_depends_on_no_timing() {
         assert_eq!([compile("-j1"), compile("-j1 -S")], [compile("-j8"), compile("-j8 -S")]);
     }
 }
+
+/// A module stays valid whatever its debug nodes refer to, so they may have any kinds and form any cycles.
+#[test]
+fn tangled_debug_nodes_cause_no_panic() {
+    let (project, mut random) = (Project::new(&[("a.c", C)]), fastrand::Rng::with_seed(1));
+    let text = project.run("clang-22 -O2 -g -S -emit-llvm -Xclang -disable-llvm-passes a.c -o -");
+    let parts: Vec<_> = text.split(": !").collect();
+    let count = text.lines().filter(|line| line.starts_with('!')).count() - 10;
+    for round in 0..200 {
+        let mut mutant = parts[0].to_string();
+        for part in &parts[1..] {
+            let rest = part.trim_start_matches(|digit: char| digit.is_ascii_digit());
+            let is_changed = rest.len() < part.len() && random.usize(..parts.len()) < 6;
+            mutant += &if is_changed { format!(": !{}{rest}", random.usize(..count)) } else { format!(": !{part}") };
+        }
+        project.write("a.ll", &mutant);
+        let (output, message) = project.attempt(&format!("terrace compile a.ll -O{}", round % 2 * 2));
+        assert!(matches!(output.status.code(), Some(0 | 1)), "round {round}: {message}");
+    }
+}
+
+#[test]
+fn a_file_of_data_alone_is_described() {
+    let project = Project::new(&[("a.c", "const struct { int x; } point = {4};"), ("main.c", "int main() {}")]);
+    project.run("terrace cc -g -c a.c; llvm-dwarfdump-22 --verify a.o; terrace cc main.c a.o");
+    assert_shows(&gdb(&project, "a.out", "p point"), &["{x = 4}"]);
+}
