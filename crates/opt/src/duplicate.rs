@@ -5,7 +5,7 @@ use crate::edit::filter_attachments;
 use crate::ssa::SsaBuilder;
 use crate::unit::Unit;
 use terrace_ir::*;
-use terrace_support::{IdVec, SmallVec};
+use terrace_support::{BitSet, HashMap, IdVec, SmallVec};
 
 /// Whether a block may be given a twin.
 pub fn is_duplicable(module: &Module, function: &Function, block: Block) -> bool {
@@ -45,6 +45,8 @@ pub fn add_edge_like(function: &mut Function, target: Block, from: Block, like: 
 
 #[derive(Default)]
 pub struct Duplicator {
+    /// The instructions that have been copied, and their copies, if there are debug records to mind.
+    involved: BitSet<Inst>,
     /// The twins from the latest `copy`.
     insts: IdVec<Inst, Inst>,
     blocks: IdVec<Block, Block>,
@@ -60,6 +62,10 @@ impl Duplicator {
     /// Copies `blocks`. Edges among them lead to the copies, and edges out of them are added to their targets' phis.
     /// The copied phis keep only their entries from inside; the caller adds the edges that lead in.
     pub fn copy(&mut self, module: &Module, function: &mut Function, blocks: &[Block]) {
+        if self.latest.is_empty() {
+            // A deleted instruction's operands would not be repaired.
+            crate::debug_values::salvage(module, function);
+        }
         self.latest.drain(..).for_each(|block| self.blocks[block] = Block::NONE);
         self.latest.extend(blocks);
         blocks.iter().for_each(|&block| *self.blocks.entry(block) = function.add_block());
@@ -91,6 +97,9 @@ impl Duplicator {
                 });
                 function.set_attachments(twin, attachments);
                 *self.insts.entry(inst) = twin;
+                if function.has_records() {
+                    [inst, twin].into_iter().for_each(|each| _ = self.involved.insert(each));
+                }
                 if self.outer_uses[inst] > 0 || self.origins.get_or_default(inst) != Inst::NONE {
                     let origin = self.origins.get_or_default(inst).some().unwrap_or(inst);
                     *self.origins.entry(twin) = origin;
@@ -175,6 +184,9 @@ impl Duplicator {
     /// Gives each use of a copied value the definition that reaches it. Returns whether anything was copied.
     pub fn repair(mut self, unit: &mut Unit<'_>) -> bool {
         if self.twins.is_empty() {
+            if !self.involved.is_empty() {
+                self.repair_records(unit.module, unit.function, |_, _| None);
+            }
             return !self.latest.is_empty();
         }
         let flow = unit.flow();
@@ -205,6 +217,10 @@ impl Duplicator {
         self.twins.sort_unstable();
         let mut ssa = SsaBuilder::new(unit.module, &flow);
         let mut definitions = Vec::new();
+        let mut described: Vec<_> =
+            self.distant_records(function).map(|(used, block)| (self.origins.get_or_default(used), block)).collect();
+        described.sort_unstable();
+        let mut reaching = HashMap::default();
         for uses in uses.chunk_by(|a, b| a.0 == b.0) {
             let origin = uses[0].0;
             let twins = self.twins[self.twins.partition_point(|twin| twin.0 < origin)..]
@@ -233,7 +249,53 @@ impl Duplicator {
                 function.set_operand(user, index, value);
             }
             ssa.finish(function);
+            let own = described[described.partition_point(|record| record.0 < origin)..]
+                .iter()
+                .take_while(|record| record.0 == origin);
+            reaching.extend(own.filter_map(|&record| Some((record, ssa.known_at_start(record.1)?))));
         }
+        self.repair_records(unit.module, function, |used, block| {
+            reaching.get(&(self.origins.get_or_default(used), block)).copied()
+        });
         true
+    }
+
+    fn distant_value(&self, function: &Function, value: Value, block: Block) -> Option<Inst> {
+        function
+            .resolve(value)
+            .as_inst()
+            .filter(|&used| self.involved.contains(used) && function.block_of(used) != block)
+    }
+
+    /// Each copied value that a debug record in another block names, with that block.
+    fn distant_records(&self, function: &Function) -> impl Iterator<Item = (Inst, Block)> {
+        let insts = function.all_insts().take_while(|_| function.has_records());
+        insts.flat_map(move |inst| {
+            let (values, block) = (function.records(inst).flat_map(|record| &record.values), function.block_of(inst));
+            values.filter_map(move |&value| Some((self.distant_value(function, value, block)?, block)))
+        })
+    }
+
+    /// A record gets no phi of its own, since that would change the code. Without one at hand, its value is unknown.
+    fn repair_records(
+        &self,
+        module: &Module,
+        function: &mut Function,
+        reaching: impl Fn(Inst, Block) -> Option<Value>,
+    ) {
+        let mut blocks: Vec<_> = self.distant_records(function).map(|record| record.1).collect();
+        blocks.dedup();
+        for block in blocks {
+            for inst in function.insts(block).collect::<Vec<_>>() {
+                for mut record in function.take_records(inst) {
+                    for value in &mut record.values {
+                        if let Some(used) = self.distant_value(function, *value, block) {
+                            *value = reaching(used, block).unwrap_or_else(|| module.poison(function.ty(used)));
+                        }
+                    }
+                    function.add_record(Position::Before(inst), record);
+                }
+            }
+        }
     }
 }

@@ -121,6 +121,18 @@ impl<'a> SsaBuilder<'a> {
         }
     }
 
+    /// What [`at_start`](Self::at_start) gives, unless that would take a new phi.
+    pub fn known_at_start(&self, block: Block) -> Option<Value> {
+        let site = self.sites[self.site_over(block)? as usize];
+        let merged = |site: Site| site.phi.some().map(Value::from);
+        let leaving = |site: Site| site.assigned.some().or(merged(site));
+        match site.block == block {
+            true if site.merges => merged(site),
+            true => leaving(self.sites[site.above? as usize]),
+            false => leaving(site),
+        }
+    }
+
     /// Gives the phis their operands, after the last read.
     pub fn finish(&mut self, function: &mut Function) {
         let mut next = 0;

@@ -115,7 +115,7 @@ pub fn select<'a>(
     let Selector { mut selection, mut tables, mut recipes, params, error, .. } = selector;
     let anchors = std::mem::take(&mut selection.anchors);
     let mut places = debug::Places {
-        selection: &mut selection,
+        selection: &selection,
         setup,
         constants: &mut tables.constants,
         recipes: &mut recipes,

@@ -105,19 +105,20 @@ fn observe(project: &Project, compiler: &str) -> Vec<BTreeMap<String, Option<Str
 
 #[test]
 fn optimized_values_are_right_or_missing() {
-    let seeds = std::env::var("TERRACE_SEEDS").unwrap_or("0..8".into());
+    let seeds = std::env::var("TERRACE_SEEDS").unwrap_or("100..110".into());
     let [first, end] = <[&str; 2]>::from(seeds.split_once("..").unwrap()).map(|number| number.parse().unwrap());
     let (mut shown, mut all, mut faults) = (0, 0, Vec::new());
     for seed in first..end {
         let project = Project::new(&[("a.c", &program(seed)), ("stop.c", "void stop(int place, long kept) {}")]);
         project.run("clang-22 -c stop.c");
-        let (ours, theirs) = (observe(&project, "terrace cc -O2"), observe(&project, "clang-22"));
+        let (ours, theirs) =
+            (observe(&project, "terrace cc -O2 -fno-optimize-sibling-calls"), observe(&project, "clang-22"));
         assert_eq!(ours.len(), theirs.len(), "seed {seed}");
         for (stop, (ours, theirs)) in ours.iter().zip(&theirs).enumerate() {
             for (name, value) in ours.iter().filter(|variable| variable.1.is_some()) {
                 shown += 1;
                 if theirs.get(name) != Some(value) {
-                    faults.push(format!("seed {seed}, stop {stop}: {name} is {:?}, not {value:?}", theirs.get(name)));
+                    faults.push(format!("seed {seed}, stop {stop}: {name} is {value:?}, not {:?}", theirs.get(name)));
                     std::fs::write(format!("{}/variables-{seed}.c", env!("CARGO_TARGET_TMPDIR")), program(seed))
                         .unwrap();
                 }

@@ -6,9 +6,10 @@ use crate::frame::Frame;
 use terrace_codegen::debug::{Spot, ValuePlaces};
 use terrace_support::IdVec;
 
-/// A finished selection. Recipes and slots that are added now have no code, and come after all that do.
+/// A finished selection. Recipes that are added now come after all that have code. No slot may be added: it would
+/// renumber those of spills, and the order of the code depends on their numbers.
 pub struct Places<'p, 'a> {
-    pub selection: &'p mut Selection<'a>,
+    pub selection: &'p Selection<'a>,
     pub setup: Setup<'a>,
     pub constants: &'p mut IdVec<Recipe, Constant>,
     pub recipes: &'p mut HashMap<Constant, Recipe>,
@@ -41,7 +42,7 @@ impl ValuePlaces for Places<'_, '_> {
     }
 
     fn place_of(&mut self, value: Value) -> Option<Place> {
-        let Selection { function, objects, regs, demanded, .. } = &*self.selection;
+        let Selection { function, objects, regs, demanded, .. } = self.selection;
         let Some(inst) = value.as_inst() else { return self.constant(value).map(|constant| self.recipe(constant)) };
         let reg = match function.opcode(inst) {
             Opcode::Alloca if let Some(slot) = objects.get_or_default(inst).some() => {
@@ -58,13 +59,10 @@ impl ValuePlaces for Places<'_, '_> {
     }
 
     fn incoming_place(&mut self, arg: Inst) -> Option<Place> {
-        let (offset, is_copied) = match *self.params.places.get(arg.0 as usize)? {
-            ArgPlace::Reg(reg) => return Some(Place::Reg(reg)),
-            ArgPlace::Stack(offset) => (offset, false),
-            ArgPlace::Copied { offset, .. } => (offset, true),
-        };
-        let slot = self.selection.machine.slots.push(SlotData { size: 0, align: 8, incoming: Some(offset) });
-        Some(self.recipe(if is_copied { Constant::SlotAddress(slot, 0) } else { Constant::Argument(slot, 8) }))
+        match *self.params.places.get(arg.0 as usize)? {
+            ArgPlace::Reg(reg) => Some(Place::Reg(reg)),
+            _ => self.selection.machine.regs[self.selection.regs[arg].some()?].recipe.some().map(Place::Recipe),
+        }
     }
 }
 
