@@ -58,6 +58,20 @@ fn stops_where_it_is_asked_to() {
 }
 
 #[test]
+fn naming_the_object_changes_nothing_else() {
+    let project = program();
+    for flags in ["-MD", "-O2 -g -MMD -MP -Werror", "-Os -fPIC -MD -MT other -ffunction-sections"] {
+        let made = |output: &str| {
+            project.run(&format!("terrace cc {flags} -c main.c {output}; cat main.d; cksum main.o; rm main.[do]"))
+        };
+        assert_eq!(made(""), made("-o main.o"));
+    }
+    project
+        .expect("mkdir 'a b'; terrace cc -MD -c square.c -o 'a b/s.x.o'; cat 'a b/s.x.d'", &["a\\ b/s.x.o: square.c"]);
+    project.expect_failure("terrace cc -c main.c square.c -o both.o", "cannot specify -o");
+}
+
+#[test]
 fn honours_the_flags_of_code_generation() {
     let project = program();
     project.write("sum.c", "int sum(int *a, int n) { int s = 0; for (int i = 0; i < n; i++) s += a[i]; return s; }");
@@ -95,6 +109,7 @@ fn refuses_the_flags_that_it_does_not_honour() {
         ("-m32", "i386"),
     ] {
         project.expect_failure(&format!("terrace cc {flag} -c square.c"), name);
+        project.expect_failure(&format!("terrace cc {flag} -c square.c -o square.o"), name);
         assert!(!project.path("square.o").exists());
     }
 }

@@ -114,6 +114,13 @@ pub fn run(job: &Job) -> Result<ExitCode> {
     output.write(&product).map(|()| ExitCode::SUCCESS)
 }
 
+/// For a job that has run already, and has written `bitcode`.
+pub fn make_object(job: &Job, bitcode: Vec<u8>, path: &Path) -> Result<()> {
+    refuse_flags(job, "-emit-obj")?;
+    let source = Source { name: job.input().display().to_string(), bytes: bitcode };
+    Output::new(path).write(&backend(job).compile(source, Artifact::Object)?)
+}
+
 fn stopping_at_bitcode(job: &Job) -> Command {
     let mut command = Command::new(&job.0[0]);
     let mut words = job.0[1..].iter();

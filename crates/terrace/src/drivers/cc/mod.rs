@@ -6,6 +6,7 @@
 mod assembler;
 mod clang;
 mod front_end;
+mod single_file;
 
 use super::backend::{Backend, Source};
 use super::link::Link;
@@ -45,6 +46,9 @@ pub fn run(language: Language, arguments: &[OsString]) -> Result<ExitCode> {
     }
 
     let (scratch, is_verbose) = (process::scratch_folder()?, has("-v") || has("--verbose"));
+    if let Some(object) = single_file::object_of(&words) {
+        return single_file::compile(&clang, arguments, &words, object, scratch.path());
+    }
     let (jobs, messages) = clang.plan(arguments, scratch.path(), is_verbose)?;
     if jobs.as_ref().is_some_and(Vec::is_empty) {
         // A question such as `-print-file-name`, or no input at all.
