@@ -130,7 +130,7 @@ impl<'a> Shared<'a, '_> {
         tree.number(DW_AT_language, module.debug_number(unit, "language"));
         tree.stream.switch_section(section(tree.stream, ".debug_line"));
         let lines = tree.stream.here();
-        tree.value(DW_AT_stmt_list, DW_FORM_sec_offset, Value::of(lines), 4);
+        tree.section_offset(DW_AT_stmt_list, lines);
         if !functions.is_empty() {
             tree.stream.switch_section(section(tree.stream, ".debug_ranges"));
             let list = tree.stream.here();
@@ -139,8 +139,8 @@ impl<'a> Shared<'a, '_> {
                 .flat_map(|function| function.range)
                 .for_each(|bound| tree.stream.value(Value::of(bound), 8));
             tree.stream.bytes(&[0; 16]);
-            tree.value(DW_AT_low_pc, DW_FORM_addr, Value::constant(0), 8);
-            tree.value(DW_AT_ranges, DW_FORM_sec_offset, Value::of(list), 4);
+            tree.zero_address(DW_AT_low_pc);
+            tree.section_offset(DW_AT_ranges, list);
         }
         tree.fill(Tree::ROOT, DW_TAG_compile_unit);
     }

@@ -19,7 +19,10 @@ type Shape = (DwTag, SmallVec<[(DwAt, DwForm); 12]>);
 enum Patch {
     Entry(EntryId),
     File(FileId),
-    Value(Value, u8),
+    /// The offset of a label in its section.
+    Offset(Label),
+    /// An index into the tree's addresses, which are too large to stand here.
+    Address(u32),
 }
 
 #[derive(Default)]
@@ -28,8 +31,8 @@ struct Entry {
     last_child: EntryId,
     next: EntryId,
     shape: u32,
-    bytes: Range<usize>,
-    patches: Range<usize>,
+    bytes: Range<u32>,
+    patches: Range<u32>,
     offset: u32,
 }
 
@@ -38,7 +41,8 @@ pub struct Tree<'a, 's> {
     entries: IdVec<EntryId, Entry>,
     shapes: HashMap<Shape, u32>,
     bytes: Vec<u8>,
-    patches: Vec<(usize, Patch)>,
+    patches: Vec<(u32, Patch)>,
+    addresses: Vec<Value>,
     strings: HashMap<&'a [u8], Label>,
     string_section: SectionId,
     /// The attributes of the entry that is being filled, and where its bytes and patches start.
@@ -50,8 +54,18 @@ impl<'a, 's> Tree<'a, 's> {
 
     pub fn new(stream: &'s mut Stream<'a>) -> Self {
         let string_section = stream.context().section(Section::named(b".debug_str").strings(1));
-        let (shapes, bytes, patches, strings, open) = Default::default();
-        Self { stream, entries: vec![Entry::default()].into(), shapes, bytes, patches, strings, string_section, open }
+        let (shapes, bytes, patches, addresses, strings, open) = Default::default();
+        Self {
+            stream,
+            entries: vec![Entry::default()].into(),
+            shapes,
+            bytes,
+            patches,
+            addresses,
+            strings,
+            string_section,
+            open,
+        }
     }
 
     /// A new last child, which must be filled later.
@@ -70,13 +84,14 @@ impl<'a, 's> Tree<'a, 's> {
             std::mem::replace(&mut self.open, (SmallVec::new(), self.bytes.len(), self.patches.len()));
         let (next, entry) = (self.shapes.len() as u32, &mut self.entries[id]);
         entry.shape = *self.shapes.entry((tag, attributes)).or_insert(next);
-        (entry.bytes, entry.patches) = (bytes..self.bytes.len(), patches..self.patches.len());
+        (entry.bytes, entry.patches) =
+            (bytes as u32..self.bytes.len() as u32, patches as u32..self.patches.len() as u32);
     }
 
     fn patched(&mut self, name: DwAt, form: DwForm, patch: Patch) {
         self.open.0.push((name, form));
-        self.patches.push((self.bytes.len(), patch));
-        self.bytes.extend(&[0; 8][..patch.size()]);
+        self.patches.push((self.bytes.len() as u32, patch));
+        self.bytes.extend([0; 4]);
     }
 
     pub fn flag(&mut self, name: DwAt, is_set: bool) {
@@ -108,9 +123,10 @@ impl<'a, 's> Tree<'a, 's> {
     pub fn expression(&mut self, name: DwAt, expression: &Expression) {
         self.open.0.push((name, DW_FORM_exprloc));
         push_unsigned(&mut self.bytes, expression.bytes.len() as u64);
-        let start = self.bytes.len();
-        self.patches
-            .extend(expression.addresses.iter().map(|&(offset, value)| (start + offset, Patch::Value(value, 8))));
+        for &(offset, address) in &expression.addresses {
+            self.patches.push(((self.bytes.len() + offset) as u32, Patch::Address(self.addresses.len() as u32)));
+            self.addresses.push(address);
+        }
         self.bytes.extend(&expression.bytes);
     }
 
@@ -125,15 +141,20 @@ impl<'a, 's> Tree<'a, 's> {
                 self.stream.bytes(&[0]);
                 label
             });
-            self.value(name, DW_FORM_strp, Value::of(label), 4);
+            self.patched(name, DW_FORM_strp, Patch::Offset(label));
         } else if !text.is_empty() {
             self.open.0.push((name, DW_FORM_string));
             self.bytes.extend(text.iter().chain(&[0]));
         }
     }
 
-    pub fn value(&mut self, name: DwAt, form: DwForm, value: Value, size: u8) {
-        self.patched(name, form, Patch::Value(value, size));
+    pub fn section_offset(&mut self, name: DwAt, label: Label) {
+        self.patched(name, DW_FORM_sec_offset, Patch::Offset(label));
+    }
+
+    pub fn zero_address(&mut self, name: DwAt) {
+        self.open.0.push((name, DW_FORM_addr));
+        self.bytes.extend([0; 8]);
     }
 
     pub fn reference(&mut self, name: DwAt, entry: EntryId) {
@@ -178,28 +199,22 @@ impl<'a, 's> Tree<'a, 's> {
     pub fn write(&mut self, length: Value) {
         const VERSION: u64 = 4;
         const ADDRESS_SIZE: u64 = 8;
-        const HEADER_SIZE: usize = 11;
+        const HEADER_SIZE: u32 = 11;
         self.stream.switch_section(section(self.stream, ".debug_abbrev"));
         let (abbreviations, first_code) = (self.stream.here(), self.write_abbreviations());
 
-        let (mut bytes, mut patches) =
-            (Vec::with_capacity(self.bytes.len() + 3 * self.entries.len()), Vec::with_capacity(self.patches.len()));
-        let (mut next, mut after_children) = (Self::ROOT, Vec::new());
+        // `NONE` stands for the end of an entry's children.
+        let mut order = Vec::with_capacity(2 * self.entries.len());
+        let (mut next, mut after_children, mut offset) = (Self::ROOT, Vec::new(), HEADER_SIZE);
         while next != EntryId::NONE || after_children.len() > 1 {
+            order.push(next);
             if next == EntryId::NONE {
-                bytes.push(0);
-                next = after_children.pop().unwrap_or(EntryId::NONE);
+                (next, offset) = (after_children.pop().unwrap_or(EntryId::NONE), offset + 1);
                 continue;
             }
-            self.entries[next].offset = (HEADER_SIZE + bytes.len()) as u32;
-            push_unsigned(&mut bytes, self.code_of(next, first_code));
-            let entry = &self.entries[next];
-            patches.extend(
-                self.patches[entry.patches.clone()]
-                    .iter()
-                    .map(|&(at, patch)| (at - entry.bytes.start + bytes.len(), patch)),
-            );
-            bytes.extend(&self.bytes[entry.bytes.clone()]);
+            let (code, entry) = (self.code_of(next, first_code), &mut self.entries[next]);
+            entry.offset = offset;
+            offset += code.ilog2() / 7 + 1 + entry.bytes.len() as u32;
             after_children.extend(entry.first_child.some().map(|_| entry.next));
             next = entry.first_child.some().unwrap_or(entry.next);
         }
@@ -209,27 +224,31 @@ impl<'a, 's> Tree<'a, 's> {
         self.stream.integer(VERSION, 2);
         self.stream.value(Value::of(abbreviations), 4);
         self.stream.integer(ADDRESS_SIZE, 1);
-        let mut written = 0;
-        for (at, patch) in patches {
-            self.stream.bytes(&bytes[written..at]);
+        for id in order {
+            let code = id.some().map_or(0, |id| self.code_of(id, first_code));
+            self.stream.uleb128(Value::constant(code as i64));
+            id.some().into_iter().for_each(|id| self.write_attributes(id));
+        }
+    }
+
+    fn write_attributes(&mut self, id: EntryId) {
+        let Entry { bytes, patches, .. } = &self.entries[id];
+        let mut written = bytes.start as usize;
+        for &(at, patch) in &self.patches[patches.start as usize..patches.end as usize] {
+            self.stream.bytes(&self.bytes[written..at as usize]);
             match patch {
                 Patch::Entry(entry) => self.stream.integer(self.entries[entry].offset.into(), 4),
                 Patch::File(file) => self.stream.file_number(file),
-                Patch::Value(value, size) => self.stream.value(value, size),
+                Patch::Offset(label) => self.stream.value(Value::of(label), 4),
+                Patch::Address(index) => self.stream.value(self.addresses[index as usize], 8),
             }
-            written = at + patch.size();
+            written = at as usize + if matches!(patch, Patch::Address(_)) { 8 } else { 4 };
         }
-        self.stream.bytes(&bytes[written..]);
+        self.stream.bytes(&self.bytes[written..bytes.end as usize]);
     }
 
     /// Known once the tree is written.
     pub fn offset_of(&self, entry: EntryId) -> u32 {
         self.entries[entry].offset
-    }
-}
-
-impl Patch {
-    fn size(self) -> usize {
-        if let Patch::Value(_, size) = self { size.into() } else { 4 }
     }
 }
