@@ -3,6 +3,7 @@
 //! [`prepare`] shapes a function's control flow for selection, [`legalize`] leaves only what the target has
 //! instructions for, and [`select`] drives the target's patterns. [`module`] emits all that is not an instruction.
 
+pub mod backend;
 pub mod debug;
 pub mod inline_asm;
 pub mod legalize;

@@ -32,6 +32,8 @@ pub struct ReadOptions<'a> {
     /// The target of a module that names none. Give it when code is to be generated: an older data layout is then
     /// also brought up to date.
     pub default_triple: Option<&'a str>,
+    /// Takes the module to be for this target, whatever it names. Another architecture's data layout is dropped.
+    pub triple: Option<&'a str>,
 }
 
 /// Reads a module in either format.

@@ -44,7 +44,7 @@ fn choose_target(joined: &mut Module, inputs: &mut [NamedModule]) -> Result<()> 
     let (triple, layout) = (first(|each| each.str(each.triple)), first(|each| each.str(each.layout_text)));
     (joined.triple, joined.layout_text) = (joined.intern(triple), joined.intern(layout));
     joined.source_filename = joined.intern(first(|each| each.str(each.source_filename)));
-    targets::set_layout(joined, None)?;
+    targets::set_layout(joined, Default::default())?;
     let architecture = |triple: &[u8]| triple.split(|&byte| byte == b'-').next().unwrap_or_default().to_vec();
     for (file, module) in inputs.iter() {
         let differs = |own: &[u8], other: &[u8]| !own.is_empty() && own != other;

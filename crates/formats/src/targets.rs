@@ -1,5 +1,6 @@
 //! The data layout of a module, which follows from its triple when it is not spelled out.
 
+use crate::ReadOptions;
 use terrace_ir::{DataLayout, Module, Str};
 use terrace_support::{Diagnostic, Result};
 
@@ -107,7 +108,15 @@ pub(crate) fn upgrade_layout(module: &mut Module) {
 }
 
 /// Works out `module.layout`. It must be called before the size of any type is asked for.
-pub(crate) fn set_layout(module: &mut Module, default_triple: Option<&str>) -> Result<()> {
+pub(crate) fn set_layout(module: &mut Module, options: ReadOptions) -> Result<()> {
+    let default_triple = options.triple.or(options.default_triple);
+    if let Some(triple) = options.triple {
+        let architecture = |triple: &[u8]| triple.split(|&byte| byte == b'-').next().map(<[u8]>::to_vec);
+        if module.triple != Str::EMPTY && architecture(module.str(module.triple)) != architecture(triple.as_bytes()) {
+            module.layout_text = Str::EMPTY;
+        }
+        module.triple = Str::EMPTY;
+    }
     if let (Str::EMPTY, Some(triple)) = (module.triple, default_triple) {
         module.triple = module.intern(triple.as_bytes());
     }

@@ -37,12 +37,15 @@
 
 mod api;
 pub mod show;
+mod targets;
 
 pub use api::{Block, Body, CFunction, CType, Jit, Module, Signature, Type, Value};
 pub use terrace_ir::{FloatPredicate, IntPredicate, Intrinsic, Opcode};
 pub use terrace_opt::Level;
 
+pub use targets::{is_for_x86, target_names, triple_named};
 pub use terrace_analysis as analysis;
+pub use terrace_codegen::module::SectionOptions;
 pub use terrace_formats as formats;
 pub use terrace_formats::link;
 pub use terrace_interp as interp;
@@ -52,7 +55,8 @@ pub use terrace_mlir as mlir;
 pub use terrace_opt as opt;
 pub use terrace_support::{Diagnostic, DiagnosticKind, PassTimer, Result};
 pub use terrace_tensor as tensor;
-pub use terrace_x86::{SectionOptions, is_target_of as is_for_x86};
+
+use terrace_codegen::backend::{self, Compiler, Format};
 
 /// The target of a module that names none.
 pub const DEFAULT_TRIPLE: &str = "x86_64-unknown-linux-gnu";
@@ -73,14 +77,24 @@ pub fn optimize(module: &mut ir::Module, options: &opt::Options) -> Result<()> {
 /// The options with the costs of the module's target, unless they have others.
 fn for_own_target<'a>(module: &ir::Module, options: &opt::Options<'a>) -> opt::Options<'a> {
     let names_target = module.triple != ir::Str::EMPTY || module.layout_text != ir::Str::EMPTY;
-    let is_x86 = names_target && terrace_x86::is_target_of(module);
-    opt::Options { target: options.target.or(is_x86.then_some(&terrace_x86::X86)), ..*options }
+    let costs = targets::of(module).ok().filter(|_| names_target).map(|backend| backend.costs);
+    opt::Options { target: options.target.or(costs), ..*options }
 }
 
 /// Takes an MLIR module all the way down to SSA IR for [`DEFAULT_TRIPLE`].
 pub fn lower(source: &mut mlir::Module, options: tensor::Options, timer: &PassTimer) -> Result<ir::Module> {
+    lower_for(DEFAULT_TRIPLE, source, options, timer)
+}
+
+/// Like [`lower`], for the target `triple`.
+pub fn lower_for(
+    triple: &str,
+    source: &mut mlir::Module,
+    options: tensor::Options,
+    timer: &PassTimer,
+) -> Result<ir::Module> {
     tensor::to_loops(source, options, timer)?;
-    let reading = formats::ReadOptions { default_triple: Some(DEFAULT_TRIPLE), ..Default::default() };
+    let reading = formats::ReadOptions { default_triple: Some(triple), ..Default::default() };
     let mut module = formats::read(Vec::new(), reading)?;
     timer.time("lower to SSA", || tensor::to_ssa(source, &mut module, options))?;
     Ok(module)
@@ -88,6 +102,10 @@ pub fn lower(source: &mut mlir::Module, options: tensor::Options, timer: &PassTi
 
 /// Compiles a module into an object for [`jit::Program::load`].
 pub fn compile_for_jit(module: &mut ir::Module, options: &opt::Options, level: opt::Level) -> Result<Vec<u8>> {
+    if !is_for_x86(module) {
+        let triple = module.str(module.triple).escape_ascii();
+        return Err(Diagnostic::unsupported(format!("running code for the target `{triple}`")));
+    }
     for id in module.globals() {
         // No linker will bring a library's symbols near, or give thread-locals a place beside the executable's.
         let global = module.global_mut(id);
@@ -107,7 +125,7 @@ pub fn compile_for_jit(module: &mut ir::Module, options: &opt::Options, level: o
 
 /// Makes every function one for the processor `name`, or for this machine's if that is `native`.
 pub fn set_cpu(module: &mut ir::Module, name: &str) -> Result<()> {
-    let name = if terrace_x86::is_target_of(module) { terrace_x86::cpu_named(name)? } else { name };
+    let name = targets::of(module).map_or(Ok(name), |backend| (backend.cpu_named)(name))?;
     set_function_attribute(module, "target-cpu", |_| name.into());
     Ok(())
 }
@@ -138,12 +156,17 @@ fn set_function_attribute(module: &mut ir::Module, key: &str, value: impl Fn(Opt
 
 /// The vectors and caches of the processor `name`, for [`tensor::Options`].
 pub fn processor(name: &str) -> Result<tensor::Processor> {
-    terrace_x86::processor(name)
+    processor_of(DEFAULT_TRIPLE, Some(name))
+}
+
+/// Like [`processor`], for the target `triple`. Without a name it is the least processor that the target supports.
+pub fn processor_of(triple: &str, name: Option<&str>) -> Result<tensor::Processor> {
+    (targets::for_triple(triple.as_bytes())?.processor)(name)
 }
 
 /// Optimizes a module and generates its code, with the effort of `level`. The module is left without its bodies.
 ///
-/// It should have been read with [`DEFAULT_TRIPLE`] as its default. If `options` asks to see each function after each
+/// The module's triple chooses the target. It should have been read with [`DEFAULT_TRIPLE`] as its default. If `options` asks to see each function after each
 /// pass, each register allocation is proved as well.
 pub fn compile(
     module: &mut ir::Module,
@@ -162,24 +185,31 @@ pub fn compile_in_sections(
     artifact: Artifact,
     sections: SectionOptions,
 ) -> Result<Vec<u8>> {
-    let compiler =
-        terrace_x86::Compiler::new(module, target_options(options, level, artifact, sections), options.timer)?;
+    let compiler = targets::of(module)?.start(module, target_options(options, level, artifact, sections))?;
     opt::optimize(module, &for_own_target(module, options), &|module, _, function| {
-        compiler.compile_function(module, function)
+        compile_function(&*compiler, module, function)
     })?;
     compiler.finish(module)
 }
 
-fn target_options(
-    options: &opt::Options,
+fn compile_function(compiler: &dyn Compiler, module: &ir::Module, function: ir::Function) -> Result<()> {
+    let id = function.id;
+    let named = |error: Diagnostic| error.context(format!("in function `@{}`", module.global_name(id).escape_ascii()));
+    compiler.compile_function(module, function).map_err(named)
+}
+
+fn target_options<'a>(
+    options: &opt::Options<'a>,
     level: opt::Level,
     artifact: Artifact,
     sections: SectionOptions,
-) -> terrace_x86::Options {
-    terrace_x86::Options {
-        format: if artifact == Artifact::Object { terrace_x86::Format::Object } else { terrace_x86::Format::Assembly },
+) -> backend::Options<'a> {
+    backend::Options {
+        format: if artifact == Artifact::Object { Format::Object } else { Format::Assembly },
         sections,
         optimize: level != opt::Level::O0,
-        check_allocation: options.after_pass.is_some(),
+        check: options.after_pass.is_some(),
+        timer: options.timer,
+        after_stage: None,
     }
 }

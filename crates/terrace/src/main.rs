@@ -90,10 +90,8 @@ fn run(
     }
     let reading = ReadOptions {
         discard_names: matches!(command, Command::Compile | Command::Run) && job.print_after.is_empty() && !job.remarks,
-        default_triple: job
-            .mtriple
-            .as_deref()
-            .or((compiles || command == Command::Interpret).then_some(terrace::DEFAULT_TRIPLE)),
+        default_triple: (compiles || command == Command::Interpret).then_some(terrace::DEFAULT_TRIPLE),
+        triple: job.target.as_deref(),
     };
     let mut places = formats::Places::default();
     // The process ends soon, and freeing a module piece by piece would only delay that.
@@ -107,9 +105,6 @@ fn run(
         false => timer.time("read module", || formats::read(input.read()?, reading))?,
     }));
 
-    if let Some(triple) = &job.mtriple {
-        module.triple = module.intern(triple.as_bytes());
-    }
     job.cpu.iter().try_for_each(|name| terrace::set_cpu(module, name))?;
     job.mattr.iter().for_each(|features| terrace::set_features(module, features));
 

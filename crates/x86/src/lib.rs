@@ -16,39 +16,32 @@ mod registers;
 mod select;
 mod sse;
 
-pub use costs::X86;
-pub use cpu::{cpu_named, processor};
 pub use features::Features;
-pub use terrace_codegen::module::SectionOptions;
-pub use terrace_mc::Format;
 
 use std::collections::hash_map::Entry;
 use std::sync::{Mutex, PoisonError};
+use terrace_codegen::backend::{self, Backend, Options};
 use terrace_codegen::module::{FunctionPiece, ModuleEmitter, ModuleFacts};
 use terrace_codegen::{legalize, prepare};
 use terrace_ir::{Attr, AttrListId, AttrPlace, Function, GlobalId, Module, Op, Opcode, Type};
 use terrace_machine::Tracker;
 use terrace_mc::{Assembler, Context, Piece};
-use terrace_support::{Diagnostic, HashMap, PassTimer, Result};
+use terrace_support::{Diagnostic, HashMap, Result};
 
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    pub format: Format,
-    pub sections: SectionOptions,
-    /// Without this, every function is compiled as if it were `optnone`.
-    pub optimize: bool,
-    /// Proves each register allocation with the checker, which is slow.
-    pub check_allocation: bool,
-}
+pub static BACKEND: Backend = Backend {
+    name: "x86_64",
+    triple: "x86_64-unknown-linux-gnu",
+    data_layout: "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128",
+    serves: |triple| backend::is_elf_triple(triple, &["x86_64", "amd64"]),
+    costs: &costs::X86,
+    cpu_named: cpu::cpu_named,
+    processor: |name| cpu::processor(name.unwrap_or("x86-64")),
+    operation_name: |op| format!("x86.{}", sse::Sse::of(op).0.name()),
+    compiler: |module, options| Ok(Box::new(Compiler::new(module, options)?)),
+};
 
-pub type AfterStage<'a> = &'a (dyn Fn(&Module, &Function, &str) -> Result<()> + Sync);
-
-/// Compiles one module: each function on any thread, then [`finish`](Self::finish) writes the file.
-pub struct Compiler<'a> {
-    /// Sees each function after `prepare` and after `legalize`.
-    pub after_stage: Option<AfterStage<'a>>,
-    options: Options,
-    timer: &'a PassTimer,
+struct Compiler<'a> {
+    options: Options<'a>,
     context: Context,
     facts: ModuleFacts,
     protection: protection::Protection,
@@ -59,52 +52,15 @@ pub struct Compiler<'a> {
     pieces: Mutex<HashMap<GlobalId, FunctionPiece>>,
 }
 
-/// The data layout that a module must have, or else leave unstated.
-pub const DATA_LAYOUT: &str = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128";
-
-/// What to call an operation of the code generator's own.
-pub fn operation_name(op: Op) -> Option<String> {
-    Some(match terrace_codegen::Low::of(op)? {
-        terrace_codegen::Low::Target => format!("x86.{}", sse::Sse::of(op).0.name()),
-        low => format!("{low:?}"),
-    })
-}
-
-/// Whether the module is for this target, or names none.
-pub fn is_target_of(module: &Module) -> bool {
-    let is_foreign = |part: &[u8]| {
-        ["windows", "darwin", "macos", "ios", "uefi"].iter().any(|name| part.starts_with(name.as_bytes()))
-            || part.ends_with(b"x32")
-    };
-    let mut parts = module.str(module.triple).split(|&byte| byte == b'-');
-    matches!(parts.next(), Some(b"" | b"x86_64" | b"amd64")) && !parts.any(is_foreign)
-}
-
 impl<'a> Compiler<'a> {
-    /// Refuses a module for another target. One without a data layout gets this target's.
-    pub fn new(module: &mut Module, options: Options, timer: &'a PassTimer) -> Result<Self> {
-        if !is_target_of(module) {
-            return Err(Diagnostic::unsupported(format!(
-                "code for the target `{}`",
-                module.str(module.triple).escape_ascii()
-            )));
-        }
-        if module.str(module.layout_text).is_empty() {
-            module.layout_text = module.intern(DATA_LAYOUT.as_bytes());
-            module.layout = terrace_ir::DataLayout::parse(DATA_LAYOUT).expect("the target's own layout");
-        }
-        if module.layout.big_endian || module.scalar_bits(Type::PTR) != 64 {
-            return Err(Diagnostic::invalid("the module's data layout is not that of x86-64"));
-        }
+    fn new(module: &mut Module, options: Options<'a>) -> Result<Self> {
         refusals::check_module(module)?;
         let context = Context::new(&terrace_x86_asm::MACHINE, options.format);
         let module_assembly = terrace_x86_asm::assemble_module(&context, &module.inline_asm)
             .map_err(|error| Diagnostic::from(error).context("in module assembly"))?;
         let facts = ModuleFacts::new(module, options.sections);
         Ok(Self {
-            after_stage: None,
             options,
-            timer,
             context,
             facts,
             protection: protection::Protection::of(module),
@@ -114,17 +70,8 @@ impl<'a> Compiler<'a> {
         })
     }
 
-    pub fn compile_function(&self, module: &Module, mut function: Function) -> Result<()> {
-        let id = function.id;
-        let piece = self
-            .generate(module, &mut function)
-            .map_err(|error| error.context(format!("in function `@{}`", module.global_name(id).escape_ascii())))?;
-        self.pieces.lock().unwrap_or_else(PoisonError::into_inner).insert(id, piece);
-        Ok(())
-    }
-
     fn generate(&self, module: &Module, function: &mut Function) -> Result<FunctionPiece> {
-        let (timer, attrs) = (self.timer, function.attrs(module, AttrPlace::Function));
+        let (timer, attrs) = (self.options.timer, function.attrs(module, AttrPlace::Function));
         let optimize = self.options.optimize && !attrs.has(Attr::OptNone);
         let list = module.global(function.id).attrs;
         let features = match self.features.lock().unwrap_or_else(PoisonError::into_inner).entry(list) {
@@ -148,10 +95,10 @@ impl<'a> Compiler<'a> {
             }
             prepare::join_indirect_branches(module, function);
         });
-        self.after_stage.map_or(Ok(()), |observe| observe(module, function, "prepare"))?;
+        self.options.observe(module, function, "prepare")?;
         let signature =
             timer.time("legalize", || legalize::legalize(module, function, &lower::Lowering { features }))?;
-        self.after_stage.map_or(Ok(()), |observe| observe(module, function, "legalize"))?;
+        self.options.observe(module, function, "legalize")?;
         // The thread's canary is at a fixed offset from `fs`.
         let guard = || module.expr(Op::new(Opcode::IntToPtr, Type::ptr(257)), &[module.int(Type::I64, 40)]);
         let canary = prepare::protect_stack(module, function, guard);
@@ -161,7 +108,7 @@ impl<'a> Compiler<'a> {
         let setup = select::Setup { emitter, features, signature, optimize, canary, protection: self.protection };
         let (mut machine, tables, mut variables) =
             timer.time("select", || select::select(function, setup, &mut out))?;
-        let original = self.options.check_allocation.then(|| machine.clone());
+        let original = self.options.check.then(|| machine.clone());
         let (mut code, tracker) = timer
             .time("allocate", || match variables.bindings.is_empty() {
                 true => terrace_machine::allocate(&mut machine, &tables).map(|code| (code, None)),
@@ -196,15 +143,22 @@ impl<'a> Compiler<'a> {
             out.close(&tables.exceptions, &variables)
         })
     }
+}
 
-    /// The bytes of the object file or assembly text.
-    pub fn finish(self, module: &Module) -> Result<Vec<u8>> {
-        let mut pieces = self.pieces.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let note = self.protection.note(&self.context)?;
+impl backend::Compiler for Compiler<'_> {
+    fn compile_function(&self, module: &Module, mut function: Function) -> Result<()> {
+        let piece = self.generate(module, &mut function)?;
+        self.pieces.lock().unwrap_or_else(PoisonError::into_inner).insert(function.id, piece);
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, module: &Module) -> Result<Vec<u8>> {
+        let Self { options, context, facts, protection, module_assembly, pieces, .. } = *self;
+        let mut pieces = pieces.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let note = protection.note(&context)?;
         let globals = module.globals();
         let functions = globals.iter().filter_map(|id| pieces.remove(id)).collect();
-        let emitter = ModuleEmitter::new(module, &self.context, &self.facts);
-        self.timer
-            .time("write", || emitter.finish([self.module_assembly.0].into_iter().chain(note), functions, &globals))
+        let emitter = ModuleEmitter::new(module, &context, &facts);
+        options.timer.time("write", || emitter.finish([module_assembly.0].into_iter().chain(note), functions, &globals))
     }
 }

@@ -305,7 +305,7 @@ impl<'a> ModuleReader<'a> {
         }
         // Constants may ask for the layout and for any global, so they wait for the end.
         targets::upgrade_layout(&mut self.module);
-        targets::set_layout(&mut self.module, options.default_triple)?;
+        targets::set_layout(&mut self.module, options)?;
         for span in blocks {
             if span.id == block::CONSTANTS { self.read_constants(span)? } else { self.read_metadata(span)? }
         }

@@ -25,13 +25,13 @@ use terrace_support::{Diagnostic, HashMap, IdVec, Result};
 
 pub(crate) fn parse(bytes: &[u8], options: ReadOptions) -> Result<Module> {
     let mut parser = Parser::new(bytes, options, None);
-    parser.whole_module(options.default_triple)?;
+    parser.whole_module(options)?;
     Ok(parser.module)
 }
 
 pub(crate) fn inspect(bytes: &[u8], options: ReadOptions) -> Inspection {
     let mut parser = Parser::new(bytes, options, Some(Default::default()));
-    let last_error = parser.whole_module(options.default_triple).err();
+    let last_error = parser.whole_module(options).err();
     let recovery::Findings { mut errors, offsets } = parser.findings.unwrap_or_default();
     errors.extend(last_error);
     Inspection {

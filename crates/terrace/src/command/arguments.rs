@@ -203,9 +203,9 @@ pub struct Job {
     /// Turn features of the processor on or off, as in +avx2,-fma
     #[arg(long, value_name = "A,B", allow_hyphen_values = true)]
     pub mattr: Vec<String>,
-    /// Take the module to be for this target
-    #[arg(long, value_name = "TRIPLE")]
-    pub mtriple: Option<String>,
+    /// Take the module to be for this target: x86_64, aarch64, wasm32 or a triple [default: the module's own]
+    #[arg(long, visible_alias = "mtriple", value_name = "NAME", value_parser = triple)]
+    pub target: Option<String>,
     /// What compile writes
     #[arg(long, value_name = "TYPE")]
     filetype: Option<FileType>,
@@ -259,6 +259,10 @@ pub fn level(text: &str) -> Result<Level, &'static str> {
     levels.iter().find(|level| level.0 == text).map(|level| level.1).ok_or("expected 0, 1, 2, 3 or s")
 }
 
+fn triple(name: &str) -> Result<String, &'static str> {
+    if name.is_empty() { Err("expected a target or a triple") } else { Ok(terrace::triple_named(name).into()) }
+}
+
 fn pass_list(text: &str) -> Result<PassList, String> {
     let known: Vec<_> = opt::pass_names().into_iter().chain(terrace::mlir::passes::names()).collect();
     opt::parse_passes(text, &known).map(PassList).map_err(|error| error.message().into())
@@ -302,7 +306,7 @@ pub fn parse() -> Request {
     let is_optimized = matches!(command, Command::Run | Command::Show(View::Passes));
     let named_level = job.passes.as_ref().and_then(|list| opt::level_among(&list.0));
     job.level = job.level.or(named_level).or(is_optimized.then_some(Level::O2));
-    job.cpu = job.cpu.or((command == Command::Run).then(|| "native".into()));
+    job.cpu = job.cpu.or((command == Command::Run && job.target.is_none()).then(|| "native".into()));
     job.text = job.filetype.map_or(job.text, |kind| kind == FileType::Asm);
     job.disable_output |= job.filetype == Some(FileType::Null);
     Request::Job(command, Box::new(job))
@@ -320,6 +324,11 @@ impl Job {
     /// For a command that runs no pass of its own accord.
     pub fn asks_for_passes(&self) -> bool {
         self.passes.as_ref().map_or(self.level.is_some(), |list| !list.0.is_empty())
+    }
+
+    /// The target of MLIR, which names none itself.
+    pub fn triple(&self) -> &str {
+        self.target.as_deref().unwrap_or(terrace::DEFAULT_TRIPLE)
     }
 
     pub fn level(&self) -> Level {

@@ -96,7 +96,7 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)?;
     // To rename over a file makes ext4 write the new one out at once, which takes longer than a small compile. That
     // guards against a power cut, which an object does not need, since it can be made again.
-    if bytes.starts_with(b"\x7fELF") {
+    if bytes.starts_with(b"\x7fELF") || bytes.starts_with(b"\0asm") {
         _ = fs::remove_file(&target);
     }
     file.persist(target).map(drop).map_err(|failure| failure.error)

@@ -12,7 +12,7 @@ fn read(input: Input, timer: &PassTimer) -> Result<&'static mut mlir::Module> {
 
 fn options(job: &Job) -> Result<tensor::Options> {
     let shapes_loops = matches!(job.level(), Level::O2 | Level::O3);
-    let processor = shapes_loops.then(|| terrace::processor(job.cpu.as_deref().unwrap_or("x86-64"))).transpose()?;
+    let processor = shapes_loops.then(|| terrace::processor_of(job.triple(), job.cpu.as_deref())).transpose()?;
     Ok(tensor::Options { fast_math: job.fast_math, processor, threads: job.loop_threads.unwrap_or(1) })
 }
 
@@ -39,7 +39,7 @@ pub fn transform(job: &Job, input: Input, timer: &PassTimer) -> Result<()> {
 }
 
 pub fn lower(job: &Job, input: Input, timer: &PassTimer) -> Result<ir::Module> {
-    let module = terrace::lower(read(input, timer)?, options(job)?, timer)?;
+    let module = terrace::lower_for(job.triple(), read(input, timer)?, options(job)?, timer)?;
     // The `llvm` dialect's verifiers leave the finer rules to SSA IR's.
     for id in module.defined_functions() {
         let check = |function: &mut ir::Function| {

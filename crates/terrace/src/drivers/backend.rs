@@ -27,7 +27,7 @@ pub fn is_bitcode(bytes: &[u8]) -> bool {
 
 impl Source {
     fn read(self, discard_names: bool) -> Result<Module> {
-        let options = ReadOptions { discard_names, default_triple: Some(terrace::DEFAULT_TRIPLE) };
+        let options = ReadOptions { discard_names, default_triple: Some(terrace::DEFAULT_TRIPLE), triple: None };
         formats::read(self.bytes, options)
     }
 

@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, PoisonError};
 use terrace_analysis::report::{Report, Subject};
 use terrace_analysis::{Aliases, Flow, PointsTo, Solver};
+use terrace_codegen::Low;
 use terrace_ir::*;
 
 pub use terrace_analysis::report;
@@ -83,10 +84,10 @@ fn trace(
     module.with_body(id, |function| observe(module, function, "input"))??;
     let options = opt::Options { after_pass: Some(&observe), ..*options };
     let target = crate::target_options(&options, level, Artifact::Assembly, Default::default());
-    let mut compiler = terrace_x86::Compiler::new(module, target, options.timer)?;
-    compiler.after_stage = Some(&observe);
+    let target = terrace_codegen::backend::Options { after_stage: Some(&observe), ..target };
+    let compiler = crate::targets::of(module)?.start(module, target)?;
     opt::optimize(module, &crate::for_own_target(module, &options), &|module, each, function| {
-        if each == id { compiler.compile_function(module, function) } else { Ok(()) }
+        if each == id { crate::compile_function(&*compiler, module, function) } else { Ok(()) }
     })?;
     let assembly = String::from_utf8_lossy(&compiler.finish(module)?).into_owned();
     // The earlier snapshots still name what has since been removed.
@@ -101,7 +102,10 @@ fn named_listing(module: &Module, function: &Function) -> (String, HashMap<Value
     let listing = formats::list_function(module, function);
     let rename = |inst: Inst| {
         let (op, line) = (function.op(inst), listing.line_of(inst.into()));
-        let name = terrace_x86::operation_name(op);
+        let name = Low::of(op).map(|low| match (low, crate::targets::of(module)) {
+            (Low::Target, Ok(backend)) => (backend.operation_name)(op),
+            _ => format!("{low:?}"),
+        });
         name.map_or(line.into(), |name| line.replacen(&format!("low.{}.{}.", op.aux, op.extra), &format!("{name} "), 1))
     };
     let blocks = function.blocks().map(|block| (block.into(), listing.line_of(block.into()).into()));

@@ -51,7 +51,7 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
 
 /// A file that names no target is for the default one, so that all its runs see the same layout.
 fn read(bytes: impl Into<Vec<u8>>) -> terrace::Result<Module> {
-    formats::read(bytes.into(), ReadOptions { discard_names: false, default_triple: Some(terrace::DEFAULT_TRIPLE) })
+    formats::read(bytes.into(), ReadOptions { default_triple: Some(terrace::DEFAULT_TRIPLE), ..Default::default() })
 }
 
 fn print(module: &Module) -> terrace::Result<String> {

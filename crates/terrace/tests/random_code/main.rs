@@ -51,7 +51,7 @@ fn read(cases: &[&Case], features: &str, more: &str) -> Module {
         "@out = global [{OUTPUT_SIZE} x i8] zeroinitializer\nattributes #0 = {{ nounwind {features} }}\n{more}"
     );
     text.extend(cases.iter().map(|case| &case.text).chain(declarations).map(String::as_str));
-    let options = ReadOptions { discard_names: false, default_triple: Some(terrace::DEFAULT_TRIPLE) };
+    let options = ReadOptions { default_triple: Some(terrace::DEFAULT_TRIPLE), ..Default::default() };
     formats::read(text.into_bytes(), options).unwrap_or_else(|error| panic!("the generator's text is wrong: {error}"))
 }
 

@@ -28,14 +28,14 @@ struct Entity {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn whole_module(&mut self, default_triple: Option<&str>) -> Result<()> {
+    pub(super) fn whole_module(&mut self, options: crate::ReadOptions) -> Result<()> {
         if self.lexer.text.starts_with(b"\xFF\xFE") || self.lexer.text.starts_with(b"\xFE\xFF") {
             return Err(Diagnostic::invalid("the text is in UTF-16; save it as UTF-8"));
         }
         let entities = self.scan()?;
         let mut layout_offset = 0;
         self.each(&entities, Kind::Property, |parser| parser.property(&mut layout_offset))?;
-        let layout = targets::set_layout(&mut self.module, default_triple);
+        let layout = targets::set_layout(&mut self.module, options);
         self.placed(layout_offset, layout)?;
         self.each(&entities, Kind::Type, Self::type_definition)?;
         self.require_no_errors_since(0)?;

@@ -23,11 +23,14 @@ const RENAMED: [(&str, &str); 8] = [
 pub fn run(job: &Job) -> Result<ExitCode> {
     job.refuse(REFUSED)?;
     let triple = job.value("-triple").map(|triple| triple.to_string_lossy()).unwrap_or_default();
-    if !triple.starts_with("x86_64-") || !triple.contains("-linux") || triple.ends_with("x32") {
+    let architecture = triple.split('-').next().unwrap_or_default();
+    if !["x86_64", "aarch64"].contains(&architecture) || !triple.contains("-linux") || triple.ends_with("32") {
         return Err(job.unsupported(&format!("--target={triple}")));
     }
-    let mut command = Command::new("as");
-    command.arg("--64");
+    let is_own = architecture == std::env::consts::ARCH;
+    let mut command = Command::new(if is_own { "as".into() } else { format!("{architecture}-linux-gnu-as") });
+    // clang has checked nothing yet, so `as` must know every extension that the flags may have turned on.
+    command.arg(if architecture == "x86_64" { "--64" } else { "-march=all" });
     for option in job.values("-mllvm") {
         match option.to_str() {
             Some("-x86-asm-syntax=intel") => _ = command.args(["-msyntax=intel", "-mmnemonic=intel", "-mnaked-reg"]),
