@@ -180,3 +180,100 @@ func.func @main() {
   vector.print %x : i32
   return
 }
+// -----
+// A memref with a layout of its own gets a copy in that layout.
+// prints: 5
+func.func @main() {
+  %c1 = arith.constant 1 : index
+  %c = arith.constant dense<[[1., 2., 3.], [4., 5., 6.]]> : tensor<2x3xf32>
+  %b = bufferization.to_buffer %c : tensor<2x3xf32> to memref<2x3xf32, strided<[?, 2], offset: 1>>
+  %v = memref.load %b[%c1, %c1] : memref<2x3xf32, strided<[?, 2], offset: 1>>
+  vector.print %v : f32
+  return
+}
+// -----
+// The buffer of a call's result may leave its block.
+// prints: 4
+func.func private @make(%i: index) -> tensor<4xindex> {
+  %t = tensor.splat %i : tensor<4xindex>
+  return %t : tensor<4xindex>
+}
+func.func @main() {
+  %c0 = arith.constant 0 : index
+  %first = memref.alloca() : memref<4xindex>
+  %last = affine.for %i = 0 to 5 iter_args(%m = %first) -> memref<4xindex> {
+    %t = func.call @make(%i) : (index) -> tensor<4xindex>
+    %b = bufferization.to_buffer %t : tensor<4xindex> to memref<4xindex>
+    affine.yield %b : memref<4xindex>
+  }
+  %v = memref.load %last[%c0] : memref<4xindex>
+  vector.print %v : index
+  return
+}
+// -----
+// Neither a read-only buffer, a size, nor a second level of calls costs a copy.
+// opt: --emit=loops
+// expect-not: memref.copy
+// prints: ( 6, 3, 3 )
+func.func private @put(%t: tensor<?xindex>, %i: index, %x: index) -> (tensor<?xindex>, index) {
+  %c0 = arith.constant 0 : index
+  %u = tensor.insert %x into %t[%i] : tensor<?xindex>
+  %size = tensor.dim %t, %c0 : tensor<?xindex>
+  return %u, %size : tensor<?xindex>, index
+}
+func.func private @double(%t: tensor<?xindex>, %i: index) -> (tensor<?xindex>, index) {
+  %b = bufferization.to_buffer %t read_only : tensor<?xindex> to memref<?xindex>
+  %x = memref.load %b[%i] : memref<?xindex>
+  %y = arith.addi %x, %x : index
+  %r:2 = call @put(%t, %i, %y) : (tensor<?xindex>, index, index) -> (tensor<?xindex>, index)
+  return %r#0, %r#1 : tensor<?xindex>, index
+}
+func.func @main() {
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  %t = tensor.splat %c3[%c3] : tensor<?xindex>
+  %r:2 = call @double(%t, %c1) : (tensor<?xindex>, index) -> (tensor<?xindex>, index)
+  %v = vector.transfer_read %r#0[%c1], %r#1 : tensor<?xindex>, vector<3xindex>
+  vector.print %v : vector<3xindex>
+  return
+}
+// -----
+// A part that moves within its tensor is the only copy, and a read-only buffer keeps its values.
+// opt: --emit=loops
+// expect: memref<2xindex>
+// prints: ( 2, 0, 1 )
+// prints: ( 0, 0, 1 )
+func.func @main() {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %t = tensor.from_elements %c0, %c1, %c2 : tensor<3xindex>
+  %part = tensor.extract_slice %t[0][2][1] : tensor<3xindex> to tensor<2xindex>
+  %u = tensor.insert_slice %part into %t[1][2][1] : tensor<2xindex> into tensor<3xindex>
+  %b = bufferization.to_buffer %u read_only : tensor<3xindex> to memref<3xindex>
+  %w = tensor.insert %c2 into %u[%c0] : tensor<3xindex>
+  %new = vector.transfer_read %w[%c0], %c0 : tensor<3xindex>, vector<3xindex>
+  %old = vector.load %b[%c0] : memref<3xindex>, vector<3xindex>
+  vector.print %new : vector<3xindex>
+  vector.print %old : vector<3xindex>
+  return
+}
+// -----
+// `materialize_in_destination` reaches the memref behind its destination.
+// prints: 1
+// prints: ( 0, 1, 1 )
+func.func @main() {
+  %c0 = arith.constant 0 : index
+  %zero = arith.constant 0 : i32
+  %ones = arith.constant dense<1> : tensor<2xi32>
+  %m = memref.alloca() : memref<3xi32>
+  linalg.fill ins(%zero : i32) outs(%m : memref<3xi32>)
+  %t = bufferization.to_tensor %m restrict writable : memref<3xi32> to tensor<3xi32>
+  %s = tensor.extract_slice %t[1][2][1] : tensor<3xi32> to tensor<2xi32>
+  %g = bufferization.materialize_in_destination %ones in %s : (tensor<2xi32>, tensor<2xi32>) -> tensor<2xi32>
+  %w = tensor.extract %g[%c0] : tensor<2xi32>
+  %v = vector.load %m[%c0] : memref<3xi32>, vector<3xi32>
+  vector.print %w : i32
+  vector.print %v : vector<3xi32>
+  return
+}

@@ -75,3 +75,24 @@ func.func @main() {
   vector.print %corner : i32
   return
 }
+// -----
+// The stack does not grow with the rounds of a loop.
+// prints: 1000000
+func.func @main() {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c63 = arith.constant 63 : index
+  %total = affine.for %i = 0 to 1000000 iter_args(%sum = %c0) -> index {
+    %last = arith.andi %i, %c63 : index
+    %size = arith.addi %last, %c1 : index
+    %fixed = memref.alloca() : memref<64xindex>
+    %varying = memref.alloca(%size) : memref<?xindex>
+    memref.store %i, %fixed[%last] : memref<64xindex>
+    memref.store %c1, %varying[%last] : memref<?xindex>
+    %one = memref.load %varying[%last] : memref<?xindex>
+    %next = arith.addi %sum, %one : index
+    affine.yield %next : index
+  }
+  vector.print %total : index
+  return
+}

@@ -377,3 +377,27 @@ func.func @main() {
   vector.print %count : index
   return
 }
+// -----
+// A slice that goes back into its tensor, and arrays that outlive their round.
+// prints: ( 1, 9, 5 )
+#S = #sparse_tensor.encoding<{map = (i) -> (i : compressed)}>
+func.func @main() {
+  %c0 = arith.constant 0 : index
+  %d = arith.constant dense<[1., 0., 3., 0., 5.]> : tensor<5xf32>
+  %none = memref.alloca(%c0) : memref<?xf32>
+  %last = affine.for %i = 0 to 3 iter_args(%m = %none) -> memref<?xf32> {
+    %w = sparse_tensor.convert %d : tensor<5xf32> to tensor<5xf32, #S>
+    %t = tensor.extract_slice %w[1][3][1] : tensor<5xf32, #S> to tensor<3xf32, #S>
+    %e = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]} outs(%t : tensor<3xf32, #S>) {
+    ^bb0(%b: f32):
+      %x = arith.mulf %b, %b : f32
+      linalg.yield %x : f32
+    } -> tensor<3xf32, #S>
+    %r = tensor.insert_slice %e into %w[1][3][1] : tensor<3xf32, #S> into tensor<5xf32, #S>
+    %values = sparse_tensor.values %r : tensor<5xf32, #S> to memref<?xf32>
+    affine.yield %values : memref<?xf32>
+  }
+  %v = vector.load %last[%c0] : memref<?xf32>, vector<3xf32>
+  vector.print %v : vector<3xf32>
+  return
+}

@@ -96,7 +96,7 @@ fn run(
     let mut places = formats::Places::default();
     // The process ends soon, and freeing a module piece by piece would only delay that.
     let module = Box::leak(Box::new(match job.is_mlir() {
-        true => command::mlir::lower(job, input, timer)?,
+        true => command::mlir::lower(job, command, input, timer)?,
         false if command == Command::Interpret && !job.asks_for_passes() => {
             let inspection = formats::inspect(input.read()?, reading);
             places = inspection.places;

@@ -181,6 +181,7 @@ fn what_a_format_cannot_hold_is_an_error() {
             "more than 2 entries",
         ),
         ("(i, j) -> (i : dense, j : dense)".into(), "4294967296 4294967296 1", "more memory than there is"),
+        (CSR.into(), "2305843009213693952 1 1", "more memory than there is"),
     ];
     for (map, text, expected) in cases {
         let said = copy("?x?xf64", &map, "t.tns", text, "").unwrap_err();

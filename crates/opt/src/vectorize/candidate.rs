@@ -173,8 +173,21 @@ fn reduction_step(op: Op, positions: u32) -> Option<Intrinsic> {
         (Opcode::FSub, _, 0b01) | (_, Some(FMulAdd), 0b100) => Some(ReduceFAdd),
         (_, _, 0b01 | 0b10) => {
             let all = [
-                ReduceAdd, ReduceMul, ReduceAnd, ReduceOr, ReduceXor, ReduceFAdd, ReduceFMul, ReduceSMax, ReduceSMin,
-                ReduceUMax, ReduceUMin, ReduceFMax, ReduceFMin,
+                ReduceAdd,
+                ReduceMul,
+                ReduceAnd,
+                ReduceOr,
+                ReduceXor,
+                ReduceFAdd,
+                ReduceFMul,
+                ReduceSMax,
+                ReduceSMin,
+                ReduceUMax,
+                ReduceUMin,
+                ReduceFMax,
+                ReduceFMin,
+                ReduceFMaximum,
+                ReduceFMinimum,
             ];
             all.into_iter().find(|each| {
                 each.reduction_step(op.ty).is_some_and(|step| (step.opcode, step.aux) == (op.opcode, op.aux))

@@ -1,6 +1,7 @@
 //! Follows the memrefs that programs take from tensors, so that the memory behind them is freed, and not too early.
 
 use super::*;
+use crate::sparse::code::Code;
 
 /// Who uses each value, and which function each name stands for.
 struct Users<'a> {
@@ -80,24 +81,83 @@ impl Bufferizer {
             return;
         }
         let (users, mut late) = (Users::new(module), Vec::new());
+        // For each sparse tensor with views that flow further: all of them, or `None` if one gets out.
+        let mut far = std::collections::BTreeMap::<u32, Option<Vec<Value>>>::new();
         for op in sources {
             let (tensor, buffer, block) = (op.operands()[0], op.result(), op.data().parent);
-            let views = users.views(buffer);
-            let near = views.as_ref().filter(|views| stay_in(module, views, block));
-            let is_sparse = module.ty(tensor).encoding().is_some();
-            match (near, &views) {
-                (Some(views), _) => {
-                    let root = if is_sparse { self.tensors[&tensor].root } else { buffer };
-                    self.exposed.extend((!is_sparse).then_some((buffer, buffer)));
-                    views.iter().for_each(|&view| self.viewed.entry(view).or_default().push(root));
+            let (views, Tensor { ty, root, is_whole, .. }) = (users.views(buffer), self.tensors[&tensor]);
+            let is_sparse = ty.encoding().is_some();
+            match views {
+                Some(views) if stay_in(module, &views, block) => {
+                    let is_lent = op.has("read_only") && is_whole && admits_compact(op.result_type());
+                    self.lenders.extend((is_lent && !is_sparse).then_some(op.id));
+                    let owner = if is_sparse || is_lent { root } else { buffer };
+                    self.exposed.extend((owner == buffer).then_some((buffer, buffer)));
+                    views.iter().for_each(|&view| self.viewed.entry(view).or_default().push(owner));
                 }
-                (None, Some(views)) if !is_sparse => late.push((op.id, scope_of(op, views))),
-                _ if is_sparse => _ = self.tensors.entry(tensor).and_modify(|tensor| tensor.is_borrowed = true),
-                _ => {}
+                views if is_sparse => {
+                    let all = far.entry(tensor.0).or_insert(Some(Vec::new()));
+                    *all = all.take().zip(views).map(|(known, more)| [known, more].concat());
+                }
+                views => late.extend(views.map(|views| (op.id, scope_of(op, &views)))),
+            }
+        }
+        for (tensor, views) in far.into_iter().map(|(number, views)| (Value(number), views)) {
+            let entry = self.tensors.get_mut(&tensor).expect("a source");
+            if let (false, Some(views)) = (std::mem::replace(&mut entry.is_borrowed, true), views) {
+                let lender = self.lend_at_definition(module, tensor);
+                late.push((lender, scope_of(module.op(lender), &views)));
             }
         }
         late.into_iter().for_each(|(op, scope)| free_at_exits(module, op, scope));
     }
+
+    /// Adds an op that gives the buffer of a sparse tensor.
+    fn lend_at_definition(&mut self, module: &mut Module, tensor: Value) -> Op {
+        let (block, ty) = (module.block_of(tensor), buffer_type(module.ty(tensor)));
+        let position = module.definition(tensor).map_or(0, |op| position_after(module, op.id));
+        insert(module, block, position, |builder| _ = builder.value("bufferization.to_buffer", &[tensor], ty));
+        let lender = module.blocks[block].ops[position];
+        self.lenders.insert(lender);
+        lender
+    }
+}
+
+/// Gives the users of `result` a value of their own: `buffer` may also stand for a tensor.
+pub(super) fn expose(builder: &mut Builder, result: Value, buffer: Value) {
+    let own = builder.value("memref.cast", &[buffer], builder.ty(result));
+    builder.module.replace(result, own);
+}
+
+/// Whether a buffer without gaps is sure to have the layout of `ty`.
+pub(super) fn admits_compact(ty: Type) -> bool {
+    let layout = |ty: Type| ty.strides().map(|(strides, offset)| [strides, vec![offset]].concat());
+    let agree = |(wanted, compact): (Vec<i64>, Vec<i64>)| {
+        wanted.iter().zip(compact).all(|(&wanted, compact)| wanted == DYNAMIC || wanted == compact)
+    };
+    ty.layout().is_none() || layout(ty).zip(layout(Type::memref(ty.shape(), ty.element()))).is_some_and(agree)
+}
+
+/// A new buffer of type `ty`. Each stride that the type leaves open steps over all that is placed before it.
+pub(super) fn copy_with_layout(c: &Code, source: Value, ty: Type) -> Option<Value> {
+    let ((known, offset), sizes) = (ty.strides()?, c.sizes(source));
+    if known.iter().chain([&offset]).any(|&entry| entry < 0 && entry != DYNAMIC) {
+        return None;
+    }
+    let mut extent =
+        known.iter().zip(&sizes).fold(c.get(1), |sum, (&stride, &size)| c.inside(size, stride.max(0), sum));
+    let mut strides: Vec<Value> = known.iter().map(|&stride| c.get(stride)).collect();
+    for dim in (0..known.len()).rev().filter(|&dim| known[dim] == DYNAMIC) {
+        (strides[dim], extent) = (extent, c.mul(extent, sizes[dim]));
+    }
+    let memory = c.array(c.add(extent, offset.max(0)), ty.element());
+    let copy = c.reinterpret(memory, c.get(offset.max(0)), &sizes, &strides, ty);
+    c.effect("memref.copy", &[source, copy]);
+    Some(copy)
+}
+
+fn position_after(module: &Module, op: Op) -> usize {
+    1 + module.blocks[module.ops[op].parent].ops.iter().position(|&each| each == op).unwrap_or(0)
 }
 
 /// The innermost region around `op` that holds all the views, and gets none of them from outside.
@@ -124,9 +184,7 @@ fn free_at_exits(module: &mut Module, op: Op, scope: Region) {
         builder.store(list, slot, &[]);
         builder.store(zero, counter, &[]);
     });
-    let home = module.ops[op].parent;
-    let after = 1 + module.blocks[home].ops.iter().position(|&each| each == op).unwrap_or(0);
-    insert(module, home, after, |builder| {
+    insert(module, module.ops[op].parent, position_after(module, op), |builder| {
         let ([list, count], one) = ([slot, counter].map(|cell| builder.load(cell, &[])), builder.index(1));
         builder.store(buffer, list, &[count]);
         let (count, capacity) = (builder.apply("arith.addi", &[count, one]), builder.sizes(list)[0]);

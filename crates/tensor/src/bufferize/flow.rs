@@ -110,7 +110,9 @@ impl Bufferizer {
         if builder.module.op(op).name() == "scf.forall.in_parallel" {
             let block = builder.module.op(op).blocks(0)[0];
             for insertion in std::mem::take(&mut builder.module.blocks[block].ops) {
-                self.insert_slice(builder, insertion, self.read(builder.module.op(insertion).operand("dest")));
+                let [source, whole] =
+                    ["source", "dest"].map(|name| self.read(builder.module.op(insertion).operand(name)));
+                ops::insert_slice(builder, insertion, source, whole);
             }
         }
         self.take_operands(builder, op);

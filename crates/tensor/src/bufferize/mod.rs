@@ -69,6 +69,10 @@ struct Bufferizer {
     viewed: HashMap<Value, Vec<Value>>,
     /// The results of `to_buffer` that are freed after the last use of their views, each with its buffer.
     exposed: HashMap<Value, Value>,
+    /// The ops whose result is their tensor's own buffer, which stays the tensor's.
+    lenders: HashSet<Op>,
+    /// The writable memref that each of these tensors was made from.
+    homes: HashMap<Value, Value>,
     functions: HashMap<&'static str, Vec<Passing>>,
     constants: HashMap<Attr, &'static str>,
     globals: Vec<Op>,
@@ -132,6 +136,30 @@ fn duplicate(builder: &mut Builder, buffer: Value, copies: bool) -> Value {
     copy
 }
 
+/// The values that are changed or passed on: by their own users, or after a cast, or in a function that gets them.
+fn written_values(module: &Module) -> HashSet<Value> {
+    let ops = || module.all_ops().into_iter().map(|op| module.op(op));
+    let functions: HashMap<_, _> =
+        ops().filter(|op| op.name() == "func.func").map(|op| (op.text("sym_name"), op)).collect();
+    let (mut work, mut sources) = (Vec::<Value>::new(), HashMap::<Value, Vec<Value>>::default());
+    for op in ops() {
+        work.extend(["outputs", "dest", "inits"].into_iter().flat_map(|group| op.group(group)));
+        work.extend(op.operands().iter().filter(|_| op.is(Traits::TERMINATOR) || op.name() == "vector.transfer_write"));
+        let receivers = match op.name() {
+            "func.call" => functions.get(op.text("callee")).map_or(Vec::new(), |callee| callee.args(0).to_vec()),
+            "tensor.cast" | "tensor.collapse_shape" | "tensor.expand_shape" | "tensor.reshape" => vec![op.result()],
+            _ => continue,
+        };
+        receivers.into_iter().zip(op.operands()).for_each(|(to, &from)| sources.entry(to).or_default().push(from));
+    }
+    let mut written = HashSet::default();
+    while let Some(value) = work.pop() {
+        written.insert(value);
+        work.extend(sources.remove(&value).into_iter().flatten());
+    }
+    written
+}
+
 impl Bufferizer {
     fn survey(&mut self, op: OpRef) -> Result<()> {
         let (inputs, results) = op.type_attr("function_type").signature();
@@ -152,14 +180,9 @@ impl Bufferizer {
     /// Decides how each function takes its arguments, and then finds the root of each view.
     fn plan_functions(&mut self, module: &mut Module) {
         let all = module.all_ops();
-        let (mut written, mut escaping) = (HashSet::<Value>::default(), HashSet::default());
-        for op in all.iter().map(|&op| module.op(op)) {
-            written.extend(["outputs", "dest", "inits"].into_iter().flat_map(|group| op.group(group)));
-            written.extend(
-                op.operands().iter().filter(|_| op.is(Traits::TERMINATOR) || op.name() == "vector.transfer_write"),
-            );
-            escaping.extend((op.name() == "func.constant").then(|| op.text("value")));
-        }
+        let constants = all.iter().map(|&op| module.op(op)).filter(|op| op.name() == "func.constant");
+        let (written, escaping) =
+            (written_values(module), constants.map(|op| op.text("value")).collect::<HashSet<_>>());
         for &id in &all {
             let op = module.op(id);
             let Some(plan) = self.functions.get_mut(op.text("sym_name")).filter(|_| op.name() == "func.func") else {
@@ -282,6 +305,11 @@ impl Bufferizer {
         op.walk(&mut |user| {
             // Its extraction has already taken the whole.
             if user.name() == "tensor.insert_slice" && self.tile_wholes.contains(&user.operand("dest")) {
+                return;
+            }
+            // Sizes are not kept in a dense buffer, and so outlive it.
+            let is_dense = |value| self.tensors.get(value).is_some_and(|tensor| tensor.ty.encoding().is_none());
+            if matches!(user.name(), "tensor.dim" | "tensor.rank") && is_dense(&user.operands()[0]) {
                 return;
             }
             for value in user.operands() {

@@ -1,6 +1,8 @@
 //! What each op on tensors becomes.
 
+use super::exposed::{admits_compact, copy_with_layout, expose};
 use super::*;
+use crate::sparse::code::Code;
 use terrace_mlir::dialects::linalg::{Structure, is_structured};
 use terrace_mlir::dialects::shaped::{SLICE, kept_dims, slice_of};
 use terrace_mlir::dialects::subview_type;
@@ -13,6 +15,12 @@ pub(super) fn subview(builder: &mut Builder, buffer: Value, slice: &[Vec<Mixed>;
     let [offsets, sizes, steps] = slice.each_ref().map(|list| Mixed::split(list));
     let attrs = [(SLICE[0].1, offsets.1), (SLICE[1].1, sizes.1), (SLICE[2].1, steps.1)];
     builder.value_with("memref.subview", &[&[buffer], &offsets.0, &sizes.0, &steps.0], ty, &attrs)
+}
+
+/// Copies `source` to the slice of `whole` that the op names.
+pub(super) fn insert_slice(builder: &mut Builder, id: Op, source: Value, whole: Value) {
+    let part = subview(builder, whole, &slice_of(builder.module.op(id)), builder.ty(source).shape());
+    builder.effect("memref.copy", &[source, part]);
 }
 
 /// Stores what `element` gives for each index into `buffer`.
@@ -35,6 +43,10 @@ impl Bufferizer {
         let (name, results) = (op.name(), op.results());
         if name == "vector.mask" && op.body(0).len() == 2 && !self.uses(op).is_empty() {
             return self.masked(builder, id);
+        }
+        if self.lenders.contains(&id) {
+            let buffer = self.read(op.operands()[0]);
+            return Ok(expose(builder, results[0], buffer));
         }
         if self.is_sparse(op) {
             return self.sparse(builder, id);
@@ -124,26 +136,47 @@ impl Bufferizer {
                 let whole =
                     if self.tile_wholes.contains(&first) { self.take(builder, first, true) } else { buffers[0] };
                 self.lent.insert(first, whole);
+                if let Some(&home) = self.homes.get(&first) {
+                    self.homes.insert(results[0], subview(builder, home, &slice, ty.shape()));
+                }
                 subview(builder, whole, &slice, ty.shape())
             }
             "tensor.insert_slice" if self.tile_wholes.contains(&dest) => self.lent[&dest],
             "tensor.insert_slice" => {
+                // Where a part of the tensor moves within it, the part is copied rather than the whole.
+                let root = self.tensors[&dest].root;
+                let may_move = self.tensors[&first].root == root && !self.tiles.contains(&dest);
+                let moved = self.dying.iter_mut().find(|entry| may_move && **entry == (root, 2)).map(|entry| {
+                    entry.1 = 1;
+                    duplicate(builder, buffers[0], true)
+                });
                 let buffer = self.take(builder, dest, true);
-                self.insert_slice(builder, id, buffer);
+                insert_slice(builder, id, moved.unwrap_or(buffers[0]), buffer);
+                moved.into_iter().for_each(|part| _ = builder.effect("memref.dealloc", &[part]));
                 buffer
             }
-            "bufferization.to_tensor" => duplicate(builder, first, true),
+            "bufferization.to_tensor" => {
+                self.homes.extend(op.has("writable").then_some((results[0], first)));
+                duplicate(builder, first, true)
+            }
             "bufferization.to_buffer" => {
-                let buffer = self.take(builder, first, true);
+                let buffer = if admits_compact(ty) {
+                    self.take(builder, first, true)
+                } else {
+                    let copy = copy_with_layout(&Code::new(builder, &mut self.helpers), buffers[0], ty);
+                    copy.ok_or_else(|| builder.module.op(id).unsupported("cannot be lowered with this layout"))?
+                };
                 if let Some(exposed) = self.exposed.get_mut(&results[0]) {
                     *exposed = buffer;
                     self.owned.insert(results[0]);
                 }
-                cast(builder, buffer, ty)
+                return Ok(expose(builder, results[0], buffer));
             }
             "bufferization.materialize_in_destination" => {
                 let buffer = self.take(builder, dest, false);
-                builder.effect("memref.copy", &[buffers[0], buffer]);
+                for target in [buffer].into_iter().chain(self.homes.get(&dest).copied()) {
+                    builder.effect("memref.copy", &[buffers[0], target]);
+                }
                 buffer
             }
             "vector.transfer_read" | "vector.gather" => {
@@ -187,13 +220,6 @@ impl Bufferizer {
             self.define(results[0], self.read(yielded[0]));
         }
         Ok(())
-    }
-
-    pub(super) fn insert_slice(&self, builder: &mut Builder, id: Op, whole: Value) {
-        let op = builder.module.op(id);
-        let (source, slice) = (self.read(op.operand("source")), slice_of(op));
-        let part = subview(builder, whole, &slice, builder.ty(source).shape());
-        builder.effect("memref.copy", &[source, part]);
     }
 
     pub(super) fn constant(&mut self, builder: &mut Builder, value: Attr, ty: Type) -> Value {

@@ -29,8 +29,10 @@ impl Bufferizer {
                 std::iter::successors(only_here(insertion.operand("source")), |&op| only_here(changed_tensor(op)?))
                     .collect();
             let Some(&extraction) = chain.last().filter(|op| op.name() == "tensor.extract_slice") else { continue };
-            if extraction.operand("source") == whole && uses[whole] == 2 && slice_of(extraction) == slice_of(insertion)
-            {
+            // A slice of a sparse tensor is a copy.
+            let is_view = [whole, extraction.result()].iter().all(|&value| module.ty(value).encoding().is_none());
+            let is_same = extraction.operand("source") == whole && slice_of(extraction) == slice_of(insertion);
+            if is_view && is_same && uses[whole] == 2 {
                 self.tiles.extend(chain.iter().map(|op| op.result()));
                 self.tile_wholes.insert(whole);
             }

@@ -162,7 +162,10 @@ impl Planner<'_> {
     fn vectors(&self, along: usize) -> Option<Vectors> {
         let module = self.module;
         let is_lane = |ty: Type| {
-            ty == Type::F32 || ty == Type::F64 || ty.is_int_or_index() && matches!(ty.width(), 8 | 16 | 32 | 64)
+            let is_bfloat = matches!(ty.kind(), TypeKind::Float(format) if format.name == "bf16");
+            [Type::F32, Type::F64].contains(&ty)
+                || is_bfloat
+                || ty.is_int_or_index() && matches!(ty.width(), 8 | 16 | 32 | 64)
         };
         let (mut narrowest, mut widest) = (64, 8);
         for step in self
@@ -231,7 +234,11 @@ impl Planner<'_> {
         let last = *order.last()?;
         let mut outer: Vec<usize> = order.iter().copied().filter(|&at| self.free.has(at)).collect();
         let regroups = |step: &Step| match step {
-            Step::Compute(op) => self.options.fast_math || self.module.op(*op).int("fastmath") & 1 != 0,
+            Step::Compute(op) => {
+                let op = self.module.op(*op);
+                let is_extremum = ["max", "min"].iter().any(|start| op.mnemonic().starts_with(start));
+                self.options.fast_math || op.int("fastmath") & 1 != 0 || is_extremum && self.nest.steps.len() <= 4
+            }
             _ => step.stored().is_some_and(|store| !self.module.ty(store.buffer).element().is_float()),
         };
         // The loop vectorizer takes a reduction that may be regrouped, and needs registers of its own.

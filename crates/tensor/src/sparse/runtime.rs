@@ -195,7 +195,7 @@ impl Code<'_> {
         const TOO_MANY: i64 = 1 << 52;
         match [left, right].map(|side| self.known(side)) {
             [Some(left), Some(right)] => self.get(left.saturating_mul(right).min(TOO_MANY)),
-            [Some(1), _] | [_, Some(1)] => self.mul(left, right),
+            [Some(1), _] | [_, Some(1)] => self.min(self.mul(left, right), TOO_MANY),
             _ => self.mul(self.min(left, self.div(TOO_MANY, self.max(right, 1))), right),
         }
     }

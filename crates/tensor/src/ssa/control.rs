@@ -102,7 +102,10 @@ impl<'a> Lowering<'a> {
     pub(super) fn run(&mut self, op: OpRef, region: usize, args: &[Value]) -> Result<Parts> {
         let Some(&block) = op.blocks(region).first() else { return Ok(Parts::new()) };
         self.bind(op.args(region), args);
-        self.run_block(block).map(|terminator| self.all(terminator.operands()))
+        let top = memref::must_restore_stack(op).then(|| self.b.intrinsic(Intrinsic::StackSave, Type::PTR, &[]));
+        let yielded = self.run_block(block).map(|terminator| self.all(terminator.operands()))?;
+        top.into_iter().for_each(|top| _ = self.b.intrinsic(Intrinsic::StackRestore, Type::VOID, &[top]));
+        Ok(yielded)
     }
 
     /// Lowers any region. It yields to `exit`, or returns.

@@ -123,7 +123,10 @@ impl Lowering<'_> {
             .max(self.b.module.abi_align(self.ty(ty.element())).bytes())
             .next_power_of_two();
         let (allocated, aligned) = if op.mnemonic() == "alloca" {
-            let memory = self.stack_memory(bytes, Align::of(align));
+            let memory = match self.b.module.as_u64(bytes).filter(|_| needs_one_slot(op)) {
+                Some(bytes) => self.b.stack_slot(self.b.module.make_array(Type::I8, bytes), Align::of(align)),
+                None => self.stack_memory(bytes, Align::of(align)),
+            };
             (memory, memory)
         } else if align <= 16 {
             let memory = self.heap_memory(bytes);
@@ -244,12 +247,7 @@ impl Lowering<'_> {
                     element_size: 0,
                 }
             }
-            "alloca_scope" => {
-                let top = self.b.intrinsic(Intrinsic::StackSave, Type::PTR, &[]);
-                let results = self.run(op, 0, &[])?;
-                self.b.intrinsic(Intrinsic::StackRestore, Type::VOID, &[top]);
-                return Ok(results);
-            }
+            "alloca_scope" => return self.run(op, 0, &[]),
             "dealloc" if op.name() == "bufferization.dealloc" => return self.conditional_frees(op),
             "assume_alignment" | "distinct_objects" | "memory_space_cast" => return Ok(args),
             "cast" if !op.result_type().is_ranked() => return Ok(self.unranked(op.operand_type(0), args)),
@@ -410,4 +408,27 @@ impl Lowering<'_> {
 fn subview_dims(op: OpRef) -> Vec<usize> {
     let kept = kept_dims(&op.ints("static_sizes"), op.result_type().shape()).unwrap_or_default();
     (0..kept.len()).filter(|&dim| kept[dim]).collect()
+}
+
+/// Whether what is allocated on the stack in the op's body ends with the body. Upstream lets a loop hand it on.
+fn is_stack_scope(op: OpRef) -> bool {
+    let carries_memory =
+        || op.result_types().iter().any(|ty| !ty.is_int_or_index() && !ty.is_float() && !ty.is_vector());
+    op.mnemonic() == "alloca_scope" || op.is(mlir::Traits::LOOP) && op.mnemonic() != "while" && !carries_memory()
+}
+
+/// Whether an `alloca` has a fixed size and runs at most once in its scope.
+fn needs_one_slot(alloca: OpRef) -> bool {
+    let may_repeat =
+        |op: OpRef| op.is(mlir::Traits::LOOP) || (0..op.data().regions.len()).any(|region| op.blocks(region).len() > 1);
+    let holder = alloca.ancestors().find(|&op| is_stack_scope(op) || may_repeat(op));
+    alloca.result_type().is_memref() && alloca.result_type().is_static() && holder.is_none_or(is_stack_scope)
+}
+
+pub(super) fn must_restore_stack(op: OpRef) -> bool {
+    let mut grows = op.mnemonic() == "alloca_scope";
+    if !grows && is_stack_scope(op) {
+        op.walk(&mut |inner| grows |= inner.mnemonic() == "alloca" && !needs_one_slot(inner));
+    }
+    grows
 }

@@ -38,8 +38,19 @@ pub fn transform(job: &Job, input: Input, timer: &PassTimer) -> Result<()> {
     timer.time("write", || output.write(mlir::print(module, form).as_bytes()))
 }
 
-pub fn lower(job: &Job, input: Input, timer: &PassTimer) -> Result<ir::Module> {
-    let module = terrace::lower_for(job.triple(), read(input, timer)?, options(job)?, timer)?;
+/// In a program that is run, nothing outside calls any function but `main`, so the others can take tensors in place.
+fn hide_all_but_main(module: &mut mlir::Module) {
+    let is_hidden = |op: &mlir::OpRef| op.name() == "func.func" && op.text("sym_name") != "main";
+    let functions: Vec<_> = module.op(module.root).body(0).filter(is_hidden).map(|op| op.id).collect();
+    functions.into_iter().for_each(|op| module.set_attr(op, "sym_visibility", mlir::Attr::string("private")));
+}
+
+pub fn lower(job: &Job, command: Command, input: Input, timer: &PassTimer) -> Result<ir::Module> {
+    let source = read(input, timer)?;
+    if matches!(command, Command::Run | Command::Interpret) {
+        hide_all_but_main(source);
+    }
+    let module = terrace::lower_for(job.triple(), source, options(job)?, timer)?;
     // The `llvm` dialect's verifiers leave the finer rules to SSA IR's.
     for id in module.defined_functions() {
         let check = |function: &mut ir::Function| {

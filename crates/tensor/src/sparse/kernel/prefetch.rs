@@ -5,6 +5,8 @@ use super::*;
 const LINE_BYTES: i64 = 64;
 /// How many entries ahead a level's own arrays are fetched. Scattered reads keep the processor from doing that itself.
 const STREAM_DISTANCE: i64 = 256;
+/// A tensor with this much of the last cache for each entry is likely to be in it, and then fetching only costs.
+const BYTES_OF_CACHE_PER_ENTRY: i64 = 32;
 /// How many entries ahead the row of a dense operand is fetched, and that of a sparse one, which takes longer to use.
 const DENSE_DISTANCE: i64 = 16;
 const SPARSE_DISTANCE: i64 = 2;
@@ -80,9 +82,12 @@ impl Kernel {
             }
         }
         if is_scattered && level + 1 == walked.format.levels.len() {
-            let later = c.add(position, STREAM_DISTANCE);
-            prefetch(c, walked.array(kind), &[c.mul(later, stride)]);
-            prefetch(c, walked.values(), &[later]);
+            let cached = i64::from(processor.caches[2]) / BYTES_OF_CACHE_PER_ENTRY;
+            c.when(c.lt(cached, c.length(walked.values())), || {
+                let later = c.add(position, STREAM_DISTANCE);
+                prefetch(c, walked.array(kind), &[c.mul(later, stride)]);
+                prefetch(c, walked.values(), &[later]);
+            });
         }
     }
 }
