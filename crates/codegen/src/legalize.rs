@@ -22,7 +22,7 @@ mod vectors;
 mod wide_conversions;
 
 pub use calls::Signature;
-pub use parts::Shape;
+pub use parts::{Shape, Types, leaf_types};
 pub use vectors::Lane;
 
 use crate::Low;
@@ -31,7 +31,16 @@ use terrace_support::{Diagnostic, Result};
 
 /// What the legalizer asks of a target.
 pub trait Lowering {
-    /// The widest vector register, in bits. Every power of two from 128 up to it is legal.
+    fn peculiarities(&self) -> Peculiarities {
+        Peculiarities::default()
+    }
+
+    /// Does a block copy or fill, too long for single accesses, without the C library. Returns whether it could.
+    fn move_block(&self, _: &mut Legalizer, _: Intrinsic, _target_source_length: [Value; 3]) -> bool {
+        false
+    }
+
+    /// The widest vector register, in bits, or 0 if there is none. Every power of two from 128 up to it is legal.
     fn vector_bits(&self) -> u32;
 
     /// The most bytes that one access of a block copy or fill should move.
@@ -57,6 +66,17 @@ pub trait Lowering {
     fn lower(&self, cx: &mut Legalizer, inst: Inst, op: Op) -> Result<Action>;
 }
 
+/// The ways in which a target differs from the usual processor.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Peculiarities {
+    /// An `fp128` is two words, and the C library knows it only as `long double`.
+    pub quads_in_words: bool,
+    /// Atomic operations are plain ones.
+    pub single_thread: bool,
+    /// A jump table tests its own range.
+    pub checked_tables: bool,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Action {
     Keep,
@@ -73,6 +93,7 @@ pub struct Legalizer<'a> {
     pub module: &'a Module,
     target: &'a dyn Lowering,
     vector_bits: u32,
+    peculiarities: Peculiarities,
     /// The blocks still to visit, the next one last.
     work: Vec<Block>,
     /// Phis whose operands wait until every block has been visited: each old phi, with those for its parts.
@@ -82,10 +103,7 @@ pub struct Legalizer<'a> {
 }
 
 pub fn legalize(module: &Module, function: &mut Function, target: &dyn Lowering) -> Result<Signature> {
-    let b = Builder::at(module, function, Position::End(Function::ENTRY));
-    let (work, open_phis) = (Vec::new(), Vec::new());
-    let mut cx =
-        Legalizer { b, module, target, vector_bits: target.vector_bits(), work, open_phis, result_pointer: None };
+    let mut cx = Legalizer::new(module, function, target);
     let signature = cx.legalize_params()?;
     let size_before =
         if signature.attrs == module.global(cx.b.function.id).attrs { cx.b.function.inst_capacity() } else { 0 };
@@ -115,7 +133,25 @@ fn remove_unused(module: &Module, function: &mut Function, first: usize) {
     }
 }
 
-impl Legalizer<'_> {
+impl<'a> Legalizer<'a> {
+    fn new(module: &'a Module, function: &'a mut Function, target: &'a dyn Lowering) -> Self {
+        Self {
+            b: Builder::at(module, function, Position::End(Function::ENTRY)),
+            module,
+            target,
+            vector_bits: target.vector_bits(),
+            peculiarities: target.peculiarities(),
+            work: Vec::new(),
+            open_phis: Vec::new(),
+            result_pointer: None,
+        }
+    }
+
+    /// C's `size_t` and `long`.
+    pub fn size_type(&self) -> Type {
+        self.module.layout.index_int(Type::PTR)
+    }
+
     /// Visits a block's instructions from `cursor` up to `end`.
     fn walk(&mut self, mut cursor: Option<Inst>, end: Option<Inst>) -> Result<()> {
         while let Some(inst) = cursor.filter(|_| cursor != end) {
@@ -254,12 +290,13 @@ impl Legalizer<'_> {
         // A landing pad only names its clauses, of which a filter is an array.
         let computed = self.b.function.operands(inst).filter(|_| op.opcode != Opcode::LandingPad);
         let types = computed.map(|operand| self.b.type_of(operand)).chain([op.ty]);
-        let (mut has_vector, mut has_aggregate, mut is_flat) = (false, false, true);
+        let (mut has_vector, mut has_aggregate, mut has_float, mut is_flat) = (false, false, false, true);
         for ty in types.filter(|&ty| !self.is_legal(ty)) {
             if ty.is_target() || ty == Type::X86_AMX || ty.scalar() == Type::PPC_FP128 {
                 return Err(Diagnostic::unsupported(format!("code for the type `{ty}`")));
             }
             (has_vector, has_aggregate) = (has_vector || ty.is_vector(), has_aggregate || ty.is_aggregate());
+            has_float |= ty.is_float();
             is_flat &= self.is_flat(ty);
         }
         match op.opcode {
@@ -276,6 +313,7 @@ impl Legalizer<'_> {
             },
             _ if has_vector => self.legalize_vector(inst, op).map(Action::Replace),
             Opcode::Intrinsic if has_aggregate => self.expand(inst, op),
+            _ if has_float => self.expand(inst, op),
             _ => self.legalize_integer(inst, op).map(Action::Replace),
         }
     }
@@ -392,6 +430,19 @@ impl Legalizer<'_> {
             }
         }
         blocks[0]
+    }
+
+    /// Builds `if condition { body }` before the builder's instruction.
+    pub fn build_if(&mut self, condition: Value, body: impl FnOnce(&mut Builder)) {
+        let (before, resume) = (self.b.block(), self.b.position);
+        let Position::Before(rest) = resume else { unreachable!("the builder stands before an instruction") };
+        let (inside, after) = (self.b.function.add_block(), self.split_off(rest));
+        self.b.position = Position::End(before);
+        self.b.cond_br(condition, inside, after);
+        self.b.position = Position::End(inside);
+        body(&mut self.b);
+        self.b.br(after);
+        self.b.position = resume;
     }
 
     /// Builds `loop { state = step(state) }` before the builder's instruction. `step` gives the next state and whether

@@ -11,6 +11,6 @@ mod low;
 pub mod module;
 pub mod prepare;
 pub mod select;
-mod stack_objects;
+pub mod stack_objects;
 
 pub use low::Low;

@@ -218,11 +218,13 @@ pub fn protect_stack(module: &Module, function: &mut Function, guard: impl FnOnc
     let returns: Vec<Inst> = function.all_insts().filter(|&inst| function.opcode(inst) == Opcode::Ret).collect();
     let (guard, failure, start) = (guard(), function.add_block(), function.start_of(Function::ENTRY));
     let mut b = Builder::at(module, function, start);
+    let word = module.layout.pointer_int(Type::PTR);
+    let align = module.abi_align(word);
     let read = |b: &mut Builder, pointer| {
-        b.emit(Op::new(Opcode::Load, Type::I64).with_aux(3).with_flags(Flags::VOLATILE), &[pointer]).into()
+        b.emit(Op::new(Opcode::Load, word).with_aux(align.0).with_flags(Flags::VOLATILE), &[pointer]).into()
     };
-    let (slot, canary) = (b.stack_slot(Type::I64, Align(3)), read(&mut b, guard));
-    b.store(canary, slot, Align(3));
+    let (slot, canary) = (b.stack_slot(word, align), read(&mut b, guard));
+    b.store(canary, slot, align);
     for ret in returns {
         let before =
             b.function.previous_inst(ret).filter(|&call| b.function.op(call).tail_kind() == TailKind::MustTail);

@@ -20,7 +20,7 @@ struct Marker {
 }
 
 /// `order` lists the blocks; it is empty if no objects may share.
-pub(crate) fn assign_slots(
+pub fn assign_slots(
     module: &Module,
     function: &Function,
     order: &[Block],

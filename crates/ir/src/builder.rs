@@ -133,9 +133,11 @@ impl<'a> Builder<'a> {
         self.build(Op::new_intrinsic(intrinsic, ty), args)
     }
 
-    /// `offset` has the pointer's index type.
+    /// `offset` is signed, and is brought to the pointer's index type.
     pub fn ptr_add(&mut self, flags: Flags, base: Value, offset: Value) -> Value {
-        let (base_type, offset_type) = (self.type_of(base), self.type_of(offset));
+        let base_type = self.type_of(base);
+        let offset_type = self.type_of(offset).with_scalar(self.module.layout.index_int(base_type.scalar()));
+        let offset = self.resize(Opcode::SExt, offset, offset_type);
         let ty = if base_type.is_vector() { base_type } else { offset_type.with_scalar(base_type) };
         if ty == base_type && self.module.is_zero(offset) {
             return base;

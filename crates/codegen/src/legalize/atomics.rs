@@ -22,6 +22,9 @@ impl Legalizer<'_> {
             Opcode::CmpXchg => self.b.type_of(operands[1]),
             _ => op.ty,
         };
+        if self.peculiarities.single_thread {
+            return Some(self.without_atomicity(op, ty, &operands));
+        }
         let size = self.module.store_size(ty);
         let is_aligned = op.align().bytes() >= size && size.is_power_of_two();
         let is_integer = ty.is_int() || ty.is_ptr();
@@ -62,6 +65,25 @@ impl Legalizer<'_> {
                 Action::Replace(self.pair(op.ty, old, success))
             }
         })
+    }
+
+    fn without_atomicity(&mut self, op: Op, ty: Type, operands: &[Value]) -> Action {
+        let plain = |opcode, ty| Op { opcode, ty, extra: 0, ..op };
+        if op.opcode == Opcode::Store {
+            self.b.emit(plain(Opcode::Store, Type::VOID), operands);
+            return Action::Delete;
+        }
+        let old = self.b.emit(plain(Opcode::Load, ty), &operands[..1]).into();
+        let (new, result) = match *operands {
+            [_, operand] => (modified(&mut self.b, op.atomicity().rmw, old, operand), old),
+            [_, expected, new] => {
+                let is_expected = self.b.icmp(IntPredicate::Eq, old, expected);
+                (self.b.select(is_expected, new, old), self.pair(op.ty, old, is_expected))
+            }
+            _ => return Action::Replace(old),
+        };
+        self.b.emit(plain(Opcode::Store, Type::VOID), &[new, operands[0]]);
+        Action::Replace(result)
     }
 
     /// The library's generic forms take a size, and every value by pointer.

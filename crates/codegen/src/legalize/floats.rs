@@ -51,7 +51,7 @@ impl Legalizer<'_> {
             Opcode::FSub => library("sub", 3),
             Opcode::FMul => library("mul", 3),
             Opcode::FDiv => library("div", 3),
-            Opcode::FRem => math_function("fmod", source),
+            Opcode::FRem => self.math_function("fmod", source),
             _ => return Err(self.unsupported(op)),
         };
         Ok(self.b.call_library(&name, op.ty, &operands).into())
@@ -253,7 +253,7 @@ impl Legalizer<'_> {
         if ty.width() == 16 {
             return Ok(self.in_single_precision(op, args));
         }
-        let name = math_function(intrinsic.keyword(), ty);
+        let name = self.math_function(intrinsic.keyword(), ty);
         Ok(match intrinsic {
             Powi | Ldexp => {
                 let name = if intrinsic == Powi { format!("__powi{}2", library_suffix(ty)) } else { name };
@@ -265,7 +265,8 @@ impl Legalizer<'_> {
                 self.b.call_library(&name, ty, &[args[0], exponent]).into()
             }
             Lround | Llround | Lrint | Llrint => {
-                let rounded = self.b.call_library(&name, Type::I64, args);
+                let long = if matches!(intrinsic, Lround | Lrint) { self.size_type() } else { Type::I64 };
+                let rounded = self.b.call_library(&name, long, args);
                 self.b.resize(Opcode::SExt, rounded.into(), op.ty)
             }
             Sincos => {
@@ -284,14 +285,15 @@ impl Legalizer<'_> {
             _ => self.b.call_library(&name, ty, args).into(),
         })
     }
-}
 
-pub(super) fn math_function(name: &str, ty: Type) -> String {
-    let suffix = match ty {
-        Type::F32 => "f",
-        Type::F64 => "",
-        Type::X86_FP80 => "l",
-        _ => "f128",
-    };
-    format!("{name}{suffix}")
+    pub(super) fn math_function(&self, name: &str, ty: Type) -> String {
+        let suffix = match ty {
+            Type::F32 => "f",
+            Type::F64 => "",
+            Type::X86_FP80 => "l",
+            _ if self.peculiarities.quads_in_words => "l",
+            _ => "f128",
+        };
+        format!("{name}{suffix}")
+    }
 }

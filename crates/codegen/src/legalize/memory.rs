@@ -28,21 +28,24 @@ impl Legalizer<'_> {
         let (module, operands) = (self.module, self.operand_list(gep));
         let index_type = module.layout.index_int(op.ty);
         let (mut pointer, mut bytes) = (self.spread_like(op.ty, operands[0]), 0i64);
+        let mut flags = op.flags;
         for step in module.gep_steps(op.extra_type(), operands[1..].iter().copied()) {
             match step {
                 GepStep::Bytes(offset) => bytes = bytes.wrapping_add(offset),
                 GepStep::Scaled { index, stride } => {
+                    // In another order, the partial sums may leave the object.
+                    flags &= if bytes == 0 { flags } else { Flags::NUW };
                     let index = self.spread_like(op.ty, index);
                     let index = self.b.resize(Opcode::SExt, index, index_type);
                     let offset = match stride.is_power_of_two() {
                         true => self.b.binary_int(Opcode::Shl, index, stride.ilog2().into()),
                         false => self.b.binary_int(Opcode::Mul, index, stride as i64),
                     };
-                    pointer = self.b.ptr_add(Flags::empty(), pointer, offset);
+                    pointer = self.b.ptr_add(flags, pointer, offset);
                 }
             }
         }
-        self.b.ptr_add(Flags::empty(), pointer, module.int(index_type, bytes))
+        self.b.ptr_add(flags, pointer, module.int(index_type, bytes))
     }
 
     /// Most are a field's address, and need no new instruction.
@@ -57,7 +60,7 @@ impl Legalizer<'_> {
         }
         function.rewrite(
             gep,
-            Op::new(Opcode::PtrAdd, op.ty),
+            Op::new(Opcode::PtrAdd, op.ty).with_flags(op.flags),
             &[base, module.int(module.layout.index_int(op.ty), bytes)],
         );
         Some(Action::Keep)
@@ -73,10 +76,10 @@ impl Legalizer<'_> {
 
     /// `llvm.load.relative`: an entry of a table of 32-bit distances from the table itself.
     pub(super) fn load_relative(&mut self, table: Value, offset: Value) -> Value {
-        let offset = self.b.resize(Opcode::SExt, offset, Type::I64);
+        let offset = self.b.resize(Opcode::SExt, offset, self.size_type());
         let entry = self.b.ptr_add(Flags::empty(), table, offset);
         let distance = self.b.load(Type::I32, entry, Align(2));
-        let distance = self.b.cast(Opcode::SExt, distance, Type::I64);
+        let distance = self.b.cast(Opcode::SExt, distance, self.size_type());
         self.b.ptr_add(Flags::empty(), table, distance)
     }
 
@@ -86,17 +89,17 @@ impl Legalizer<'_> {
         if ty.is_vector() { value } else { self.b.splat(model.with_scalar(ty), value) }
     }
 
-    /// Leaves two kinds: a constant size in the entry block, and an `i64` number of bytes. Neither is aligned to more
+    /// Leaves two kinds: a constant size in the entry block, and a `size_t` of bytes. Neither is aligned to more
     /// than the stack is; an object that needs more gets room to spare, and a pointer rounded up within it.
     pub(super) fn legalize_alloca(&mut self, alloca: Inst, op: Op) -> Option<Action> {
-        let count = self.operand(alloca, 0);
+        let (count, size_type) = (self.operand(alloca, 0), self.size_type());
         let is_static = self.b.block() == Function::ENTRY && self.module.as_u64(count).is_some();
-        if op.align() <= STACK_ALIGN && (is_static || op.extra_type() == Type::I8 && self.b.type_of(count) == Type::I64)
+        if op.align() <= STACK_ALIGN && (is_static || op.extra_type() == Type::I8 && self.b.type_of(count) == size_type)
         {
             return Some(Action::Keep);
         }
         let slack = op.align().bytes().saturating_sub(STACK_ALIGN.bytes()) as i64;
-        let count = self.b.resize(Opcode::ZExt, count, Type::I64);
+        let count = self.b.resize(Opcode::ZExt, count, size_type);
         let size = self.b.binary_int(Opcode::Mul, count, self.module.alloc_size(op.extra_type()) as i64);
         let size = self.b.binary_int(Opcode::Add, size, slack);
         let bytes = op.with_aux(op.align().min(STACK_ALIGN).0).with_extra(Type::I8.to_bits());
@@ -104,7 +107,7 @@ impl Legalizer<'_> {
         if slack == 0 {
             return Some(Action::Replace(start));
         }
-        let (end, mask) = (self.b.offset(start, slack as u64), self.int(Type::I64, -(op.align().bytes() as i64)));
+        let (end, mask) = (self.b.offset(start, slack as u64), self.int(size_type, -(op.align().bytes() as i64)));
         Some(Action::Replace(self.b.intrinsic(Intrinsic::PtrMask, op.ty, &[end, mask])))
     }
 
@@ -221,7 +224,10 @@ impl Legalizer<'_> {
             _ => MAX_INLINE_ACCESSES * widest * if is_fill { 2 } else { 1 },
         };
         let Some(size) = self.module.as_u64(length).filter(|&size| size <= limit) else {
-            let length = self.b.resize(Opcode::ZExt, length, Type::I64);
+            let (length, lowering) = (self.b.resize(Opcode::ZExt, length, self.size_type()), self.target);
+            if lowering.move_block(self, intrinsic, [target, source, length]) {
+                return Action::Delete;
+            }
             let (name, source) = match intrinsic {
                 _ if is_fill => ("memset", self.b.cast(Opcode::ZExt, source, Type::I32)),
                 Intrinsic::Memmove => ("memmove", source),

@@ -23,6 +23,11 @@ pub enum Shape {
 
 pub type Types = SmallVec<[Type; 4]>;
 
+/// The legal values in which a call passes or returns one of type `ty`.
+pub fn leaf_types(module: &Module, target: &dyn Lowering, ty: Type) -> Result<Types> {
+    Legalizer::new(module, &mut Function::default(), target).leaf_types(ty)
+}
+
 impl Legalizer<'_> {
     #[inline]
     pub fn is_legal(&self, ty: Type) -> bool {
@@ -42,11 +47,12 @@ impl Legalizer<'_> {
         match ty {
             _ if ty.is_aggregate() => Shape::Fields,
             Type::PPC_FP128 => Shape::Words(2, Type::I64),
+            Type::FP128 if self.peculiarities.quads_in_words => Shape::Words(2, Type::I64),
             _ if ty.is_int() && !matches!(bits, 1 | 8 | 16 | 32 | 64) => {
                 Shape::Words(bits.div_ceil(64), Type::int(bits.next_power_of_two().clamp(8, 64)))
             }
             _ if !ty.is_vector() => Shape::Legal,
-            _ if lanes == 1 || ty.is_scalable() => Shape::Lanes,
+            _ if lanes == 1 || ty.is_scalable() || self.vector_bits == 0 => Shape::Lanes,
             _ if bits == 1 => Shape::Mask(ty.with_scalar(Type::int((128 / lanes.next_power_of_two()).clamp(8, 64)))),
             _ if !matches!(bits, 8 | 16 | 32 | 64) => Shape::Lanes,
             _ => match self.register_for(ty.scalar(), lanes) {
@@ -101,6 +107,10 @@ impl Legalizer<'_> {
             _ if module.is_undef_or_poison(value) => types.map(|(part, _)| module.undef(part)).collect(),
             Shape::Fields => types.map(|(_, index)| self.b.extract_value(value, index)).collect(),
             Shape::Lanes => types.filter_map(|(_, index)| module.element(value, index.into())).collect(),
+            Shape::Words(..) if ty.is_float() => {
+                let bits = module.as_bits(value).expect("a float constant");
+                types.map(|(part, index)| module.int(part, (bits >> (64 * index)) as i64)).collect()
+            }
             Shape::Words(..) => {
                 let words = module.int_words(value).expect("an integer constant");
                 // The top word is extended by its sign, which makes for smaller immediates.

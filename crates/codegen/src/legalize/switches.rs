@@ -1,6 +1,7 @@
 //! Turns a `switch` into a search among jump tables, bit tests and ranges.
 //!
-//! A jump table is left as a `switch` with aux 1, on an `i64` that is known to be below its extra.
+//! A jump table is left as a `switch` with aux 1, on a `size_t`. That is known to be below its extra, unless the
+//! target has [checked tables](Peculiarities::checked_tables).
 
 use super::*;
 use terrace_support::HashSet;
@@ -8,6 +9,8 @@ use terrace_support::HashSet;
 const MIN_TABLE_CLUSTERS: usize = 4;
 /// A table may have this many entries for each case in it.
 const MAX_TABLE_SPREAD: i128 = 10;
+/// WebAssembly engines take no more than 65,520 entries, and a table may yet double to save a test.
+const MAX_TABLE_SIZE: i128 = 32_000;
 /// Up to this many tests are made one after another instead of by halving.
 const MAX_CHAIN: usize = 3;
 
@@ -33,6 +36,7 @@ struct Search<'s, 'a> {
     default: Block,
     /// Whether any value but the cases can come.
     has_default: bool,
+    checked_tables: bool,
     /// Each new edge to a block of the old switch, as (to, from).
     edges: Vec<(Block, Block)>,
     first_new_block: Block,
@@ -54,6 +58,7 @@ impl Legalizer<'_> {
             is_signed: false,
             default,
             has_default,
+            checked_tables: self.peculiarities.checked_tables,
             edges: Vec::new(),
             first_new_block,
         };
@@ -104,7 +109,7 @@ fn partition(clusters: &[Cluster]) -> Vec<(Method, &[Cluster])> {
     for (index, cluster) in clusters.iter().enumerate() {
         let mut group = (index, (cluster.high - cluster.low + 1).min(16));
         while let Some((first, count)) = groups.pop_if(|&mut (first, count)| {
-            cluster.high - clusters[first].low < ((count + group.1) * MAX_TABLE_SPREAD).max(64)
+            cluster.high - clusters[first].low < ((count + group.1) * MAX_TABLE_SPREAD).clamp(64, MAX_TABLE_SIZE)
         }) {
             group = (first, count + group.1);
         }
@@ -217,13 +222,17 @@ impl Search<'_, '_> {
             } else {
                 let offset = self.b.binary_int(Opcode::Add, self.value, low.wrapping_neg() as i64);
                 let rest = (!is_sure).then(|| if is_last { self.default } else { self.b.function.add_block() });
-                if let Some(rest) = rest {
+                let size_type = self.b.module.layout.index_int(Type::PTR);
+                let fits = self.b.type_of(offset).width() <= size_type.width();
+                let table_default = rest.filter(|_| self.checked_tables && method == Method::Table && fits);
+                if let Some(rest) = rest.filter(|_| table_default.is_none()) {
                     let is_outside = self.b.icmp_int(IntPredicate::Ugt, offset, (high - low) as i64);
                     self.leave_if(is_outside, rest);
                 }
-                let offset = self.b.cast(Opcode::ZExt, offset, Type::I64);
+                let is_long_mask = method == Method::Bits && high - low >= 32;
+                let offset = self.b.resize(Opcode::ZExt, offset, if is_long_mask { Type::I64 } else { size_type });
                 match method {
-                    Method::Table => self.jump_through_table(offset, clusters, low, high),
+                    Method::Table => self.jump_through_table(offset, clusters, (low, high), table_default),
                     _ => self.test_bits(offset, clusters, low),
                 }
                 let Some(rest) = rest.filter(|_| !is_last) else { return };
@@ -247,13 +256,24 @@ impl Search<'_, '_> {
         }
     }
 
-    fn jump_through_table(&mut self, offset: Value, clusters: &[Cluster], low: i128, high: i128) {
+    /// Offsets past the table lead to `beyond`, if there can be any.
+    fn jump_through_table(
+        &mut self,
+        offset: Value,
+        clusters: &[Cluster],
+        (low, high): (i128, i128),
+        beyond: Option<Block>,
+    ) {
         let covered: i128 = clusters.iter().map(|cluster| cluster.high - cluster.low + 1).sum();
         let filler = if self.has_default && covered <= high - low { self.default } else { clusters[0].target };
-        let mut operands = vec![offset, filler.into()];
-        let mut distinct: HashSet<Block> = [filler].into_iter().collect();
-        self.note_edge(filler);
-        for cluster in clusters {
+        let default = beyond.unwrap_or(filler);
+        let mut operands = vec![offset, default.into()];
+        let mut distinct: HashSet<Block> = [default].into_iter().collect();
+        self.note_edge(default);
+        let starts = [low].into_iter().chain(clusters.iter().map(|cluster| cluster.high + 1));
+        let ends = clusters.iter().map(|cluster| cluster.low - 1).chain([high]);
+        let holes = starts.zip(ends).map(|(low, high)| Cluster { low, high, target: filler });
+        for cluster in clusters.iter().copied().chain(holes.filter(|hole| filler != default && hole.low <= hole.high)) {
             for value in cluster.low..=cluster.high {
                 operands.extend([self.b.int_like(offset, (value - low) as i64), cluster.target.into()]);
             }

@@ -75,6 +75,10 @@ impl Legalizer<'_> {
                 let parts: Operands = pairs.map(|(part, ty)| self.reinterpret(part, ty)).collect();
                 self.pack(ty, &parts)
             }
+            _ if matches!([source, ty].map(|each| self.shape(each)), [Shape::Words(..), Shape::Words(..)]) => {
+                let words = self.parts(value);
+                self.pack(ty, &words)
+            }
             _ if !source.is_vector() && !ty.is_vector() => self.bitcast_through_memory(value, ty),
             (true, _) | (_, true) if !scalar.is_vector() && bits <= 64 && self.is_legal(scalar) => {
                 let register = self.register_for(scalar, 1);

@@ -1,16 +1,50 @@
 //! Reduces a constant expression to what a relocation can say.
 
 use super::ModuleEmitter;
-use terrace_ir::{ConstantExpr, ConstantKind, GepStep, Opcode, Value, low_mask, sign_extend};
+use terrace_ir::{ConstantExpr, ConstantKind, GepStep, GlobalId, Module, Opcode, Type, Value, low_mask, sign_extend};
 use terrace_mc::{self as mc, Modifier};
 use terrace_support::{Diagnostic, Result};
 
 /// Bounds both the depth of the recursion, and the work on an expression that shares its parts.
 const MAX_TERMS: u32 = 500;
 
-impl ModuleEmitter<'_> {
+/// What an object format makes of the addresses that constants name.
+pub trait Addresses {
+    fn of_global(&self, global: GlobalId) -> mc::Value;
+    fn of_block(&self, function: GlobalId, tag: u32) -> mc::Value;
+
     /// A constant pointer or integer as `symbol - symbol + number`, if the linker can compute it.
+    fn of_constant(&self, module: &Module, constant: Value) -> Result<mc::Value>
+    where
+        Self: Sized,
+    {
+        Reducer { module, addresses: self }.address(constant)
+    }
+}
+
+impl Addresses for ModuleEmitter<'_> {
+    fn of_global(&self, global: GlobalId) -> mc::Value {
+        mc::Value::of(self.symbol(global))
+    }
+
+    fn of_block(&self, function: GlobalId, tag: u32) -> mc::Value {
+        mc::Value::of(self.block_symbol(function, tag))
+    }
+}
+
+impl ModuleEmitter<'_> {
     pub fn address(&self, constant: Value) -> Result<mc::Value> {
+        self.of_constant(self.module, constant)
+    }
+}
+
+struct Reducer<'a> {
+    module: &'a Module,
+    addresses: &'a dyn Addresses,
+}
+
+impl Reducer<'_> {
+    fn address(&self, constant: Value) -> Result<mc::Value> {
         let value = self.reduce(constant, &mut { MAX_TERMS })?;
         match (value.plus, value.minus) {
             (None, Some(_)) => Err(not_linkable("the negative of an address")),
@@ -27,17 +61,17 @@ impl ModuleEmitter<'_> {
             .ok_or_else(|| Diagnostic::unsupported(format!("a constant expression of more than {MAX_TERMS} terms")))?;
         let (constant, offset) = module.split_offset(constant);
         let value = match module.constant_kind(constant) {
-            _ if let Some(global) = constant.as_global() => mc::Value::of(self.symbol(global)),
+            _ if let Some(global) = constant.as_global() => self.addresses.of_global(global),
             _ if let Some(words) = module.int_words(constant) => {
                 mc::Value::constant(sign_extend(words[0], module.type_of(constant).width()))
             }
             Some(ConstantKind::Zero | ConstantKind::Undef | ConstantKind::Poison) => mc::Value::constant(0),
             Some(&ConstantKind::Float(bits)) => mc::Value::constant(bits as i64),
-            Some(&ConstantKind::BlockAddress(function, tag)) => mc::Value::of(self.block_symbol(function, tag)),
-            Some(&ConstantKind::NoCfi(global)) => mc::Value::of(self.symbol(global)),
+            Some(&ConstantKind::BlockAddress(function, tag)) => self.addresses.of_block(function, tag),
+            Some(&ConstantKind::NoCfi(global)) => self.addresses.of_global(global),
             Some(&ConstantKind::DsoLocalEquivalent(global)) => {
                 let modifier = if module.global(global).is_dso_local() { Modifier::None } else { Modifier::Plt };
-                mc::Value::of(self.symbol(global)).with(modifier)
+                self.addresses.of_global(global).with(modifier)
             }
             Some(ConstantKind::Expr(expr)) if !expr.op.ty.is_vector() => {
                 let value = self.reduce_expr(expr, terms_left)?;
@@ -56,7 +90,7 @@ impl ModuleEmitter<'_> {
             Opcode::PtrToInt | Opcode::PtrToAddr | Opcode::Trunc | Opcode::BitCast | Opcode::AddrSpaceCast => Ok(first),
             Opcode::IntToPtr => match (first.as_constant(), self.module.type_of(expr.operands[0]).width()) {
                 (Some(number), width) => Ok(mc::Value::constant(number & low_mask(width) as i64)),
-                (None, 64..) => Ok(first),
+                (None, width) if width >= self.module.scalar_bits(Type::PTR) => Ok(first),
                 (None, _) => Err(not_linkable("a pointer made from part of an address")),
             },
             Opcode::Add | Opcode::PtrAdd => add(first, self.reduce(expr.operands[1], terms_left)?),

@@ -1,8 +1,8 @@
 //! Lays constants out in memory.
 
-use super::ModuleEmitter;
 use super::address::not_linkable;
-use terrace_ir::{ConstantKind, Opcode, Type, Value};
+use super::{Addresses, ModuleEmitter};
+use terrace_ir::{ConstantKind, Module, Opcode, Type, Value};
 use terrace_mc::{self as mc, Stream};
 use terrace_support::{Diagnostic, Result};
 
@@ -11,7 +11,7 @@ const MAX_DATA_BYTES: u64 = 1 << 32;
 
 /// A constant in memory.
 #[derive(Default)]
-pub(super) struct Image {
+pub struct Image {
     pub size: u64,
     /// The rest, up to `size`, are zeros.
     pub bytes: Vec<u8>,
@@ -44,7 +44,7 @@ impl Image {
         Ok(&mut self.bytes)
     }
 
-    pub fn emit(&self, stream: &mut Stream) {
+    pub(super) fn emit(&self, stream: &mut Stream) {
         let emit_plain = |stream: &mut Stream, start: u64, end: u64| {
             let known = |offset: u64| offset.min(self.bytes.len() as u64) as usize;
             let bytes = &self.bytes[known(start)..known(end)];
@@ -64,15 +64,31 @@ impl Image {
 }
 
 impl ModuleEmitter<'_> {
-    /// The bytes that a store of the constant writes, or `None` if it holds an address. Undefined bits are zero.
     pub fn constant_bytes(&self, constant: Value) -> Option<Vec<u8>> {
-        let mut image = self.lay_out(constant).ok().filter(|image| image.addresses.is_empty())?;
-        image.bytes.resize(self.module.store_size(self.module.type_of(constant)) as usize, 0);
-        Some(image.bytes)
+        Image::plain_bytes(self.module, self, constant)
     }
 
     pub(super) fn lay_out(&self, constant: Value) -> Result<Image> {
-        let module = self.module;
+        Image::of(self.module, self, constant)
+    }
+}
+
+impl Image {
+    /// The bytes that a store of the constant writes, or `None` if it holds an address. Undefined bits are zero.
+    pub fn plain_bytes(module: &Module, addresses: &impl Addresses, constant: Value) -> Option<Vec<u8>> {
+        let mut image = Self::of(module, addresses, constant).ok().filter(|image| image.addresses.is_empty())?;
+        image.bytes.resize(module.store_size(module.type_of(constant)) as usize, 0);
+        Some(image.bytes)
+    }
+
+    /// The size of a character, if this is a string of type `ty` whose only zero is its last.
+    pub fn character_size(&self, module: &Module, ty: Type) -> Option<usize> {
+        let size = module.data_element_size(ty).filter(|&size| size <= 4)?;
+        let characters = self.bytes.chunks(size).take_while(|character| character.iter().any(|&byte| byte != 0));
+        ((characters.count() as u64 + 1) * size as u64 == self.size).then_some(size)
+    }
+
+    pub fn of(module: &Module, addresses: &impl Addresses, constant: Value) -> Result<Image> {
         let mut image = Image { size: module.alloc_size(module.type_of(constant)), ..Image::default() };
         if image.size > 1 << 60 {
             return Err(Diagnostic::invalid("the variable is larger than the address space"));
@@ -92,7 +108,7 @@ impl ModuleEmitter<'_> {
                     for (lane, index) in
                         (0..ty.lanes().into()).filter_map(|index| module.element(constant, index)).zip(0..)
                     {
-                        self.put_scalar(&mut image, lane, offset, index * width)?;
+                        image.put_scalar(module, addresses, lane, offset, index * width)?;
                     }
                 }
                 Some(ConstantKind::Aggregate(elements)) => {
@@ -104,35 +120,41 @@ impl ModuleEmitter<'_> {
                 Some(ConstantKind::Expr(expr)) if expr.op.opcode == Opcode::BitCast => {
                     open.push((expr.operands[0], offset, 0));
                 }
-                _ => self.put_scalar(&mut image, constant, offset, 0)?,
+                _ => image.put_scalar(module, addresses, constant, offset, 0)?,
             }
         }
         Ok(image)
     }
 
-    fn put_scalar(&self, image: &mut Image, scalar: Value, offset: u64, bit: u64) -> Result<()> {
-        let module = self.module;
+    fn put_scalar(
+        &mut self,
+        module: &Module,
+        addresses: &impl Addresses,
+        scalar: Value,
+        offset: u64,
+        bit: u64,
+    ) -> Result<()> {
         let ty = module.type_of(scalar);
         let width = u64::from(module.scalar_bits(ty));
         if let Some(bits) = module.as_bits(scalar) {
-            return image.put(offset, bit, width, bits.to_le_bytes());
+            return self.put(offset, bit, width, bits.to_le_bytes());
         }
         if let Some(words) = module.int_words(scalar) {
-            return image.put(offset, bit, width, words.iter().flat_map(|word| word.to_le_bytes()));
+            return self.put(offset, bit, width, words.iter().flat_map(|word| word.to_le_bytes()));
         }
-        let value = self.address(scalar)?;
+        let value = addresses.of_constant(module, scalar)?;
         let is_plain_pointer =
             || module.as_expr(scalar).is_some_and(|expr| module.type_of(expr.operands[0]) == Type::PTR);
         match value.as_constant() {
             _ if width > 64 && !is_plain_pointer() => {
                 Err(Diagnostic::unsupported("arithmetic on more than 64 bits in an initializer"))
             }
-            Some(number) => image.put(offset, bit, width.min(64), number.to_le_bytes()),
+            Some(number) => self.put(offset, bit, width.min(64), number.to_le_bytes()),
             None if width < 8 || !width.is_power_of_two() || !bit.is_multiple_of(8) => {
                 Err(not_linkable(&format!("an address of {width} bits")))
             }
             None => {
-                image.addresses.push((offset + bit / 8, (width / 8).min(8) as u8, value));
+                self.addresses.push((offset + bit / 8, (width / 8).min(8) as u8, value));
                 Ok(())
             }
         }

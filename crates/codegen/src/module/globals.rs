@@ -3,7 +3,7 @@
 use super::ModuleEmitter;
 use super::data::Image;
 use super::sections::Contents;
-use terrace_ir::{Global, GlobalId, GlobalKind, Linkage, UnnamedAddr, Value};
+use terrace_ir::{Global, GlobalId, GlobalKind, Linkage, Module, UnnamedAddr, Value};
 use terrace_mc::{self as mc, Attribute, Section, Stream};
 use terrace_support::{Diagnostic, Result};
 
@@ -64,11 +64,8 @@ impl ModuleEmitter<'_> {
             _ if global.unnamed_addr != UnnamedAddr::Global || !global.linkage.is_local() => return Contents::ReadOnly,
             _ => {}
         }
-        if let Some(size @ ..=4) = self.module.data_element_size(global.value_type) {
-            let characters = image.bytes.chunks(size).take_while(|character| character.iter().any(|&byte| byte != 0));
-            if (characters.count() as u64 + 1) * size as u64 == image.size {
-                return Contents::Text { character_size: size as u32, alignment };
-            }
+        if let Some(size) = image.character_size(self.module, global.value_type) {
+            return Contents::Text { character_size: size as u32, alignment };
         }
         match image.size {
             size @ (4 | 8 | 16 | 32) if alignment <= size => Contents::Shareable(size as u32),
@@ -90,30 +87,8 @@ impl ModuleEmitter<'_> {
         Ok(())
     }
 
-    /// Each entry of the list is `{ priority, function, key }`. One with a key is dropped if that global is.
     fn emit_structors(&self, stream: &mut Stream, list: Value, family: &str) -> Result<()> {
-        let module = self.module;
-        let malformed = || Diagnostic::invalid("expected entries of the form `{ i32, ptr, ptr }`");
-        let mut entries = Vec::new();
-        for entry in (0..).map_while(|index| module.element(list, index)) {
-            let function = module.element(entry, 1).ok_or_else(malformed)?;
-            if module.is_zero(function) {
-                break;
-            }
-            let priority =
-                module.element(entry, 0).and_then(|priority| module.as_u64(priority)).ok_or_else(malformed)?;
-            entries.push((
-                priority.min(DEFAULT_PRIORITY),
-                function,
-                module.element(entry, 2).and_then(Value::as_global),
-            ));
-        }
-        entries.sort_by_key(|entry| entry.0);
-        for (priority, function, key) in entries {
-            let is_elsewhere = |key: &Global| key.is_declaration() || key.linkage == Linkage::AvailableExternally;
-            if key.is_some_and(|key| is_elsewhere(module.global(key))) {
-                continue;
-            }
+        for Structor { priority, function, key } in structors(self.module, list)? {
             let name = if priority == DEFAULT_PRIORITY { family.into() } else { format!("{family}.{priority:05}") };
             let group = key.map(|key| self.group_of(key)).transpose()?.flatten();
             stream.switch_section(self.context.section(Section::named(name.as_bytes()).in_group(group)));
@@ -122,6 +97,33 @@ impl ModuleEmitter<'_> {
         }
         Ok(())
     }
+}
+
+/// A constructor or destructor. One with a key is dropped if that global is.
+pub struct Structor {
+    pub priority: u64,
+    pub function: Value,
+    pub key: Option<GlobalId>,
+}
+
+/// The entries of `@llvm.global_ctors` or `@llvm.global_dtors` that belong in this file, by priority.
+pub fn structors(module: &Module, list: Value) -> Result<Vec<Structor>> {
+    let malformed = || Diagnostic::invalid("expected entries of the form `{ i32, ptr, ptr }`");
+    let is_elsewhere = |key: &Global| key.is_declaration() || key.linkage == Linkage::AvailableExternally;
+    let mut entries = Vec::new();
+    for entry in (0..).map_while(|index| module.element(list, index)) {
+        let function = module.element(entry, 1).ok_or_else(malformed)?;
+        if module.is_zero(function) {
+            break;
+        }
+        let priority = module.element(entry, 0).and_then(|priority| module.as_u64(priority)).ok_or_else(malformed)?;
+        let key = module.element(entry, 2).and_then(Value::as_global);
+        if !key.is_some_and(|key| is_elsewhere(module.global(key))) {
+            entries.push(Structor { priority: priority.min(DEFAULT_PRIORITY), function, key });
+        }
+    }
+    entries.sort_by_key(|entry| entry.priority);
+    Ok(entries)
 }
 
 fn variable_kind(global: &Global) -> Attribute {

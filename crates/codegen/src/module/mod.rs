@@ -12,8 +12,11 @@ mod pc_sections;
 mod sections;
 mod symbols;
 
+pub use address::Addresses;
+pub use data::Image;
 pub use exceptions::{ExceptionTable, Pad, PadAction};
 pub use function::{FunctionEmitter, FunctionPiece};
+pub use globals::{Structor, structors};
 
 use crate::debug::Units;
 use std::sync::OnceLock;

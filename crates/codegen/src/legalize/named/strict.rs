@@ -43,7 +43,7 @@ impl Legalizer<'_> {
             // Their expansions round, or compare in a way that signals.
             Some(Intrinsic::Round) => self.call_math_library(Intrinsic::Round, op, &operands).ok()?,
             Some(Intrinsic::MinNum | Intrinsic::MaxNum) if ty.width() > 16 => {
-                let name = floats::math_function(if stem == "minnum" { "fmin" } else { "fmax" }, ty);
+                let name = self.math_function(if stem == "minnum" { "fmin" } else { "fmax" }, ty);
                 self.b.call_library(&name, ty, &operands).into()
             }
             _ => self.b.emit(op, &operands).into(),
