@@ -112,6 +112,8 @@ pub fn is_dereferenceable(module: &Module, function: &Function, pointer: Value, 
         offset >= 0
             && (offset as u64).saturating_add(size) <= extent
             && base_align.at_offset(offset as u64).0 >= align.0
+            // The address sanitizer would report a load from what has been freed or is out of scope.
+            && (size == 0 || !function.attrs(module, AttrPlace::Function).has(Attr::SanitizeAddress))
     })
 }
 

@@ -11,6 +11,7 @@ use crate::unit::Unit;
 use crate::workers::Workers;
 use crate::{Level, Options, Pipeline, Sink, inline, store_body};
 use std::sync::{Mutex, OnceLock, PoisonError};
+use terrace_instrument::{Instrumenter, Sanitizer, Settings};
 use terrace_ir::{Attr, AttrPlace, Function, GlobalId, Module};
 use terrace_support::{BitSet, IdVec, Result};
 
@@ -22,15 +23,15 @@ pub fn run(module: &mut Module, options: &Options<'_>, sink: Sink<'_>) -> Result
         Pipeline::Named(names) => pipeline::level_among(names).unwrap_or(Level::O2),
     };
     let driver = Driver { runner: Runner::new(options), workers: Workers::new(threads), options, level };
-    match options.pipeline {
-        Pipeline::Level(level) => driver.carry_out(module, &Plan::of_level(level), sink),
-        Pipeline::Named(names) => {
-            for plan in names.iter().map(|name| pipeline::plan_named(name)).collect::<Result<Vec<_>>>()? {
-                driver.carry_out(module, &plan, &store_body)?;
-            }
-            driver.carry_out(module, &Plan::EMPTY, sink)
-        }
+    let Some((settings, sanitizer)) = options.sanitizing.and_then(|settings| Some((settings, settings.sanitizer?)))
+    else {
+        return driver.run_pipeline(module, sink);
+    };
+    if settings.checks_unmarked {
+        sanitizer.mark(module);
     }
+    driver.run_pipeline(module, &store_body)?;
+    driver.sanitize(module, sanitizer, sink)
 }
 
 fn defined_functions(module: &Module) -> Vec<GlobalId> {
@@ -58,6 +59,39 @@ fn take(waiting: &Waiting, id: GlobalId) -> Option<(Function, Settled)> {
 }
 
 impl Driver<'_> {
+    fn run_pipeline(&self, module: &mut Module, sink: Sink<'_>) -> Result<()> {
+        let names = match self.options.pipeline {
+            Pipeline::Level(level) => return self.carry_out(module, &Plan::of_level(level), sink),
+            Pipeline::Named(names) => names,
+        };
+        let plans = names.iter().map(|name| pipeline::plan_named(name)).collect::<Result<Vec<_>>>()?;
+        for (name, plan) in names.iter().zip(plans) {
+            match Sanitizer::ALL.into_iter().find(|sanitizer| sanitizer.pass_name() == name) {
+                Some(sanitizer) => self.sanitize(module, sanitizer, &store_body)?,
+                None => self.carry_out(module, &plan, &store_body)?,
+            }
+        }
+        self.carry_out(module, &Plan::EMPTY, sink)
+    }
+
+    fn sanitize(&self, module: &mut Module, sanitizer: Sanitizer, sink: Sink<'_>) -> Result<()> {
+        let (usual, name) = (Settings::default(), sanitizer.pass_name());
+        let settings = self.options.sanitizing.unwrap_or(&usual);
+        let Some(instrumenter) = self.time(name, || Instrumenter::new(module, sanitizer, settings))? else {
+            return self.carry_out(module, &Plan::EMPTY, sink);
+        };
+        let tidying =
+            if sanitizer == Sanitizer::Address || self.level == Level::O0 { &[] } else { pipeline::TIDY_SHADOWS };
+        self.carry_out(module, &Plan::EMPTY, &|module, id, mut function| {
+            self.time(name, || instrumenter.instrument(module, &mut function));
+            let unit = &mut Unit::new(module, &mut function, self.level, Callees::default());
+            self.runner.run(unit, tidying, &mut Settled::default())?;
+            self.compact(module, &mut function);
+            self.options.after_pass.map_or(Ok(()), |after_pass| after_pass(module, &function, name))?;
+            sink(module, id, function)
+        })
+    }
+
     fn carry_out(&self, module: &mut Module, plan: &Plan, sink: Sink<'_>) -> Result<()> {
         module.settle();
         let borrowers = if plan.inlines() { inline::lend_personality(module, plan.scope) } else { Vec::new() };

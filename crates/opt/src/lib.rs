@@ -38,6 +38,7 @@ pub use pass_list::parse_passes;
 pub use pipeline::{REQUIRED_PASSES, level_among, pass_names};
 pub use remarks::Remarks;
 pub use terrace_analysis::Solver;
+pub use terrace_instrument as instrument;
 
 use terrace_ir::{Function, GlobalId, Module};
 use terrace_support::{PassTimer, Result};
@@ -82,6 +83,8 @@ pub struct Options<'a> {
     pub points_to: Option<Solver>,
     /// What the code is for. Without it, nothing is vectorized.
     pub target: Option<&'a dyn terrace_target::Target>,
+    /// The sanitizer to run after the pipeline, and how any sanitizer works.
+    pub sanitizing: Option<&'a instrument::Settings>,
 }
 
 impl<'a> Options<'a> {
@@ -97,6 +100,7 @@ impl<'a> Options<'a> {
             remarks: None,
             points_to: None,
             target: None,
+            sanitizing: None,
         }
     }
 }

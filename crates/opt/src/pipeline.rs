@@ -153,6 +153,9 @@ const LATE: &[Step] = &[
     Run(TailCalls),
 ];
 
+/// After a sanitizer that gives each value a shadow, many of which nothing needs.
+pub const TIDY_SHADOWS: &[Step] = &[Run(DeadCode)];
+
 /// Other names, most of them LLVM's, for passes that do that work among other things.
 const ALIASES: &[(&str, &[Step])] = &[
     // The levels leave the sinking to `SinkDown`.
@@ -276,7 +279,8 @@ fn named_plans() -> impl Iterator<Item = (&'static str, Plan)> {
     let alone = Pass::EACH_ALONE.iter().copied().filter(|&(name, _)| name != UseCalleeFacts.name());
     let function_passes = ALIASES.iter().copied().chain(alone).map(|(name, late)| (name, Plan { late, ..Plan::EMPTY }));
     let levels = LEVELS.into_iter().map(|(name, level)| (name, Plan::of_level(level)));
-    MODULE_PASSES.iter().copied().chain(function_passes).chain(levels)
+    let sanitizers = instrument::Sanitizer::ALL.map(|sanitizer| (sanitizer.pass_name(), Plan::EMPTY));
+    MODULE_PASSES.iter().copied().chain(function_passes).chain(levels).chain(sanitizers)
 }
 
 /// Every name that [`Pipeline::Named`] accepts, sorted.

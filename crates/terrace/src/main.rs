@@ -10,6 +10,7 @@ mod command {
     pub mod link;
     pub mod mlir;
     pub mod run;
+    pub mod sanitizing;
     pub mod show;
 }
 
@@ -86,10 +87,18 @@ fn run(
         ));
     }
     if job.is_mlir() && is_opt && job.emit != Some(Stage::Llvm) {
+        if job.sanitizing.is_asked() {
+            return Err(Diagnostic::invalid("sanitizers work on SSA IR: add --emit=llvm"));
+        }
         return command::mlir::transform(job, input, timer).map(|()| None);
     }
+    if job.sanitizing.is_asked() && matches!(command, Command::Run | Command::Interpret) {
+        return Err(Diagnostic::unsupported("--sanitize with `terrace run`: a sanitizer's library must be linked in"));
+    }
+    let sanitizing = job.sanitizing.settings()?;
+    let shows_names = !job.print_after.is_empty() || job.remarks || job.sanitizing.is_asked();
     let reading = ReadOptions {
-        discard_names: matches!(command, Command::Compile | Command::Run) && job.print_after.is_empty() && !job.remarks,
+        discard_names: matches!(command, Command::Compile | Command::Run) && !shows_names,
         default_triple: (compiles || command == Command::Interpret).then_some(terrace::DEFAULT_TRIPLE),
         triple: job.target.as_deref(),
     };
@@ -119,6 +128,7 @@ fn run(
         points_to: job.points_to,
         target: None,
         skipped: &[],
+        sanitizing: Some(&sanitizing),
         after_pass: (job.verify_each || !job.print_after.is_empty()).then_some(&observe),
     };
     let output = job.output.as_deref().map_or(Output::Standard, Output::new);

@@ -1,5 +1,6 @@
 //! The command line.
 
+use super::sanitizing::Sanitizing;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -233,6 +234,8 @@ pub struct Job {
     pub shared_libs: Vec<PathBuf>,
     #[arg(skip)]
     pub args: Vec<OsString>,
+    #[command(flatten)]
+    pub sanitizing: Sanitizing,
     /// Show how long each pass takes
     #[arg(long)]
     pub time_passes: bool,
@@ -323,7 +326,7 @@ impl Job {
 
     /// For a command that runs no pass of its own accord.
     pub fn asks_for_passes(&self) -> bool {
-        self.passes.as_ref().map_or(self.level.is_some(), |list| !list.0.is_empty())
+        self.passes.as_ref().map_or(self.level.is_some(), |list| !list.0.is_empty()) || self.sanitizing.is_asked()
     }
 
     /// The target of MLIR, which names none itself.

@@ -13,6 +13,7 @@ pub struct Backend {
     pub level: Level,
     pub sections: SectionOptions,
     pub skipped_passes: Vec<&'static str>,
+    pub sanitizing: opt::instrument::Settings,
 }
 
 /// A module's bytes, and what to call it in a message.
@@ -42,12 +43,12 @@ impl Backend {
     /// With a section for each definition, so that the linker can drop those that nothing uses.
     pub fn for_linking(level: Level) -> Self {
         let sections = SectionOptions { function_sections: true, data_sections: true };
-        Self { level, sections, skipped_passes: Vec::new() }
+        Self { level, sections, skipped_passes: Vec::new(), sanitizing: Default::default() }
     }
 
     fn options<'a>(&'a self, threads: usize, timer: &'a PassTimer) -> opt::Options<'a> {
         let plain = opt::Options::new(opt::Pipeline::Level(self.level), timer);
-        opt::Options { threads, skipped: &self.skipped_passes, ..plain }
+        opt::Options { threads, skipped: &self.skipped_passes, sanitizing: Some(&self.sanitizing), ..plain }
     }
 
     fn generate(&self, module: &mut Module, artifact: Artifact, threads: usize) -> Result<Vec<u8>> {
@@ -57,7 +58,8 @@ impl Backend {
 
     pub fn compile(&self, source: Source, artifact: Artifact) -> Result<Vec<u8>> {
         let threads = Threads::claim(source.bytes.len());
-        source.process(true, |module| self.generate(module, artifact, threads.count))
+        // A sanitizer's reports name variables.
+        source.process(self.sanitizing.sanitizer.is_none(), |module| self.generate(module, artifact, threads.count))
     }
 
     /// The optimized module, as `write` puts it.

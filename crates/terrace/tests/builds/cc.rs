@@ -98,7 +98,7 @@ fn honours_the_flags_of_code_generation() {
 fn refuses_the_flags_that_it_does_not_honour() {
     let project = program();
     for (flag, name) in [
-        ("-fsanitize=undefined,address", "-fsanitize=address"),
+        ("-fsanitize=undefined,thread", "-fsanitize=thread"),
         ("-mcmodel=medium", "medium code model"),
         ("--coverage", "--coverage"),
         ("-fprofile-generate", "-fprofile-generate"),

@@ -5,6 +5,7 @@ mod cc;
 mod debug;
 mod engines;
 mod random_variables;
+mod sanitizers;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

@@ -66,6 +66,7 @@ fn with_options<T>(pipeline: Pipeline, work: impl FnOnce(&opt::Options) -> T) ->
     };
     work(&opt::Options {
         skipped: &[],
+        sanitizing: None,
         pipeline,
         threads: 1,
         timer: &PassTimer::default(),

@@ -130,6 +130,7 @@ fn compile(cases: &[&Case], features: &str, mode: Mode) -> Result<Vec<u8>, Strin
         let (mut module, timer) = (read(cases, features, &(main + "ret i32 0\n}\n")), terrace::PassTimer::default());
         let options = Options {
             skipped: &[],
+            sanitizing: None,
             pipeline,
             threads: 1,
             timer: &timer,

@@ -43,6 +43,7 @@ const REFUSED: &[(&str, &str)] = &[
     ("-fprofile-sample-use=", ""),
     ("-fpseudo-probe-for-profiling", ""),
     ("-fsanitize-coverage-type=", "-fsanitize-coverage"),
+    ("-fsanitize-address-destructor=none", ""),
     ("-fseparate-named-sections", ""),
     ("-fsplit-machine-functions", ""),
     ("-fstack-size-section", ""),
@@ -67,22 +68,6 @@ const REFUSED: &[(&str, &str)] = &[
 const FIXED: [(&str, &[&str]); 3] =
     [("-falign-loops=", &["0", "1", "16"]), ("-fveclib=", &["none"]), ("-mstack-alignment=", &["0", "16"])];
 
-/// The checks that a pass of LLVM adds. Those of `-fsanitize=undefined` are the front end's own.
-const SANITIZER_PASSES: [&str; 12] = [
-    "address",
-    "alloc-token",
-    "dataflow",
-    "hwaddress",
-    "kernel-address",
-    "kernel-hwaddress",
-    "kernel-memory",
-    "local-bounds",
-    "memory",
-    "numerical",
-    "thread",
-    "type",
-];
-
 const UNROLLING: [&str; 2] = ["loop-unroll", "loop-unroll-partial"];
 
 pub fn run(job: &Job) -> Result<ExitCode> {
@@ -101,13 +86,15 @@ pub fn run(job: &Job) -> Result<ExitCode> {
         }
         output.stdout
     };
-    let (backend, source) = (backend(job), Source { name: input.name(), bytes });
+    let (backend, source) = (backend(job)?, Source { name: input.name(), bytes });
     let product = match action {
         "-emit-obj" => backend.compile(source, Artifact::Object)?,
         "-S" => backend.compile(source, Artifact::Assembly)?,
         "-emit-llvm" => backend.optimize(source, formats::print_module)?,
-        // The link step optimizes it, with the rest of the program in view.
-        _ if job.flags().any(|flag| flag.starts_with("-flto=")) => source.bytes,
+        // The link step optimizes it, with the rest of the program in view. A sanitizer must have run by then.
+        _ if job.flags().any(|flag| flag.starts_with("-flto=")) && backend.sanitizing.sanitizer.is_none() => {
+            source.bytes
+        }
         _ => backend.optimize(source, formats::write_bitcode)?,
     };
     let output = job.value("-o").map_or(Output::Standard, |path| Output::new(Path::new(path)));
@@ -118,7 +105,7 @@ pub fn run(job: &Job) -> Result<ExitCode> {
 pub fn make_object(job: &Job, bitcode: Vec<u8>, path: &Path) -> Result<()> {
     refuse_flags(job, "-emit-obj")?;
     let source = Source { name: job.input().display().to_string(), bytes: bitcode };
-    Output::new(path).write(&backend(job).compile(source, Artifact::Object)?)
+    Output::new(path).write(&backend(job)?.compile(source, Artifact::Object)?)
 }
 
 fn stopping_at_bitcode(job: &Job) -> Command {
@@ -136,14 +123,15 @@ fn stopping_at_bitcode(job: &Job) -> Command {
     command
 }
 
-fn backend(job: &Job) -> Backend {
+fn backend(job: &Job) -> Result<Backend> {
     let mut skipped_passes = Vec::new();
     skipped_passes.extend((!job.has("-vectorize-loops")).then_some("loop-vectorize"));
     skipped_passes.extend((!job.has("-vectorize-slp")).then_some("slp-vectorizer"));
     skipped_passes.extend(UNROLLING.iter().filter(|_| job.has("-fno-unroll-loops")));
     let sections =
         SectionOptions { function_sections: job.has("-ffunction-sections"), data_sections: job.has("-fdata-sections") };
-    Backend { level: job.level("-O").unwrap_or(Level::O0), sections, skipped_passes }
+    let sanitizing = super::sanitizers::settings(job)?;
+    Ok(Backend { level: job.level("-O").unwrap_or(Level::O0), sections, skipped_passes, sanitizing })
 }
 
 fn refuse_flags(job: &Job, action: &str) -> Result<()> {
@@ -153,10 +141,6 @@ fn refuse_flags(job: &Job, action: &str) -> Result<()> {
             |(name, values): &(&str, &[&str])| flag.strip_prefix(name).is_some_and(|value| !values.contains(&value));
         if FIXED.iter().any(is_other) {
             return Err(job.unsupported(flag));
-        }
-        let mut sanitizers = flag.strip_prefix("-fsanitize=").into_iter().flat_map(|list| list.split(','));
-        if let Some(name) = sanitizers.find(|name| SANITIZER_PASSES.contains(name)) {
-            return Err(job.unsupported(&format!("-fsanitize={name}")));
         }
     }
     for option in job.values("-mllvm") {

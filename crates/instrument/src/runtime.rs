@@ -1,0 +1,117 @@
+//! The globals through which instrumented code reaches a run-time library.
+
+use terrace_ir::*;
+
+/// A variable with this value, unless there is one of that name already.
+pub fn variable(module: &Module, name: &[u8], linkage: Linkage, value: Value, constant: bool) -> Value {
+    let kind = GlobalKind::Variable(Variable { initializer: Some(value), constant, ..Variable::default() });
+    let dso_local = linkage.is_local();
+    let make = |name| Global { linkage, dso_local, ..Global::new(name, module.type_of(value), kind) };
+    module.get_or_add_global(name, make).into()
+}
+
+/// A setting that the run-time library reads from whichever object defines it.
+pub fn setting(module: &Module, name: &str, value: u8) {
+    variable(module, name.as_bytes(), Linkage::WeakOdr, module.int(Type::I32, value.into()), true);
+}
+
+/// A C string. It is named after its text, so threads that ask for it in any order make the same module.
+pub fn string(module: &Module, text: &[u8]) -> Value {
+    let bytes = [text, b"\0"].concat();
+    let value = module.data(module.make_array(Type::I8, bytes.len() as u64), bytes.into());
+    variable(module, format!("sanitizer.text.{}", text.escape_ascii()).as_bytes(), Linkage::Private, value, true)
+}
+
+/// The size of each of the libraries' areas for the shadows of arguments and results.
+pub const AREA_BYTES: u64 = 800;
+
+/// A thread-local area of the run-time library, which is always part of the executable.
+#[derive(Clone, Copy)]
+pub struct Area(Value);
+
+impl Area {
+    pub fn new(module: &Module, name: &str) -> Self {
+        let (ty, kind) = (module.make_array(Type::I64, AREA_BYTES / 8), GlobalKind::Variable(Variable::default()));
+        let make = |name| Global { thread_local: Some(TlsModel::InitialExec), ..Global::new(name, ty, kind) };
+        Self(module.get_or_add_global(name.as_bytes(), make).into())
+    }
+
+    pub fn at(self, module: &Module, offset: u64) -> Value {
+        module.offset_pointer(self.0, offset as i64, Flags::empty())
+    }
+}
+
+pub fn call(b: &mut Builder, name: &str, args: &[Value]) -> Inst {
+    b.call_library(name, Type::VOID, args)
+}
+
+/// A call that reports its own place, and so must not be merged with another.
+pub fn report(b: &mut Builder, name: &str, args: &[Value]) {
+    let call = call(b, name, args);
+    let (module, op) = (b.module, b.function.op(call));
+    let mut info = module.call_info(op.call_info().expect("a call")).clone();
+    info.attrs = module.edit_attrs(info.attrs, AttrPlace::Function, |attrs| attrs.push(Attribute::Flag(Attr::NoMerge)));
+    b.function.set_op(call, op.with_extra(module.make_call_info(info).0));
+}
+
+/// Replaces `memcpy`, `memmove` or `memset` by the library's checked one, whose name starts with `prefix`.
+pub fn replace_bulk_access(b: &mut Builder, inst: Inst, prefix: &str) {
+    let [target, source, length] = [0, 1, 2].map(|index| b.function.operand(inst, index));
+    let (name, source) = match b.function.intrinsic(inst) {
+        Some(Intrinsic::Memset | Intrinsic::MemsetInline) => ("memset", b.resize(Opcode::ZExt, source, Type::I32)),
+        Some(Intrinsic::Memmove) => ("memmove", source),
+        _ => ("memcpy", source),
+    };
+    let length = b.resize(Opcode::ZExt, length, Type::I64);
+    b.call_library(&format!("{prefix}{name}"), Type::PTR, &[target, source, length]);
+    b.function.delete(inst);
+}
+
+/// Adds a function to `llvm.global_ctors` or `llvm.global_dtors`.
+pub fn add_structor(module: &mut Module, list: &str, name: &str, priority: i64, body: impl FnOnce(&mut Builder)) {
+    let kind = GlobalKind::Function(FunctionInfo { defined: true, ..FunctionInfo::default() });
+    let plain = Global::new(module.intern(name.as_bytes()), module.make_function_type(Type::VOID, &[], false), kind);
+    let id = module.add_global(Global { linkage: Linkage::Internal, dso_local: true, ..plain });
+    crate::edit_attrs(module, id, |attrs| attrs.push(Attribute::Flag(Attr::DisableSanitizerInstrumentation)));
+    let mut function = Function::new(id, &[]);
+    let mut b = Builder::at(module, &mut function, Position::End(Function::ENTRY));
+    body(&mut b);
+    b.ret(None);
+    module.set_body(id, function);
+
+    let entry_type = module.make_tuple(&[Type::I32, Type::PTR, Type::PTR]);
+    let mut entries = listed(module, list);
+    let entry_type = entries.first().map_or(entry_type, |&entry| module.type_of(entry));
+    entries.push(module.aggregate(entry_type, &[module.int(Type::I32, priority), id.into(), module.zero(Type::PTR)]));
+    let value = module.aggregate(module.make_array(entry_type, entries.len() as u64), &entries);
+    let list = variable(module, list.as_bytes(), Linkage::Appending, value, false).as_global().expect("a global");
+    set_initializer(module, list, value);
+}
+
+pub fn set_initializer(module: &mut Module, id: GlobalId, value: Value) {
+    let ty = module.type_of(value);
+    let global = module.global_mut(id);
+    if let GlobalKind::Variable(variable) = &mut global.kind {
+        (variable.initializer, global.value_type, global.removed) = (Some(value), ty, false);
+    }
+}
+
+/// The entries of an array such as `llvm.global_ctors`.
+pub fn listed(module: &Module, name: &str) -> Vec<Value> {
+    let list = module.find_global(name.as_bytes()).map(|id| module.global(id)).filter(|list| !list.removed);
+    let Some(list) = list.and_then(|list| list.as_variable()?.initializer) else { return Vec::new() };
+    (0..module.element_count(module.type_of(list))).filter_map(|index| module.element(list, index)).collect()
+}
+
+pub fn add_module_flag(module: &mut Module, key: &str) {
+    const OVERRIDE: i64 = 4;
+    let [behavior, value] = [OVERRIDE, 1].map(|number| Metadata::Constant(module.int(Type::I32, number)));
+    let operands = [behavior, Metadata::String(module.intern(key.as_bytes())), value];
+    let operands = operands.map(|operand| module.unique_metadata(operand)).into();
+    let (flag, name) =
+        (module.unique_metadata(Metadata::Tuple { distinct: false, operands }), module.intern(b"llvm.module.flags"));
+    match module.named_metadata.iter_mut().find(|list| list.0 == name) {
+        Some(list) => list.1.push(flag),
+        None => module.named_metadata.push((name, vec![flag])),
+    }
+}
