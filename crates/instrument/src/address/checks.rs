@@ -28,7 +28,7 @@ impl Checker {
     pub fn access(&mut self, b: &mut Builder, Access { pointer, ty, align, writes }: Access) {
         let (size, address, recovers) = (b.module.store_size(ty), address_of(b, pointer), self.recovers);
         let is_regular = size.is_power_of_two() && size <= 2 * GRANULE && align.bytes() >= size.min(GRANULE);
-        let report = move |b: &mut Builder, next| {
+        let report = move |b: &mut Builder, address, next| {
             let (kind, ending) = (if writes { "store" } else { "load" }, if recovers { "_noabort" } else { "" });
             if is_regular {
                 runtime::report(b, &format!("__asan_report_{kind}{size}{ending}"), &[address]);
@@ -46,7 +46,7 @@ impl Checker {
                     let is_bad = is_past(b, address, size - 1, shadow);
                     leave_unless(b, is_bad, next);
                 }
-                report(b, next);
+                report(b, address, next);
             });
         }
         // Of any other access, the first and the last byte are looked at.
@@ -62,7 +62,8 @@ impl Checker {
             });
             let is_bad = b.binary(Opcode::Or, first, last);
             leave_unless(b, is_bad, next);
-            report(b, next);
+            let fault = b.select(first, ends[0], ends[1]);
+            report(b, fault, next);
         });
     }
 

@@ -74,7 +74,7 @@ fn finds_initializers_that_run_too_early() {
 fn works_as_an_option_and_as_a_pass_and_with_other_flags() {
     let source = "#include <stdlib.h>\n#include <stdio.h>\nint main(int count, char **words) {
         volatile int *block = malloc(4); if (block[count - 1] > 5) puts(\"\"); free((void *)block);
-        volatile int large = 2147483647; printf(\"went on %d\", large + count > 0); }";
+        volatile int large = 2147483647; fprintf(stderr, \"went on %d\", large + count > 0); }";
     let project = Project::new(&[("a.c", source)]);
     project.run("clang-22 -O0 -emit-llvm -c a.c; clang-22 -fsanitize=address -emit-llvm -Xclang -disable-llvm-passes -c a.c -o marked.bc");
     let overflow = "clang-22 -fsanitize=address a.o; ./a.out beyond";

@@ -27,7 +27,7 @@ int main() {
   dfsan_set_label(1, &a, sizeof a);
   dfsan_set_label(2, &b, sizeof b);
   dfsan_set_label(4, &table[2], 1);
-  assert(of(a + b) == 3 && of(a * 2.5) == 1 && of(table[0]) == 0 && of(table[a]) == 1 && of(table[b]) == 6);
+  assert(of(a + b) == 3 && of(a * 2.5) == 1 && of(table[0]) == 0 && of(+table[a]) == 1 && of(+table[b]) == 6);
 
   Pair pair = swap({a, b});
   assert(of(pair.first) == 2 && of(pair.second) == 1);
