@@ -9,7 +9,9 @@ pub mod inline_asm;
 pub mod legalize;
 mod low;
 pub mod module;
+pub mod native;
 pub mod prepare;
+pub mod refusals;
 pub mod select;
 pub mod stack_objects;
 

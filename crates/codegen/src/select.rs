@@ -5,30 +5,23 @@
 //! never asked for, and is covered again by each user that can.
 
 use crate::debug::Anchor;
+use crate::legalize::Signature;
+use crate::module::ModuleEmitter;
+use crate::native::{Arguments, Calls, Tables};
 use crate::prepare::{has_stack_objects, is_marker};
-use std::ops::DerefMut;
 use terrace_analysis::BlockFrequencies;
 use terrace_ir::*;
 use terrace_machine::*;
 use terrace_support::graph::Lists;
-use terrace_support::{BitSet, HashMap, IdVec, Result};
+use terrace_support::{BitSet, Diagnostic, HashMap, IdVec, Result};
 
-/// A target's patterns.
-pub trait Selector<'a>: DerefMut<Target = Selection<'a>> {
-    /// Emits the code of one instruction, in forward order.
-    fn select(&mut self, inst: Inst) -> Result<()>;
-
-    /// Emits the code that takes the function's arguments.
-    fn select_entry(&mut self) -> Result<()>;
-
-    /// Emits the code that takes the results of an `invoke` or `callbr`, at the start of a successor.
-    fn select_arrival(&mut self, call: Inst) -> Result<()>;
-
-    /// The register that holds a phi.
-    fn phi_reg(&mut self, phi: Inst) -> Reg;
-
-    /// The register or recipe that a phi takes `value` from; `None` if any will do.
-    fn phi_source(&mut self, value: Value) -> Result<Option<Place>>;
+#[derive(Clone, Copy)]
+pub struct Setup<'a> {
+    pub emitter: ModuleEmitter<'a>,
+    pub signature: Signature,
+    pub optimize: bool,
+    /// The `alloca` of the stack protector.
+    pub canary: Option<Inst>,
 }
 
 pub struct Selection<'a> {
@@ -36,6 +29,17 @@ pub struct Selection<'a> {
     pub function: &'a Function,
     pub machine: MachineFunction,
     pub optimize: bool,
+    pub setup: Setup<'a>,
+    pub tables: Tables,
+    pub params: Arguments,
+    /// The call that the last `ret` has turned into a jump.
+    pub(crate) tail_call: Inst,
+    /// Real registers, and the virtual ones that hold what they had on entry.
+    pub(crate) entry_values: Vec<(Reg, Reg)>,
+    /// A `musttail` call overwrites the stack arguments.
+    pub(crate) overwrites_arguments: bool,
+    /// The first constant that could not be made. Keeping it here spares every pattern a `Result`.
+    pub error: Option<Diagnostic>,
     /// The instruction that is being selected.
     pub root: Inst,
     /// Each machine block's IR block.
@@ -74,7 +78,8 @@ struct Flow {
 
 impl<'a> Selection<'a> {
     /// `function` must be legal, with no unreachable block.
-    pub fn new(module: &'a Module, function: &'a Function, optimize: bool) -> Self {
+    pub fn new(function: &'a Function, setup: Setup<'a>) -> Self {
+        let (module, optimize) = (setup.emitter.module(), setup.optimize);
         let flow = optimize.then(|| {
             let cfg = Cfg::new(function);
             let tree = DomTree::new(&cfg);
@@ -114,6 +119,13 @@ impl<'a> Selection<'a> {
             module,
             function,
             optimize,
+            setup,
+            tables: Tables::default(),
+            params: Arguments::default(),
+            tail_call: Inst::NONE,
+            entry_values: Vec::new(),
+            overwrites_arguments: false,
+            error: None,
             root: Inst::NONE,
             order: order.into(),
             block_ids,
@@ -254,6 +266,14 @@ impl<'a> Selection<'a> {
             && [Attr::ZeroExt, Attr::SignExt].into_iter().all(extends_alike)
     }
 
+    /// Enters the landing pad of an `invoke` in the exception table.
+    pub(crate) fn add_pad_action(&mut self, invoke: Inst) {
+        let (function, block) = (self.function, self.function.block_of(invoke));
+        let pad = function.successors(block).next_back().and_then(|pad| function.first_non_phi(pad));
+        let action = self.tables.exceptions.pad_action(self.module, function, pad.expect("an unwind block has a pad"));
+        self.tables.pad_actions.insert(self.block_ids[block], action);
+    }
+
     /// The index of the root's edge to each of its successors.
     pub fn edge_indices(&self) -> HashMap<Block, u32> {
         let mut indices = HashMap::default();
@@ -318,8 +338,10 @@ fn has_effects(module: &Module, function: &Function, inst: Inst) -> bool {
 }
 
 /// Fills the selection's machine function.
-pub fn select_all<'a>(selector: &mut impl Selector<'a>) -> Result<()> {
+pub fn select_all<'a>(selector: &mut impl Calls<'a>) -> Result<()> {
     let function = selector.function;
+    selector.place_params()?;
+    selector.read_frame_attributes();
     let inputs = selector.phi_inputs();
     let mut arrivals = HashMap::default();
     for &block in &selector.order.raw {
@@ -335,7 +357,7 @@ pub fn select_all<'a>(selector: &mut impl Selector<'a>) -> Result<()> {
     for id in selector.order.ids().rev() {
         let (block, first_inst) = (selector.order[id], selector.machine.insts.len() as u32);
         (selector.block, selector.root) = (block, function.terminator(block));
-        let edges = add_edges(selector, id, inputs.of(block.0 as usize), &mut edge_to)?;
+        let edges = add_edges(selector, id, inputs.of(block.0 as usize), &mut edge_to);
         let mut later_epoch = u32::MAX;
         for inst in function.insts_backward(block).take_while(|&inst| function.opcode(inst) != Opcode::Phi) {
             let (is_last, epoch) = (later_epoch == u32::MAX, selector.epochs[inst]);
@@ -344,7 +366,13 @@ pub fn select_all<'a>(selector: &mut impl Selector<'a>) -> Result<()> {
                 if !selector.nearby_constants.is_empty() && function.opcode(inst) == Opcode::Call {
                     selector.make_nearby_constants();
                 }
-                selector.select(inst)?;
+                let start = selector.machine.insts.len();
+                selector.select_operation(inst)?;
+                if function.attachments(inst) != Attachments::NONE
+                    && let Some(node) = function.attachment(selector.module, inst, MdKind::PCSECTIONS)
+                {
+                    selector.mark(start, node);
+                }
                 selector.close_group();
             }
             if function.has_records() && function.records(inst).next().is_some() {
@@ -360,10 +388,12 @@ pub fn select_all<'a>(selector: &mut impl Selector<'a>) -> Result<()> {
         }
         selector.make_nearby_constants();
         match arrivals.get(&block) {
-            Some(&call) => selector.select_arrival(call)?,
+            // Inline assembly has taken its results before it ends its block.
+            Some(&call) if selector.module.as_inline_asm(function.operand(call, 0)).is_some() => {}
+            Some(&call) => selector.receive_results(call),
             None if block == Function::ENTRY => {
                 selector.root = Inst::NONE;
-                selector.select_entry()?;
+                selector.receive_params();
             }
             None => {}
         }
@@ -379,16 +409,17 @@ pub fn select_all<'a>(selector: &mut impl Selector<'a>) -> Result<()> {
     let turn =
         |block: MachineBlock| MachineBlock { insts: total - block.insts.end..total - block.insts.start, ..block };
     machine.blocks = blocks.into_iter().rev().map(turn).collect();
+    selector.find_addressed_blocks();
     Ok(())
 }
 
 /// Adds an edge to each distinct successor of `from`, with the copies of its phis.
 fn add_edges<'a>(
-    selector: &mut impl Selector<'a>,
+    selector: &mut impl Calls<'a>,
     from: MBlock,
     inputs: &[(Inst, Value)],
     edge_to: &mut IdVec<Block, EdgeId>,
-) -> Result<std::ops::Range<u32>> {
+) -> std::ops::Range<u32> {
     let (function, block, first) = (selector.function, selector.block, selector.machine.edges.len() as u32);
     let frequency = selector.frequency(block);
     for (index, successor) in function.successors(block).enumerate() {
@@ -402,11 +433,14 @@ fn add_edges<'a>(
     for group in inputs.chunk_by(|a, b| function.block_of(a.0) == function.block_of(b.0)) {
         let start = selector.machine.copies.len() as u32;
         for same_phi in group.chunk_by(|a, b| a.0 == b.0) {
-            let copy = EdgeCopy { to: selector.phi_reg(same_phi[0].0), from: selector.phi_source(same_phi[0].1)? };
+            let (module, (phi, value)) = (selector.module, same_phi[0]);
+            // An `i1` must be 0 or 1 even when it is undefined.
+            let is_free = module.is_undef_or_poison(value) && module.type_of(value) != Type::I1;
+            let copy = EdgeCopy { to: selector.result(phi), from: (!is_free).then(|| selector.source(value)) };
             selector.machine.copies.push(copy);
         }
         let end = selector.machine.copies.len() as u32;
         selector.machine.edges[edge_to[function.block_of(group[0].0)]].copies = start..end;
     }
-    Ok(first..selector.machine.edges.len() as u32)
+    first..selector.machine.edges.len() as u32
 }

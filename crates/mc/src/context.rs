@@ -21,6 +21,8 @@ pub enum Format {
     Assembly,
 }
 
+type StoreBits = fn(class: u8, instruction: &mut [u8], number: i64) -> Result<()>;
+
 /// What this crate needs to know about an instruction set.
 pub struct Machine {
     pub elf_machine: u16,
@@ -28,6 +30,12 @@ pub struct Machine {
     pub unwind_section_type: u32,
     /// The relocation type that fills a field, if there is one.
     pub relocation: fn(Field, Modifier) -> Option<u32>,
+    /// Puts a number into a field of the class [`FieldUse::Bits`](crate::FieldUse::Bits), if the machine has those.
+    pub store_bits: Option<StoreBits>,
+    /// The local symbol that must mark the start of code in a section.
+    pub code_marker: Option<&'static [u8]>,
+    /// Whether `#` starts a comment anywhere, and not only at the start of a statement.
+    pub has_hash_comments: bool,
     /// Appends that many bytes of instructions that do nothing.
     pub write_nops: fn(&mut Vec<u8>, usize),
     pub return_address_register: u8,
@@ -64,6 +72,11 @@ impl Context {
 
     pub fn format(&self) -> Format {
         self.format
+    }
+
+    /// Whether data of this size can refer to a symbol in this way.
+    pub fn can_relocate(&self, size: u8, modifier: Modifier) -> bool {
+        (self.machine.relocation)(Field::data(size), modifier).is_some()
     }
 
     pub fn symbol(&self, name: impl AsRef<[u8]>) -> Symbol {

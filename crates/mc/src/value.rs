@@ -1,6 +1,6 @@
 //! Numbers that depend on where things end up.
 
-use crate::{Error, Result, Symbol};
+use crate::{Error, Machine, Result, Symbol};
 use terrace_support::id;
 
 id!(
@@ -198,11 +198,22 @@ pub enum FieldUse {
     Branch,
     /// Part of an instruction that the linker may rewrite, of a class that the machine numbers.
     Relaxable(u8),
+    /// Some bits of an instruction, of a class that the machine numbers, and fills with [`crate::Machine::store_bits`].
+    Bits(u8),
 }
 
 impl Field {
     pub(crate) fn data(size: u8) -> Self {
         Self { size, pc_relative: false, usage: FieldUse::Data }
+    }
+
+    /// Like [`store`](Self::store), for a field that may be part of an instruction.
+    #[inline]
+    pub(crate) fn fill(self, machine: &Machine, bytes: &mut [u8], number: i64) -> Result<()> {
+        match (self.usage, machine.store_bits) {
+            (FieldUse::Bits(class), Some(store)) => store(class, bytes, number),
+            _ => self.store(bytes, number),
+        }
     }
 
     pub(crate) fn store(self, bytes: &mut [u8], number: i64) -> Result<()> {

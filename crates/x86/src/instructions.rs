@@ -2,38 +2,25 @@
 //! instruction becomes one that the encoder takes.
 
 use crate::features::Features;
-use crate::frame::{Frame, FrameNeeds};
+use crate::frame::Frame;
 use crate::registers::{CALLEE_SAVED, MASK, view};
-use terrace_codegen::module::{ExceptionTable, PadAction};
+use terrace_codegen::native::{self, Constant};
 use terrace_machine::*;
-use terrace_mc::{self as mc, Label, Modifier, Symbol, Target};
-use terrace_support::{HashMap, IdVec};
+use terrace_mc::Modifier;
 use terrace_x86_asm::{self as asm, Cond, Mem, Mnemonic, Prefix};
 
 /// Opcodes for more than one instruction, or for none that is known before the frame is. The rest are mnemonics.
+///
+/// The variant of a call, tail call or return has bit 0 set if it passes a vector wider than `xmm`.
 pub mod pseudo {
-    pub const FIRST: u16 = 0xF000;
-    /// `[target]`. The variant of a call, tail call or return has bit 0 set if it passes a vector wider than `xmm`.
-    pub const CALL: u16 = FIRST;
-    /// `[target]`
-    pub const TAIL_CALL: u16 = FIRST + 1;
-    pub const RETURN: u16 = FIRST + 2;
+    pub use terrace_codegen::native::pseudo::*;
+
     /// `[destination, source]`: a move if the variant's condition holds, made by jumping over it.
-    pub const MOVE_IF: u16 = FIRST + 3;
-    /// `[variable]`: leaves its address in `rax`.
-    pub const THREAD_LOCAL_ADDRESS: u16 = FIRST + 4;
-    /// `[size]`: takes that many bytes of stack, and leaves their address in the same register.
-    pub const ALLOCATE_STACK: u16 = FIRST + 5;
+    pub const MOVE_IF: u16 = FIRST_OWN;
     /// Stores where to resume in the buffer that `rcx` points to. Leaves 0 in `eax`, or 1 when it is resumed.
-    pub const SET_JUMP: u16 = FIRST + 6;
+    pub const SET_JUMP: u16 = FIRST_OWN + 1;
     /// Resumes at the buffer that `rcx` points to.
-    pub const LONG_JUMP: u16 = FIRST + 7;
-    /// `[index of the call, operand...]`
-    pub const INLINE_ASM: u16 = FIRST + 8;
-    /// `[index of the successor]`: ends a block whose inline assembly has had its outputs taken.
-    pub const LEAVE_ASM: u16 = FIRST + 9;
-    /// `[metadata]`: the next instruction has these `!pcsections`.
-    pub const MARK: u16 = FIRST + 10;
+    pub const LONG_JUMP: u16 = FIRST_OWN + 2;
 }
 
 /// Bits of an instruction's variant.
@@ -78,82 +65,28 @@ impl From<Cond> for Condition {
     }
 }
 
-/// What a [`Recipe`] stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Constant {
-    /// Zero-extended from its type's width.
-    Int(i64),
-    Address(Target, i32),
-    /// An address that is loaded from the global offset table.
-    Indirect(Symbol),
-    SlotAddress(Slot, i32),
-    /// This many bytes from the constant pool.
-    Pooled(Symbol, u8),
-    /// A stack argument that nothing overwrites.
-    Argument(Slot, u8),
-    Zeros,
-    /// This many bytes with all bits set.
-    Ones(u8),
-}
-
-pub struct JumpTable {
-    pub label: Label,
-    pub block: MBlock,
-    /// Indices of the block's successors.
-    pub entries: Vec<u32>,
-}
-
-#[derive(Default)]
 pub struct Tables {
+    pub shared: native::Tables,
     pub features: Features,
-    pub constants: IdVec<Recipe, Constant>,
-    /// The targets of [`Operand::Reference`].
-    pub references: Vec<(Target, Modifier)>,
-    /// Equal references get one index, so that equal instructions look it.
-    pub reference_ids: HashMap<(Target, Modifier), u32>,
-    pub jump_tables: Vec<JumpTable>,
-    /// Each `blockaddress` tag, with the block and edge that lead to its block, if any do.
-    pub addressed: Vec<(u32, Option<(MBlock, u32)>)>,
-    pub exceptions: ExceptionTable,
-    /// By the block that ends in the `invoke`.
-    pub pad_actions: HashMap<MBlock, PadAction>,
-    pub asm_calls: Vec<crate::inline_asm::AsmCall>,
-    pub frame: FrameNeeds,
     /// Whether registers wider than `xmm` are used, whose upper halves slow down code without AVX.
     pub uses_wide_vectors: bool,
 }
 
+impl std::ops::Deref for Tables {
+    type Target = native::Tables;
+
+    #[inline]
+    fn deref(&self) -> &native::Tables {
+        &self.shared
+    }
+}
+
 impl Tables {
-    /// The AVX form of an instruction if the function has AVX, since mixing the two kinds is slow.
     #[inline]
     pub fn vex(&self, mnemonic: Mnemonic) -> Mnemonic {
-        if self.features.contains(Features::AVX) { mnemonic.vex_twin().unwrap_or(mnemonic) } else { mnemonic }
+        vex(self.features, mnemonic)
     }
 
-    /// Whether using the place requires the frame to be there.
-    pub fn needs_frame(&self, place: Place) -> bool {
-        match place {
-            Place::Reg(reg) => CALLEE_SAVED.contains(reg),
-            Place::Slot(_) => true,
-            Place::Recipe(recipe) => {
-                matches!(self.constants[recipe], Constant::SlotAddress(..) | Constant::Argument(..))
-            }
-        }
-    }
-
-    /// The memory that holds a constant, or whose address it is. Before there is a frame, all slots are alike.
-    pub fn constant_memory(&self, recipe: Recipe, frame: Option<&Frame>) -> Mem {
-        match self.constants[recipe] {
-            Constant::Address(target, displacement) => Mem { displacement, ..Mem::rip(target) },
-            Constant::Indirect(symbol) => Mem::rip(symbol).with(Modifier::GotPcRel),
-            Constant::Pooled(symbol, _) => Mem::rip(symbol),
-            Constant::SlotAddress(slot, offset) => slot_memory(frame, slot, offset),
-            Constant::Argument(slot, _) => slot_memory(frame, slot, 0),
-            other => unreachable!("{other:?} has no memory"),
-        }
-    }
-
-    /// The encoder's form of an instruction with these operands. Virtual registers stand as any real one would.
     #[inline]
     pub fn convert(
         &self,
@@ -162,65 +95,87 @@ impl Tables {
         mnemonic: Mnemonic,
         operands: &[Operand],
     ) -> asm::Inst {
-        let mut inst = asm::Inst::nullary(mnemonic);
-        let mut count = 0usize;
-        let real = |reg: Reg| if reg.is_real() { reg } else { function.regs[reg].allowed.first().unwrap_or(reg) };
-        for &operand in operands {
-            let converted = match (operand, inst.operands.get_mut(count.wrapping_sub(1))) {
-                (Operand::Reg { reg, role: Role::Base, .. }, Some(asm::Operand::Mem(mem))) => {
-                    mem.base = Some(view(real(reg), 8));
-                    continue;
-                }
-                (Operand::Reg { reg, role: Role::Index, size }, Some(asm::Operand::Mem(mem))) => {
-                    mem.index = Some(view(real(reg), size));
-                    continue;
-                }
-                (Operand::Slot(slot), Some(asm::Operand::Mem(mem))) => {
-                    let Mem { base, displacement, .. } = slot_memory(frame, slot, mem.displacement);
-                    (mem.base, mem.displacement) = (base, displacement);
-                    continue;
-                }
-                (Operand::Reference(index), last) => {
-                    let (target, modifier) = self.references[index as usize];
-                    let Some(asm::Operand::Mem(mem)) = last else {
-                        (inst.operands[count], count) = (asm::Operand::Branch(target), count + 1);
-                        continue;
-                    };
-                    (mem.target, mem.modifier) = (Some(target), modifier);
-                    mem.base = mem.base.or((modifier != Modifier::TpOff).then_some(asm::Reg::RIP));
-                    continue;
-                }
-                (Operand::Reg { reg, role: Role::Use | Role::Tied, size: 0 }, _) if MASK.contains(real(reg)) => {
-                    inst.evex.mask = view(real(reg), 8).number;
-                    continue;
-                }
-                (Operand::Reg { size: 0, .. } | Operand::Clobbers(_) | Operand::Slot(_), _) => continue,
-                (Operand::Reg { reg, size, .. }, _) => view(real(reg), size).into(),
-                (Operand::Spilled { slot, size }, _) => slot_memory(frame, slot, 0).sized(size).into(),
-                (Operand::Constant { recipe, size }, _) => self.constant_memory(recipe, frame).sized(size).into(),
-                (Operand::Imm(value), _) => asm::Operand::Imm(value.into()),
-                (Operand::Memory { size, scale, segment, offset }, _) => {
-                    let segment = (segment != 0).then(|| asm::Reg::new(asm::RegClass::Segment, segment));
-                    Mem { size, scale, segment, ..Mem::absolute(offset) }.into()
-                }
-            };
-            (inst.operands[count], count) = (converted, count + 1);
-        }
-        inst.evex.avoided = !self.features.contains(Features::AVX512VL);
-        if self.features.contains(Features::AVX512F) {
-            rename_for_evex(&mut inst);
-        }
-        inst
+        convert(self, self.features, function, frame, mnemonic, operands)
     }
+}
 
-    pub fn reference(&mut self, target: impl Into<mc::Target>, modifier: Modifier) -> Operand {
-        let reference = (target.into(), modifier);
-        let add = || {
-            self.references.push(reference);
-            self.references.len() as u32 - 1
-        };
-        Operand::Reference(*self.reference_ids.entry(reference).or_insert_with(add))
+/// The memory that holds a constant, or whose address it is. Before there is a frame, all slots are alike.
+pub fn constant_memory(tables: &native::Tables, recipe: Recipe, frame: Option<&Frame>) -> Mem {
+    match tables.constants[recipe] {
+        Constant::Address(target, displacement) => Mem { displacement, ..Mem::rip(target) },
+        Constant::Indirect(symbol) => Mem::rip(symbol).with(Modifier::GotPcRel),
+        Constant::Pooled(symbol, _) => Mem::rip(symbol),
+        Constant::SlotAddress(slot, offset) => slot_memory(frame, slot, offset),
+        Constant::Argument(slot, _) => slot_memory(frame, slot, 0),
+        other => unreachable!("{other:?} has no memory"),
     }
+}
+
+/// The encoder's form of an instruction with these operands. Virtual registers stand as any real one would.
+#[inline]
+pub fn convert(
+    tables: &native::Tables,
+    features: Features,
+    function: &MachineFunction,
+    frame: Option<&Frame>,
+    mnemonic: Mnemonic,
+    operands: &[Operand],
+) -> asm::Inst {
+    let mut inst = asm::Inst::nullary(mnemonic);
+    let mut count = 0usize;
+    let real = |reg: Reg| if reg.is_real() { reg } else { function.regs[reg].allowed.first().unwrap_or(reg) };
+    for &operand in operands {
+        let converted = match (operand, inst.operands.get_mut(count.wrapping_sub(1))) {
+            (Operand::Reg { reg, role: Role::Base, .. }, Some(asm::Operand::Mem(mem))) => {
+                mem.base = Some(view(real(reg), 8));
+                continue;
+            }
+            (Operand::Reg { reg, role: Role::Index, size }, Some(asm::Operand::Mem(mem))) => {
+                mem.index = Some(view(real(reg), size));
+                continue;
+            }
+            (Operand::Slot(slot), Some(asm::Operand::Mem(mem))) => {
+                let Mem { base, displacement, .. } = slot_memory(frame, slot, mem.displacement);
+                (mem.base, mem.displacement) = (base, displacement);
+                continue;
+            }
+            (Operand::Reference(index), last) => {
+                let (target, modifier) = tables.references[index as usize];
+                let Some(asm::Operand::Mem(mem)) = last else {
+                    (inst.operands[count], count) = (asm::Operand::Branch(target), count + 1);
+                    continue;
+                };
+                (mem.target, mem.modifier) = (Some(target), modifier);
+                mem.base = mem.base.or((modifier != Modifier::TpOff).then_some(asm::Reg::RIP));
+                continue;
+            }
+            (Operand::Reg { reg, role: Role::Use | Role::Tied, size: 0 }, _) if MASK.contains(real(reg)) => {
+                inst.evex.mask = view(real(reg), 8).number;
+                continue;
+            }
+            (Operand::Reg { size: 0, .. } | Operand::Clobbers(_) | Operand::Slot(_), _) => continue,
+            (Operand::Reg { reg, size, .. }, _) => view(real(reg), size).into(),
+            (Operand::Spilled { slot, size }, _) => slot_memory(frame, slot, 0).sized(size).into(),
+            (Operand::Constant { recipe, size }, _) => constant_memory(tables, recipe, frame).sized(size).into(),
+            (Operand::Imm(value), _) => asm::Operand::Imm(value.into()),
+            (Operand::Memory { size, scale, segment, offset }, _) => {
+                let segment = (segment != 0).then(|| asm::Reg::new(asm::RegClass::Segment, segment));
+                Mem { size, scale, segment, ..Mem::absolute(offset) }.into()
+            }
+        };
+        (inst.operands[count], count) = (converted, count + 1);
+    }
+    inst.evex.avoided = !features.contains(Features::AVX512VL);
+    if features.contains(Features::AVX512F) {
+        rename_for_evex(&mut inst);
+    }
+    inst
+}
+
+/// The AVX form of an instruction if the function has AVX, since mixing the two kinds is slow.
+#[inline]
+pub fn vex(features: Features, mnemonic: Mnemonic) -> Mnemonic {
+    if features.contains(Features::AVX) { mnemonic.vex_twin().unwrap_or(mnemonic) } else { mnemonic }
 }
 
 /// A few instructions have another name where they need the EVEX encoding.
@@ -281,11 +236,7 @@ impl Rules for Tables {
     }
 
     fn is_in_memory(&self, recipe: Recipe, size: u8) -> bool {
-        match self.constants[recipe] {
-            Constant::Pooled(_, whole) | Constant::Argument(_, whole) => size <= whole,
-            Constant::Indirect(_) => size == 8,
-            _ => false,
-        }
+        self.shared.is_in_memory(recipe, size)
     }
 
     fn can_store(&self, recipe: Recipe) -> bool {

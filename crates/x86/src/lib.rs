@@ -11,22 +11,22 @@ mod inline_asm;
 mod instructions;
 mod lower;
 mod protection;
-mod refusals;
 mod registers;
 mod select;
 mod sse;
 
 pub use features::Features;
 
-use std::collections::hash_map::Entry;
-use std::sync::{Mutex, PoisonError};
-use terrace_codegen::backend::{self, Backend, Options};
-use terrace_codegen::module::{FunctionPiece, ModuleEmitter, ModuleFacts};
-use terrace_codegen::{legalize, prepare};
-use terrace_ir::{Attr, AttrListId, AttrPlace, Function, GlobalId, Module, Op, Opcode, Type};
-use terrace_machine::Tracker;
-use terrace_mc::{Assembler, Context, Piece};
-use terrace_support::{Diagnostic, HashMap, Result};
+use instructions::Tables;
+use terrace_codegen::backend::{self, Backend};
+use terrace_codegen::legalize::Lowering;
+use terrace_codegen::module::FunctionEmitter;
+use terrace_codegen::native::{self, Architecture, Job};
+use terrace_codegen::select::Selection;
+use terrace_ir::{AttrSet, Function, Module, Op, Opcode, Type, Value};
+use terrace_machine::{MachineFunction, Reg, RegSet};
+use terrace_mc::{self as mc, Assembler, Context, Piece, Stream};
+use terrace_support::Result;
 
 pub static BACKEND: Backend = Backend {
     name: "x86_64",
@@ -37,128 +37,82 @@ pub static BACKEND: Backend = Backend {
     cpu_named: cpu::cpu_named,
     processor: |name| cpu::processor(name.unwrap_or("x86-64")),
     operation_name: |op| format!("x86.{}", sse::Sse::of(op).0.name()),
-    compiler: |module, options| Ok(Box::new(Compiler::new(module, options)?)),
+    compiler: native::compiler::<X86>,
 };
 
-struct Compiler<'a> {
-    options: Options<'a>,
-    context: Context,
-    facts: ModuleFacts,
-    protection: protection::Protection,
-    /// The module's own assembly, and what it has defined for the inline assembly in functions.
-    module_assembly: (Piece, Assembler),
-    /// By attribute list, since functions share a few lists and the feature strings are long.
-    features: Mutex<HashMap<AttrListId, Features>>,
-    pieces: Mutex<HashMap<GlobalId, FunctionPiece>>,
-}
+struct X86(protection::Protection);
 
-impl<'a> Compiler<'a> {
-    fn new(module: &mut Module, options: Options<'a>) -> Result<Self> {
-        refusals::check_module(module)?;
-        let context = Context::new(&terrace_x86_asm::MACHINE, options.format);
-        let module_assembly = terrace_x86_asm::assemble_module(&context, &module.inline_asm)
-            .map_err(|error| Diagnostic::from(error).context("in module assembly"))?;
-        let facts = ModuleFacts::new(module, options.sections);
-        Ok(Self {
-            options,
-            context,
-            facts,
-            protection: protection::Protection::of(module),
-            module_assembly,
-            features: Mutex::default(),
-            pieces: Mutex::default(),
-        })
+impl Architecture for X86 {
+    type Features = Features;
+    type Tables = Tables;
+    type Frame = frame::Frame;
+
+    const MACHINE: &'static mc::Machine = &terrace_x86_asm::MACHINE;
+    const GUARD_PLACE: &'static str = "tls";
+    const FUNCTION_ALIGNMENT: [u64; 2] = [16, 1];
+
+    fn new(module: &Module) -> Result<Self> {
+        Ok(Self(protection::Protection::of(module)))
     }
 
-    fn generate(&self, module: &Module, function: &mut Function) -> Result<FunctionPiece> {
-        let (timer, attrs) = (self.options.timer, function.attrs(module, AttrPlace::Function));
-        let optimize = self.options.optimize && !attrs.has(Attr::OptNone);
-        let list = module.global(function.id).attrs;
-        let features = match self.features.lock().unwrap_or_else(PoisonError::into_inner).entry(list) {
-            Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(unknown) => {
-                refusals::check_function(module, attrs)?;
-                *unknown.insert(Features::of_function(module, attrs))
-            }
-        };
-        let features = features.for_body(module, function);
-        let for_size = attrs.has(Attr::OptSize) || attrs.has(Attr::MinSize);
+    fn assemble_module(context: &Context, text: &[u8]) -> mc::Result<(Piece, Assembler)> {
+        terrace_x86_asm::assemble_module(context, text)
+    }
 
-        timer.time("prepare", || {
-            if optimize {
-                combine::combine(module, function, features);
-                prepare::optimize_shape(
-                    module,
-                    function,
-                    legalize::Lowering::widest_copy(&lower::Lowering { features }).min(16),
-                );
-            }
-            prepare::join_indirect_branches(module, function);
-        });
-        self.options.observe(module, function, "prepare")?;
-        let signature =
-            timer.time("legalize", || legalize::legalize(module, function, &lower::Lowering { features }))?;
-        self.options.observe(module, function, "legalize")?;
-        // The thread's canary is at a fixed offset from `fs`.
-        let guard = || module.expr(Op::new(Opcode::IntToPtr, Type::ptr(257)), &[module.int(Type::I64, 40)]);
-        let canary = prepare::protect_stack(module, function, guard);
+    fn features(module: &Module, attrs: &AttrSet) -> Result<Features> {
+        Ok(Features::of_function(module, attrs))
+    }
 
-        let emitter = ModuleEmitter::new(module, &self.context, &self.facts);
-        let mut out = emitter.open_function(function, if for_size { 1 } else { 16 })?;
-        let setup = select::Setup { emitter, features, signature, optimize, canary, protection: self.protection };
-        let (mut machine, tables, mut variables) =
-            timer.time("select", || select::select(function, setup, &mut out))?;
-        let original = self.options.check.then(|| machine.clone());
-        let (mut code, tracker) = timer
-            .time("allocate", || match variables.bindings.is_empty() {
-                true => terrace_machine::allocate(&mut machine, &tables).map(|code| (code, None)),
-                false => Tracker::allocate(&mut machine, &tables, &variables.bindings, &variables.last_uses)
-                    .map(|(code, tracker)| (code, Some(tracker))),
-            })
-            .map_err(|_| Diagnostic::invalid("inline assembly needs more registers than there are"))?;
-        if let Some(Err(fault)) = original.map(|original| terrace_machine::check(&original, &machine, &code)) {
-            panic!("the register allocation is wrong: {fault}");
+    fn features_for_body(features: Features, module: &Module, function: &Function) -> Features {
+        features.for_body(module, function)
+    }
+
+    fn combine(features: Features, module: &Module, function: &mut Function) {
+        combine::combine(module, function, features);
+    }
+
+    fn lowering(features: Features) -> impl Lowering {
+        lower::Lowering { features }
+    }
+
+    /// The thread's canary is at a fixed offset from `fs`.
+    fn stack_guard(module: &Module) -> Value {
+        module.expr(Op::new(Opcode::IntToPtr, Type::ptr(257)), &[module.int(Type::I64, 40)])
+    }
+
+    fn select<'a>(&self, features: Features, selection: Selection<'a>, stream: &mut Stream) -> Result<Selection<'a>> {
+        select::select(selection, features, self.0, stream)
+    }
+
+    fn finish_selection(
+        features: Features,
+        machine: &mut MachineFunction,
+        shared: native::Tables,
+        optimize: bool,
+    ) -> Tables {
+        let tables = Tables { shared, features, uses_wide_vectors: machine.regs.raw.iter().any(|reg| reg.size > 16) };
+        if optimize && features.contains(Features::AVX512) {
+            select::upper_registers::allow(machine, &tables);
         }
-        let frame = frame::Frame::new(&machine, &tables, code.used)?;
-        let framed = (optimize && frame.can_be_built_late()).then_some(|place| tables.needs_frame(place));
-        timer.time("lay-out", || terrace_machine::lay_out(&machine, &mut code, framed, optimize));
-        let follow = |tracker: Tracker| {
-            timer.time("follow-variables", || tracker.follow(&machine, &code, registers::CALLEE_SAVED))
-        };
-        variables
-            .settle(tracker.map(follow).unwrap_or_default(), |place| select::describe_place(place, &tables, &frame));
-        timer.time("emit", || {
-            let job = emit::Job {
-                function,
-                machine: &machine,
-                tables: &tables,
-                code: &code,
-                frame: &frame,
-                aligns_loops: optimize && !for_size,
-                keeps_bare_jumps: !optimize,
-                protection: self.protection,
-                marks_moments: !variables.bindings.is_empty(),
-            };
-            emit::emit(job, emitter, &self.module_assembly.1, &mut out)?;
-            out.close(&tables.exceptions, &variables)
-        })
-    }
-}
-
-impl backend::Compiler for Compiler<'_> {
-    fn compile_function(&self, module: &Module, mut function: Function) -> Result<()> {
-        let piece = self.generate(module, &mut function)?;
-        self.pieces.lock().unwrap_or_else(PoisonError::into_inner).insert(function.id, piece);
-        Ok(())
+        if tables.frame.has_pointer {
+            machine.regs.raw.iter_mut().for_each(|reg| reg.allowed = reg.allowed - registers::RBP.into());
+        }
+        tables
     }
 
-    fn finish(self: Box<Self>, module: &Module) -> Result<Vec<u8>> {
-        let Self { options, context, facts, protection, module_assembly, pieces, .. } = *self;
-        let mut pieces = pieces.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let note = protection.note(&context)?;
-        let globals = module.globals();
-        let functions = globals.iter().filter_map(|id| pieces.remove(id)).collect();
-        let emitter = ModuleEmitter::new(module, &context, &facts);
-        options.timer.time("write", || emitter.finish([module_assembly.0].into_iter().chain(note), functions, &globals))
+    fn frame(machine: &MachineFunction, tables: &native::Tables, used: RegSet) -> Result<frame::Frame> {
+        frame::Frame::new(machine, tables, used)
+    }
+
+    fn dwarf_register(reg: Reg) -> Option<(u8, bool)> {
+        Some((registers::view(reg, 8).dwarf_number()?, registers::GENERAL.contains(reg)))
+    }
+
+    fn emit(&self, job: Job, tables: &Tables, frame: &frame::Frame, out: &mut FunctionEmitter) -> Result<()> {
+        emit::emit(job, tables, frame, self.0, out)
+    }
+
+    fn note(&self, context: &Context) -> Result<Option<Piece>> {
+        self.0.note(context)
     }
 }

@@ -17,6 +17,7 @@ mod vectors;
 use crate::features::Features;
 
 use terrace_codegen::legalize::{self, Action, Legalizer};
+use terrace_codegen::native::{Convention, is_near};
 use terrace_ir::*;
 use terrace_support::{Diagnostic, Result};
 
@@ -49,11 +50,11 @@ impl legalize::Lowering for Lowering {
     }
 
     fn can_offset_symbol(&self, module: &Module, global: GlobalId, offset: i64) -> bool {
-        crate::select::is_near(module, global) && offset.unsigned_abs() < MAX_SYMBOL_OFFSET.into()
+        is_near(module, global) && offset.unsigned_abs() < MAX_SYMBOL_OFFSET.into()
     }
 
     fn returns_in_registers(&self, parts: &[Type]) -> bool {
-        crate::abi::result_registers(parts).is_some()
+        crate::abi::SystemV::result_registers(parts).is_some()
     }
 
     fn has_wide_compare_exchange(&self) -> bool {

@@ -2,7 +2,7 @@
 //! returns are checked against a shadow stack.
 
 use crate::instructions::variant;
-use crate::refusals::numeric_flag;
+use terrace_codegen::refusals::numeric_flag;
 use terrace_ir::{Attr, AttrPlace, Function, Inst, Module};
 use terrace_mc::{Context, Piece, Section, SectionFlags};
 use terrace_support::Result;

@@ -1,5 +1,7 @@
 //! The allocator's numbers for x86 registers: general ones by their encoding, then vector, mask and x87 registers.
 
+pub use terrace_codegen::native::{is_general, size_of};
+
 use terrace_ir::{Module, Type};
 use terrace_machine::{Reg, RegSet, VirtualReg};
 use terrace_x86_asm::{self as asm, RegClass};
@@ -51,22 +53,6 @@ pub fn view(reg: Reg, size: u8) -> asm::Reg {
         number @ ..48 => asm::Reg::vector(number - 16, size),
         number @ ..56 => asm::Reg::new(RegClass::Mask, number - 48),
         number => asm::Reg::new(RegClass::St, number - 56),
-    }
-}
-
-pub fn is_general(ty: Type) -> bool {
-    ty.is_int() || ty.is_ptr()
-}
-
-/// The bytes of a legal value in memory.
-#[inline(always)]
-pub fn size_of(module: &Module, ty: Type) -> u8 {
-    if ty.is_int() {
-        ty.width().div_ceil(8) as u8
-    } else if ty == Type::PTR || ty == MASK_BITS {
-        8
-    } else {
-        module.store_size(ty) as u8
     }
 }
 

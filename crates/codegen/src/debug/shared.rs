@@ -286,7 +286,8 @@ impl<'a> Shared<'a, '_> {
                 (Some(global), _) => {
                     let modifier =
                         if module.global(global).thread_local.is_some() { Modifier::DtpOff } else { Modifier::None };
-                    Some((fragment, Spot::Address(Value::of(self.emitter.symbol(global)).with(modifier)), words))
+                    let address = Spot::Address(Value::of(self.emitter.symbol(global)).with(modifier));
+                    self.emitter.context().can_relocate(8, modifier).then_some((fragment, address, words))
                 }
                 (None, [CONSTANT | SIGNED_CONSTANT, number, STACK_VALUE]) => {
                     Some((fragment, Spot::Number(*number as i64), &[STACK_VALUE][..]))

@@ -56,7 +56,7 @@ pub fn parse_template(mut text: &[u8], dialect: usize) -> Result<Vec<Fragment<'_
 fn braced(inside: &[u8]) -> Option<Fragment<'static>> {
     let (digits, modifier) = match inside {
         b":uid" => return Some(Fragment::UniqueId),
-        b":comment" => return Some(Fragment::Text(b"#")),
+        b":comment" => return Some(Fragment::Text(b"//")),
         b":private" => return Some(Fragment::Text(b".L")),
         [digits @ .., b':', modifier] => (digits, Some(*modifier)),
         digits => (digits, None),

@@ -5,7 +5,8 @@ use super::*;
 
 /// A function's attributes once its parameters are legal.
 ///
-/// The first leaf of an integer that must be passed wholly in registers or wholly in memory has `alignstack`.
+/// The first leaf of an illegal parameter has its type as `elementtype`, and its `alignstack`, since a convention may
+/// keep the leaves together.
 #[derive(Clone, Copy, Debug)]
 pub struct Signature {
     pub attrs: AttrListId,
@@ -27,10 +28,12 @@ impl Legalizer<'_> {
             list.params.push(module.make_attr_set(vec![Attribute::Type(Attr::StructRet, result)]));
         }
         for (index, &param) in params.iter().enumerate() {
-            list.params.push(match param {
-                Type::I128 => module.make_attr_set(vec![Attribute::Int(Attr::AlignStack, 16)]),
-                _ if self.is_legal(param) => old.get(AttrPlace::Param(index)),
-                _ => AttrSetId::EMPTY,
+            let own = old.get(AttrPlace::Param(index));
+            list.params.push(if self.is_legal(param) {
+                own
+            } else {
+                let align = module.attr_set(own).int(Attr::AlignStack).map(|to| Attribute::Int(Attr::AlignStack, to));
+                module.make_attr_set(align.into_iter().chain([Attribute::Type(Attr::ElementType, param)]).collect())
             });
             leaves.extend(self.leaf_types(param)?);
             list.params.resize(leaves.len(), AttrSetId::EMPTY);

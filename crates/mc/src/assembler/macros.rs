@@ -96,7 +96,7 @@ impl Parser<'_, '_> {
             }
             ".irp" | ".irpc" => self.repeat_for_each(cursor, name == ".irpc", line)?,
             ".include" => {
-                let statements = split(&read_file(cursor)?)?;
+                let statements = split(&read_file(cursor)?, self.stream.context().machine.has_hash_comments)?;
                 self.source.push(
                     statements.into_iter().map(|statement| Statement { line, ..statement }).collect(),
                     1,
@@ -211,7 +211,10 @@ impl Parser<'_, '_> {
             }
             text.push(b'\n');
         }
-        Ok(split(&text)?.into_iter().map(|statement| Statement { line, ..statement }).collect())
+        Ok(split(&text, self.stream.context().machine.has_hash_comments)?
+            .into_iter()
+            .map(|statement| Statement { line, ..statement })
+            .collect())
     }
 }
 

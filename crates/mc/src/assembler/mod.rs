@@ -11,7 +11,7 @@ mod symbols;
 
 pub use cursor::Cursor;
 
-use crate::{Error, FileId, Label, Result, SectionId, Stream, Symbol, Value};
+use crate::{Context, Error, FileId, Label, Piece, Result, SectionId, Stream, Symbol, Value};
 use macros::{Condition, Macro};
 use statements::{Source, Statement};
 use std::sync::Arc;
@@ -66,6 +66,14 @@ pub struct Parser<'p, 'a> {
 }
 
 impl Assembler {
+    /// Assembles a module's own text. Its functions' inline assembly should [`inherit`](Self::inherit) from the result.
+    pub fn for_module(context: &Context, text: &[u8], set: &mut dyn InstructionSet) -> Result<(Piece, Self)> {
+        let (mut assembler, mut stream) = (Self::default(), context.stream());
+        assembler.assemble(&mut stream, text, set)?;
+        assembler.finish(&mut stream)?;
+        Ok((stream.finish()?, assembler))
+    }
+
     /// An assembler for another stream, which knows this one's macros, constants and sections.
     pub fn inherit(&self) -> Self {
         let constants = self.variables.iter().filter(|(_, value)| value.as_constant().is_some());
@@ -84,7 +92,7 @@ impl Assembler {
 
     /// An error names the line of `text`, and quotes the statement.
     pub fn assemble(&mut self, stream: &mut Stream, text: &[u8], set: &mut dyn InstructionSet) -> Result<()> {
-        let source = Source::new(text)?;
+        let source = Source::new(text, stream.context().machine.has_hash_comments)?;
         let mut parser = Parser { stream, is_reserved: |_| false, state: self, source, conditions: Vec::new() };
         while let Some(statement) = parser.source.next() {
             parser.statement(&statement, set).map_err(|error| statement.explain(error))?;
@@ -142,7 +150,11 @@ impl Parser<'_, '_> {
     }
 
     /// Calls `item` for each member of a list with commas, which may be empty.
-    fn list(&mut self, cursor: &mut Cursor, mut item: impl FnMut(&mut Self, &mut Cursor) -> Result<()>) -> Result<()> {
+    pub fn list(
+        &mut self,
+        cursor: &mut Cursor,
+        mut item: impl FnMut(&mut Self, &mut Cursor) -> Result<()>,
+    ) -> Result<()> {
         while !cursor.at_end() {
             item(self, cursor)?;
             if !cursor.eat(b',') {

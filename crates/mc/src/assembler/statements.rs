@@ -21,7 +21,7 @@ impl Statement {
     }
 }
 
-pub(super) fn split(text: &[u8]) -> Result<Vec<Statement>> {
+pub(super) fn split(text: &[u8], has_hash_comments: bool) -> Result<Vec<Statement>> {
     let mut statements = Vec::new();
     let mut current = Vec::new();
     let mut rest = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
@@ -37,6 +37,7 @@ pub(super) fn split(text: &[u8]) -> Result<Vec<Statement>> {
                 line += u32::from(end == b'\n');
                 continue;
             }
+            [b'#', ..] if !has_hash_comments && !current.trim_ascii().is_empty() => 1,
             [b'#', ..] | [b'/', b'/', ..] => {
                 rest = &rest[rest.iter().take_while(|&&byte| byte != b'\n').count()..];
                 continue;
@@ -87,8 +88,9 @@ pub(super) struct Source {
 }
 
 impl Source {
-    pub fn new(text: &[u8]) -> Result<Self> {
-        let frame = Frame { statements: split(text)?, next: 0, repeats_left: 0, conditions_outside: None };
+    pub fn new(text: &[u8], has_hash_comments: bool) -> Result<Self> {
+        let frame =
+            Frame { statements: split(text, has_hash_comments)?, next: 0, repeats_left: 0, conditions_outside: None };
         Ok(Self { frames: vec![frame], expanded_bytes: 0 })
     }
 

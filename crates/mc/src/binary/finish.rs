@@ -23,7 +23,13 @@ impl BinarySink<'_> {
                 && (chunk == other && value.modifier == Modifier::None && !field.pc_relative)
                 && let Some(bytes @ [_, ..]) = chunks[spot.chunk as usize].bytes.get_mut(offset as usize..)
             {
-                field.store(bytes, (plus as i64 - minus as i64).wrapping_add(value.addend))?;
+                field.fill(self.context.machine, bytes, (plus as i64 - minus as i64).wrapping_add(value.addend))?;
+            } else if let (Some(Place::At { chunk, offset: target }), None, FieldUse::Bits(_)) =
+                (value.plus, value.minus, field.usage)
+                && (chunk == spot.chunk && value.modifier == Modifier::None && field.pc_relative)
+                && let Some(bytes @ [_, ..]) = chunks[spot.chunk as usize].bytes.get_mut(offset as usize..)
+            {
+                field.fill(self.context.machine, bytes, (target as i64 - offset as i64).wrapping_add(value.addend))?;
             } else {
                 fixups.push(Fixup { chunk: spot.chunk, offset, field, value });
             }

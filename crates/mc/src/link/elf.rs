@@ -202,6 +202,12 @@ impl Writer<'_> {
             self.sections[id].symbol =
                 self.add_entry(0, Entry { info: elf::STT_SECTION, section: Some(self.sections[id].index), ..none });
         }
+        if let Some(marker) = image.context.machine.code_marker {
+            let name = self.add_name(marker)?;
+            for (id, _) in image.sections.iter().filter(|(_, section)| section.flags.contains(SectionFlags::EXECUTE)) {
+                self.add_entry(name, Entry { section: Some(self.sections[id].index), ..none });
+            }
+        }
         let unnamed = self.add_name(b".L")?;
         self.first_unnamed = self.entries.len() as u32;
         for &(section, value) in &image.unnamed_symbols {

@@ -135,7 +135,7 @@ impl Image<'_> {
             let origin = field.pc_relative.then_some(Base::Section(section));
             if plus.base == origin {
                 let number = plus.offset.wrapping_add(addend).wrapping_sub(origin.map_or(0, |_| offset as i64));
-                return field.store(self.field_bytes(section, offset)?, number);
+                return field.fill(self.context.machine, self.field_bytes(section, offset)?, number);
             }
         }
         self.field_bytes(section, offset)?;

@@ -25,10 +25,7 @@ pub fn assemble(assembler: &mut Assembler, stream: &mut Stream, text: &[u8], mut
 
 /// Assembles a module's own assembly. Its functions' inline assembly should [`inherit`](Assembler::inherit) from it.
 pub fn assemble_module(context: &Context, text: &[u8]) -> Result<(Piece, Assembler)> {
-    let (mut assembler, mut stream) = (Assembler::default(), context.stream());
-    assemble(&mut assembler, &mut stream, text, Syntax::Att)?;
-    assembler.finish(&mut stream)?;
-    Ok((stream.finish()?, assembler))
+    Assembler::for_module(context, text, &mut Syntax::Att)
 }
 
 /// An instruction as written, but with its operands in Intel's order.

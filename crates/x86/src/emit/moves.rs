@@ -3,23 +3,16 @@
 use super::flags::Demand;
 use super::*;
 use crate::features::Features;
-use crate::instructions::Constant;
+use crate::instructions::constant_memory;
 use crate::registers::{GENERAL, MASK, UPPER_VECTOR};
 use crate::select::vector_move;
+use terrace_codegen::native::Constant;
 use terrace_x86_asm::Transfer;
 
 impl Emitter<'_, '_, '_> {
-    pub(super) fn emit_move(&mut self, action: Move) -> Result<()> {
+    pub(super) fn put_move(&mut self, action: Move) -> Result<()> {
         let Move { from, to, size } = action;
-        // An argument that is saved and at once passed on is still where it came in.
-        if self.recent_moves.contains(&Move { from: to, to: from, size }) && to.reg().is_some() {
-            return Ok(());
-        }
-        self.recent_moves.retain(|earlier| earlier.from != to && earlier.to != to);
-        if self.recent_moves.len() < self.recent_moves.inline_size() {
-            self.recent_moves.push(action);
-        }
-        let Job { tables, frame, .. } = self.job;
+        let (tables, frame) = (self.tables, self.frame);
         match (from, to) {
             (Place::Slot(slot), Place::Reg(reg)) if GENERAL.contains(reg) => {
                 return self.transfer(Transfer::Load, reg, size, frame.memory(slot, 0));
@@ -40,7 +33,7 @@ impl Emitter<'_, '_, '_> {
             Place::Slot(slot) => frame.memory(slot, 0).sized(size).into(),
             Place::Recipe(recipe) => match tables.constants[recipe] {
                 Constant::Int(value) => asm::Operand::Imm(value),
-                _ => tables.constant_memory(recipe, Some(frame)).sized(size).into(),
+                _ => constant_memory(tables, recipe, Some(frame)).sized(size).into(),
             },
         };
         let mnemonic = match (from, to) {
@@ -74,7 +67,7 @@ impl Emitter<'_, '_, '_> {
             _ => return Ok(false),
         };
         let memory = match base {
-            Operand::Slot(slot) => self.job.frame.memory(slot, offset),
+            Operand::Slot(slot) => self.frame.memory(slot, offset),
             Reg { reg, role: Role::Base, .. } => Mem::at(view(reg, 8), offset),
             _ => return Ok(false),
         };
@@ -92,8 +85,8 @@ impl Emitter<'_, '_, '_> {
     }
 
     fn make_constant(&mut self, reg: Reg, recipe: Recipe, size: u8) -> Result<()> {
-        let Job { tables, frame, .. } = self.job;
-        let memory = || tables.constant_memory(recipe, Some(frame));
+        let (tables, frame) = (self.tables, self.frame);
+        let memory = || constant_memory(tables, recipe, Some(frame));
         let on_itself = |mnemonic: M, size| {
             let operands = [asm::Operand::Reg(view(reg, size)); 3];
             Inst::new(tables.vex(mnemonic), &operands[..if tables.vex(mnemonic) == mnemonic { 2 } else { 3 }])
@@ -119,6 +112,7 @@ impl Emitter<'_, '_, '_> {
                 Inst::new(M::VPTERNLOGD, &[whole, whole, whole, asm::Operand::Imm(0xFF)])
             }
             Constant::Ones(size) => on_itself(M::PCMPEQD, size),
+            other => unreachable!("x86 has no recipe {other:?}"),
         })
     }
 

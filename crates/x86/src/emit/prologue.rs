@@ -1,7 +1,7 @@
 //! Building and taking down the frame, with the unwind information that follows each step.
 
 use super::*;
-use crate::frame::PAGE_SIZE;
+use terrace_codegen::native::PAGE_SIZE;
 use terrace_mc::Cfi;
 
 const RSP: asm::Reg = asm::Reg::RSP;
@@ -28,13 +28,13 @@ impl Emitter<'_, '_, '_> {
 
     /// The registers that the prologue pushes, in order.
     fn pushed(&self) -> impl Iterator<Item = asm::Reg> + Clone + use<> {
-        let frame = self.job.frame;
+        let frame = self.frame;
         frame.needs.has_pointer.then_some(RBP).into_iter().chain(frame.saved.iter().map(|reg| view(reg, 8)))
     }
 
     /// Blocks with and without the frame may alternate, so the unwind state is stated anew where it differs.
-    pub(super) fn enter_block(&mut self, block: &CodeBlock, is_indirect_target: bool) -> Result<()> {
-        let (frame, has_frame) = (self.job.frame, block.has_frame && !block.has_prologue);
+    pub(super) fn open_block(&mut self, block: &CodeBlock, is_indirect_target: bool) -> Result<()> {
+        let (frame, has_frame) = (self.frame, block.has_frame && !block.has_prologue);
         if self.unwind.has_frame != has_frame {
             self.cfi(match (has_frame, frame.needs.has_pointer) {
                 (true, true) => Cfi::DefCfa(dwarf(RBP), 16),
@@ -51,7 +51,7 @@ impl Emitter<'_, '_, '_> {
             self.emit_prologue()?;
         }
         if self.block == MBlock(0) {
-            self.out.locate(self.job.function, Loc::NONE, LineFlags::PROLOGUE_END);
+            self.walk.out.locate(self.walk.job.function, Loc::NONE, LineFlags::PROLOGUE_END);
         }
         Ok(())
     }
@@ -65,7 +65,7 @@ impl Emitter<'_, '_, '_> {
     }
 
     fn emit_prologue(&mut self) -> Result<()> {
-        let (frame, needs) = (self.job.frame, self.job.frame.needs);
+        let (frame, needs) = (self.frame, self.frame.needs);
         for (reg, index) in self.pushed().zip(2..) {
             self.put(Inst::unary(M::PUSH, reg))?;
             if !needs.has_pointer {
@@ -111,7 +111,7 @@ impl Emitter<'_, '_, '_> {
 
     /// `reg` holds a size, and gets the address of that many new bytes, just above the outgoing arguments.
     pub(super) fn allocate_stack(&mut self, reg: asm::Reg) -> Result<()> {
-        let needs = self.job.frame.needs;
+        let needs = self.frame.needs;
         self.put(Inst::unary(M::NEG, reg))?;
         self.put(Inst::binary(M::ADD, reg, RSP))?;
         self.put(Inst::binary(M::AND, reg, -i64::from(needs.outgoing_align.max(16))))?;
@@ -129,7 +129,7 @@ impl Emitter<'_, '_, '_> {
 
     pub(super) fn emit_return(&mut self) -> Result<()> {
         let block = &self.job.code.blocks[self.block];
-        if block.has_frame && self.job.frame.saved.len() >= 2 {
+        if block.has_frame && self.frame.saved.len() >= 2 {
             match self.shared_epilogue {
                 Some(label) if block.frequency < MAX_SHARING_FREQUENCY => return self.put(Inst::unary(M::JMP, label)),
                 _ => self.shared_epilogue = Some(self.out.stream.here()),
@@ -140,7 +140,7 @@ impl Emitter<'_, '_, '_> {
     }
 
     pub(super) fn emit_epilogue(&mut self) -> Result<()> {
-        let (frame, needs) = (self.job.frame, self.job.frame.needs);
+        let (frame, needs) = (self.frame, self.frame.needs);
         if !std::mem::take(&mut self.unwind.has_frame) {
             return Ok(());
         }

@@ -2,28 +2,13 @@
 
 use crate::registers::*;
 use terrace_codegen::inline_asm::{Code, Constraint};
+use terrace_codegen::native::{self, Choice, Meanings};
 use terrace_ir::Type;
 use terrace_machine::{Reg, RegSet};
 use terrace_mc as mc;
 use terrace_x86_asm::{self as asm, Cond, RegClass};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Choice {
-    Constant(mc::Value),
-    /// Shares the place of the output with this number.
-    Tied(usize),
-    Flag(Cond),
-    Fixed(Reg),
-    AnyOf(RegSet),
-    AnyMask,
-    /// On the x87 stack, at this depth or at any.
-    Stacked(Option<u8>),
-    Memory,
-}
-
 /// The best place that the constraint's alternative allows for an operand of type `ty`.
-///
-/// `constant` is the operand's value, if the linker can compute it. `is_shared` says that an input is tied to it.
 pub fn choose(
     constraint: &Constraint,
     alternative: usize,
@@ -31,39 +16,19 @@ pub fn choose(
     constant: Option<mc::Value>,
     is_shared: bool,
 ) -> Option<Choice> {
-    let is_general = ty.is_some_and(is_general);
-    let in_general = |regs: RegSet| !(regs & GENERAL).is_empty();
-    // A direct vector of 128 bits may be a shorter one that the legalizer has widened.
-    let widest = if constraint.indirect || ty == Some(Type::FP128) { 64 } else { 128 };
-    let is_too_wide = ty.is_some_and(|ty| ty.width() * ty.lanes() > widest);
-    let fits = |choice: &Choice| match (*choice, ty) {
-        (Choice::Memory, _) => constraint.indirect || !constraint.is_output(),
-        (Choice::Tied(_), _) => !constraint.is_output(),
-        (Choice::Constant(_), _) => !constraint.is_output() && !constraint.indirect,
-        (Choice::Flag(_), _) => constraint.is_output() && is_general && !constraint.indirect,
-        _ if constraint.indirect && !constraint.is_output() => false,
-        (Choice::Fixed(reg), _) if in_general(reg.into()) && is_too_wide => false,
-        (Choice::AnyOf(regs), _) if in_general(regs) && is_too_wide => false,
-        (Choice::AnyMask, _) => is_general,
-        (Choice::Fixed(reg), _) if reg >= mask(0) => is_general,
-        (Choice::Stacked(depth), Some(ty)) => {
+    let fits = |choice: Choice, ty: Type| match choice {
+        Choice::AnyMask => is_general(ty),
+        Choice::Fixed(reg) if reg >= mask(0) => is_general(ty),
+        Choice::Stacked(depth) => {
             matches!(ty, Type::F32 | Type::F64 | Type::X86_FP80) && (depth.is_some() || !constraint.is_output())
         }
-        (_, ty) => ty.is_some_and(|ty| ty != Type::X86_FP80),
+        _ => ty != Type::X86_FP80,
     };
-    let cost = |choice: &Choice| match *choice {
-        Choice::Constant(_) => 0,
-        Choice::Memory if constraint.indirect && !is_shared => 1,
-        Choice::AnyOf(regs) if in_general(regs) != is_general => 4,
-        Choice::AnyOf(_) => 2,
-        Choice::Memory => 5,
-        _ => 3,
-    };
-    let choices = constraint.codes(alternative).iter().flat_map(|&code| meanings(code, ty, constant)).flatten();
-    choices.filter(fits).min_by_key(cost)
+    let choices = constraint.codes(alternative).iter().map(|&code| meanings(code, ty, constant));
+    native::choose(constraint, choices, ty, is_shared, GENERAL | RSP.into(), fits)
 }
 
-fn meanings(code: Code, ty: Option<Type>, constant: Option<mc::Value>) -> [Option<Choice>; 3] {
+fn meanings(code: Code, ty: Option<Type>, constant: Option<mc::Value>) -> Meanings {
     let class = match code {
         Code::Tied(output) => return [Some(Choice::Tied(output)), None, None],
         Code::Named(name) => return [named(name), None, None],
@@ -118,7 +83,7 @@ fn meanings(code: Code, ty: Option<Type>, constant: Option<mc::Value>) -> [Optio
 
 fn named(name: &str) -> Option<Choice> {
     if let Some(condition) = name.strip_prefix("@cc") {
-        return Cond::named(condition).map(Choice::Flag);
+        return Cond::named(condition).map(|condition| Choice::Flag(condition as u8));
     }
     let reg = asm::Reg::named(&name.to_ascii_lowercase())?;
     match reg.class {

@@ -1,7 +1,8 @@
 //! Writes an operand into the text of inline assembly, as its modifier asks.
 
+use terrace_codegen::native::unfit_modifier as unfit;
 use terrace_mc::{self as mc, Context, Target};
-use terrace_support::{Diagnostic, Result};
+use terrace_support::Result;
 use terrace_x86_asm::{Mem, Reg, RegClass, Syntax};
 
 #[derive(Clone, Copy)]
@@ -56,10 +57,6 @@ pub fn render(
         (Rendered::Constant(_), letter) => return Err(unfit(letter, "this constant")),
     }
     Ok(())
-}
-
-fn unfit(letter: u8, what: &str) -> Diagnostic {
-    Diagnostic::invalid(format!("the modifier `{}` of inline assembly does not apply to {what}", letter.escape_ascii()))
 }
 
 fn resized(reg: Reg, letter: u8) -> Option<Reg> {

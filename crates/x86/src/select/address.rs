@@ -204,13 +204,3 @@ impl Selector<'_, '_, '_> {
         self.emit(mnemonic, &operands);
     }
 }
-
-/// An access of `size` bytes at `offset` from a register or slot.
-#[inline]
-pub(super) fn memory_at(base: Place, offset: i32, size: u8) -> [Operand; 2] {
-    let base = match base {
-        Place::Slot(slot) => Operand::Slot(slot),
-        _ => Operand::Reg { reg: base.reg().expect("a base is a slot or a register"), role: Role::Base, size: 8 },
-    };
-    [Operand::Memory { size, scale: 1, segment: 0, offset }, base]
-}

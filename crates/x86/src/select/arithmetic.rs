@@ -200,23 +200,6 @@ impl Selector<'_, '_, '_> {
         false
     }
 
-    /// A shift's amount without what the processor ignores: all but the low five or six bits.
-    pub(super) fn bare_amount(&self, mut amount: Value, size: u8) -> Value {
-        let used = 8 * u64::from(size) - 1;
-        while let Some(inst) = amount.as_inst() {
-            amount = match (self.function.opcode(inst), self.function.raw_operands(inst)) {
-                (Opcode::And, &[value, mask]) if self.module.as_u64(mask).is_some_and(|mask| mask & used == used) => {
-                    value
-                }
-                (Opcode::ZExt | Opcode::SExt, &[value]) if self.type_of(value) != Type::I1 => value,
-                (Opcode::Trunc, &[value]) => value,
-                _ => break,
-            };
-            amount = self.function.resolve(amount);
-        }
-        amount
-    }
-
     /// The count of a shift or rotation of `size` bytes: an immediate, or `cl`.
     pub(super) fn shift_count(&mut self, amount: Value, size: u8) -> Operand {
         if let Some(amount) = self.module.as_u64(amount) {
@@ -295,15 +278,6 @@ impl Selector<'_, '_, '_> {
         list.extend([Operand::tied(RAX, 0), Operand::def(RDX, 0)]);
         self.move_into(RAX, left);
         self.emit(mnemonic, &list);
-    }
-
-    /// Copies each result of `inst` that is wanted from its real register.
-    pub(super) fn take_results(&mut self, inst: Inst, from: &[Reg]) {
-        for (index, &from) in (0..).zip(from) {
-            if let Some(result) = self.wanted_result(inst, index) {
-                self.copy(result, Place::Reg(from), 8);
-            }
-        }
     }
 
     pub(super) fn select_wide_arithmetic(&mut self, inst: Inst, op: Op) {

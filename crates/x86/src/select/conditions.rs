@@ -10,16 +10,6 @@ fn integer_condition(predicate: IntPredicate) -> Condition {
 }
 
 impl Selector<'_, '_, '_> {
-    /// Whether [`condition`](Self::condition) gets `value` without its being in a register.
-    pub(super) fn is_test(&self, value: Value) -> bool {
-        value.as_inst().is_some_and(|inst| {
-            let op = self.function.op(inst);
-            let is_comparison = op.opcode.class() == Class::Compare || Low::of(op) == Some(Low::CompareWide);
-            // A comparison from outside the loop is cheaper to keep than its operands are.
-            is_comparison && (self.is_in_same_loop(inst) || self.function.operand(inst, 1).is_constant())
-        })
-    }
-
     /// Sets the flags, and says what to test for the `i1` to be true.
     pub(super) fn condition(&mut self, value: Value) -> Condition {
         let function = self.function;

@@ -9,7 +9,7 @@ use terrace_x86_asm as asm;
 impl Selector<'_, '_, '_> {
     #[inline]
     pub(super) fn vex(&self, mnemonic: M) -> M {
-        self.tables.vex(mnemonic)
+        crate::instructions::vex(self.features, mnemonic)
     }
 
     pub(super) fn select_float(&mut self, inst: Inst, op: Op) {
@@ -156,7 +156,7 @@ impl Selector<'_, '_, '_> {
     /// The size and alignment of the memory operand between `before` and `after`, if the instruction has such a form.
     fn memory_form(&self, mnemonic: M, before: &[Operand], size: u8, after: &[Operand]) -> Option<(u8, u8)> {
         let operands = [before, &[Operand::Spilled { slot: Slot(0), size }], after].concat();
-        let inst = self.tables.convert(&self.machine, None, mnemonic, &operands);
+        let inst = crate::instructions::convert(&self.tables, self.features, &self.machine, None, mnemonic, &operands);
         let size = asm::memory_size(&inst).filter(|_| asm::can_encode(&inst))?;
         Some((size, if asm::needs_alignment(&inst) { size } else { 1 }))
     }

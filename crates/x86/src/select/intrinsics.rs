@@ -1,6 +1,5 @@
 //! The generic intrinsics that x86 has instructions for.
 
-use super::address::memory_at;
 use super::arithmetic::two_address;
 use super::*;
 use crate::instructions::pseudo;
@@ -140,17 +139,9 @@ impl Selector<'_, '_, '_> {
     }
 
     fn select_thread_local(&mut self, result: Reg, variable: Value) -> Result<()> {
-        let id = variable
-            .as_global()
-            .ok_or_else(|| Diagnostic::invalid("`llvm.threadlocal.address` needs a thread-local global"))?;
-        let (global, symbol) = (self.module.global(id), self.setup.emitter.symbol(id));
-        let least = match (self.setup.emitter.may_be_in_shared_library(), is_near(self.module, id)) {
-            (true, _) => TlsModel::GeneralDynamic,
-            (false, false) => TlsModel::InitialExec,
-            (false, true) => TlsModel::LocalExec,
-        };
+        let (symbol, model) = self.thread_local_model(variable)?;
         let memory = |size| Operand::Memory { size, scale: 1, segment: 0, offset: 0 };
-        match global.thread_local.map_or(least, |stated| stated.max(least)) {
+        match model {
             TlsModel::LocalExec => {
                 let (base, offset) = (self.fresh(Type::PTR), self.tables.reference(symbol, Modifier::TpOff));
                 self.emit(M::MOV, &[Operand::def(base, 8), THREAD_POINTER]);

@@ -69,7 +69,7 @@ impl Selector<'_, '_, '_> {
         self.emit(M::XCHG, &address);
     }
 
-    pub(super) fn emit_store(&mut self, value: Value, mut operands: List) {
+    pub(super) fn store_value(&mut self, value: Value, mut operands: List) {
         let (ty, size) = (self.type_of(value), self.size_of(value));
         let float_bits = self.module.as_bits(value).filter(|_| ty.is_float() && size <= 8);
         let float_bits = float_bits.and_then(|bits| i32::try_from(sign_extend(bits as u64, ty.width())).ok());

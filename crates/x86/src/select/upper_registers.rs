@@ -1,6 +1,7 @@
 //! Opens `xmm16` to `xmm31` to the values that only instructions with an EVEX form touch.
 
 use super::*;
+use crate::instructions::Tables;
 use crate::instructions::{pseudo, rename_for_evex};
 use terrace_support::{BitSet, Id, graph::Lists};
 use terrace_x86_asm as asm;

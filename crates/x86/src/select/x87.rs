@@ -1,6 +1,5 @@
 //! `x86_fp80`. Its values live in stack slots, and each pattern leaves the x87 stack as empty as it found it.
 
-use super::address::memory_at;
 use super::*;
 use terrace_mc::Modifier;
 

@@ -1,4 +1,4 @@
-//! Requests for hardening and instrumentation that this target does not carry out. Code that silently lacked them would
+//! Requests for hardening and instrumentation that no target carries out. Code that silently lacked them would
 //! look right and not be, so they are refused.
 
 use terrace_ir::{Attr, AttrSet, CodeModel, Module};
@@ -45,13 +45,17 @@ pub fn numeric_flag(module: &Module, name: &str) -> Option<u64> {
     module.as_u64(module.md_constant(module.module_flag(name)?)?)
 }
 
-pub fn check_module(module: &Module) -> Result<()> {
+/// `guard_place` is where the target keeps the guard of the stack protector.
+pub fn check_module(module: &Module, guard_place: &str) -> Result<()> {
     let number = |name| numeric_flag(module, name);
     if let Some(name) = MODULE_FLAGS.iter().find(|name| module.module_flag(name).is_some() && number(name) != Some(0)) {
         return Err(Diagnostic::unsupported(format!("the module flag `{name}`")));
     }
-    if module.module_flag("stack-protector-guard").is_some_and(|flag| module.md_string(flag) != Some(b"tls")) {
-        return Err(Diagnostic::unsupported("a stack protector whose guard is not thread-local"));
+    if module
+        .module_flag("stack-protector-guard")
+        .is_some_and(|flag| module.md_string(flag) != Some(guard_place.as_bytes()))
+    {
+        return Err(Diagnostic::unsupported(format!("a stack protector whose guard is not `{guard_place}`")));
     }
     match number("Code Model").and_then(|number| CodeModel::ALL.get(number as usize)) {
         None | Some(CodeModel::Tiny | CodeModel::Small) => Ok(()),

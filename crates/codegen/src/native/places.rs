@@ -1,28 +1,22 @@
 //! Where values are, in the terms of debug information.
 
-use super::*;
-use crate::abi::ArgPlace;
-use crate::frame::Frame;
-use terrace_codegen::debug::{Spot, ValuePlaces};
-use terrace_support::IdVec;
+use super::{Architecture, ArgPlace, Constant, Frame, Tables};
+use crate::debug::{Spot, ValuePlaces};
+use crate::select::Selection;
+use terrace_ir::*;
+use terrace_machine::*;
 
 /// A finished selection. Recipes that are added now come after all that have code. No slot may be added: it would
 /// renumber those of spills, and the order of the code depends on their numbers.
-pub struct Places<'p, 'a> {
-    pub selection: &'p Selection<'a>,
-    pub setup: Setup<'a>,
-    pub constants: &'p mut IdVec<Recipe, Constant>,
-    pub recipes: &'p mut HashMap<Constant, Recipe>,
-    pub params: &'p Arguments,
-}
+pub struct Places<'p, 'a>(pub &'p mut Selection<'a>);
 
 impl Places<'_, '_> {
     fn recipe(&mut self, constant: Constant) -> Place {
-        Place::Recipe(*self.recipes.entry(constant).or_insert_with(|| self.constants.push(constant)))
+        Place::Recipe(self.0.tables.recipe(constant))
     }
 
     fn constant(&self, value: Value) -> Option<Constant> {
-        let module = self.selection.module;
+        let module = self.0.module;
         if let Some(bits) = module.as_bits(value).or(module.is_zero(value).then_some(0)) {
             return u64::try_from(bits).ok().map(|bits| Constant::Int(bits as i64));
         }
@@ -32,17 +26,17 @@ impl Places<'_, '_> {
         let global = module.global(id);
         let is_kept = global.as_variable().is_some() && !global.removed && !global.is_declaration();
         (is_kept && global.thread_local.is_none() && global.linkage != Linkage::AvailableExternally)
-            .then_some(Constant::Address(self.setup.emitter.symbol(id).into(), offset.try_into().ok()?))
+            .then_some(Constant::Address(self.0.setup.emitter.symbol(id).into(), offset.try_into().ok()?))
     }
 }
 
 impl ValuePlaces for Places<'_, '_> {
     fn machine(&self) -> &MachineFunction {
-        &self.selection.machine
+        &self.0.machine
     }
 
     fn place_of(&mut self, value: Value) -> Option<Place> {
-        let Selection { function, objects, regs, demanded, .. } = self.selection;
+        let Selection { function, objects, regs, demanded, .. } = &*self.0;
         let Some(inst) = value.as_inst() else { return self.constant(value).map(|constant| self.recipe(constant)) };
         let reg = match function.opcode(inst) {
             Opcode::Alloca if let Some(slot) = objects.get_or_default(inst).some() => {
@@ -59,16 +53,16 @@ impl ValuePlaces for Places<'_, '_> {
     }
 
     fn incoming_place(&mut self, arg: Inst) -> Option<Place> {
-        match *self.params.places.get(arg.0 as usize)? {
+        match *self.0.params.places.get(arg.0 as usize)? {
             ArgPlace::Reg(reg) => Some(Place::Reg(reg)),
-            _ => self.selection.machine.regs[self.selection.regs[arg].some()?].recipe.some().map(Place::Recipe),
+            _ => self.0.machine.regs[self.0.regs[arg].some()?].recipe.some().map(Place::Recipe),
         }
     }
 }
 
-pub fn describe_place(place: Place, tables: &Tables, frame: &Frame) -> Option<Spot> {
+pub fn describe_place<A: Architecture>(place: Place, tables: &Tables, frame: &A::Frame) -> Option<Spot> {
     Some(match place {
-        Place::Reg(reg) => Spot::Register { number: view(reg, 8).dwarf_number()?, is_general: GENERAL.contains(reg) },
+        Place::Reg(reg) => A::dwarf_register(reg).map(|(number, is_general)| Spot::Register { number, is_general })?,
         Place::Slot(slot) => Spot::InFrame(frame.offset_from_caller(slot)),
         Place::Recipe(recipe) => match tables.constants[recipe] {
             Constant::Int(number) => Spot::Number(number),
@@ -78,7 +72,7 @@ pub fn describe_place(place: Place, tables: &Tables, frame: &Frame) -> Option<Sp
                 Spot::FrameAddress(frame.offset_from_caller(slot) + i64::from(offset))
             }
             Constant::Argument(slot, _) => Spot::InFrame(frame.offset_from_caller(slot)),
-            Constant::Indirect(_) | Constant::Pooled(..) | Constant::Ones(_) => return None,
+            _ => return None,
         },
     })
 }
