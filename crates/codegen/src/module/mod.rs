@@ -43,21 +43,24 @@ pub struct ModuleFacts {
     options: SectionOptions,
     /// By global. Those that are added later are looked up by name.
     references: Box<[OnceLock<Symbol>]>,
-    /// The members of `@llvm.used`, which the linker must keep.
     retained: HashSet<GlobalId>,
     may_be_in_shared_library: bool,
     /// `None` if there is to be no debug information.
     units: Option<Units>,
 }
 
+/// The members of `@llvm.used`, which the linker must keep.
+pub fn retained_globals(module: &Module) -> HashSet<GlobalId> {
+    let used = module.find_global(b"llvm.used").and_then(|list| module.global(list).as_variable()?.initializer);
+    used.into_iter().flat_map(|list| module.constant_operands(list)).filter_map(|member| member.as_global()).collect()
+}
+
 impl ModuleFacts {
     pub fn new(module: &Module, options: SectionOptions) -> Self {
-        let used = module.find_global(b"llvm.used").and_then(|list| module.global(list).as_variable()?.initializer);
-        let members = used.into_iter().flat_map(|list| module.constant_operands(list));
         Self {
             options,
             references: (0..module.global_count()).map(|_| OnceLock::new()).collect(),
-            retained: members.filter_map(|member| member.as_global()).collect(),
+            retained: retained_globals(module),
             may_be_in_shared_library: module.module_flag("PIE Level").is_none(),
             units: Units::of(module),
         }
