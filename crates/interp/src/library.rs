@@ -185,6 +185,17 @@ impl Interpreter<'_> {
                 let block = self.allocate(size, HEAP_ALIGN)?;
                 self.memory.fill(block, if block.address == 0 { 0 } else { size }, Byte::ZERO).map(|()| block)?
             }
+            (b"strdup" | b"strndup", [text, limit @ ..]) => {
+                let limit = limit.first().map_or(Ok(u64::MAX), |limit| limit.number("the length"))?;
+                let text = text.pointer("a string")?;
+                let length = self.memory.text(text, limit)?.len() as u64;
+                let block = self.allocate(length + 1, HEAP_ALIGN)?;
+                if block.address != 0 {
+                    self.memory.copy(block, text, length)?;
+                    self.memory.fill(block.plus(length), 1, Byte::ZERO)?;
+                }
+                block
+            }
             (b"realloc", [old, size]) => {
                 let (old, size) = (old.pointer("the block")?, size.number("the size")?);
                 let Some(old_size) = self.heap_size(old)? else { return Ok(None) };

@@ -31,7 +31,7 @@ pub use effects::*;
 pub use float::FloatFormat;
 pub use intern::name;
 pub use ir::*;
-pub use parse::read;
+pub use parse::{errors_in, read};
 pub use print::{Form, print};
 pub use signature::{Count, Field, Role};
 pub use types::*;

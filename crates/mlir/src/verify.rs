@@ -1,15 +1,24 @@
 //! Checks a module: each op against its signature, then blocks, dominance, symbols and each op's own verifier.
 
+use crate::parse::Findings;
 use crate::signature::Rule;
 use crate::*;
 use terrace_support::{HashMap, IdVec, Result};
 
 pub fn verify(module: &Module) -> Result<()> {
+    verify_into(module, &mut Findings::default())
+}
+
+pub(crate) fn verify_into(module: &Module, findings: &mut Findings) -> Result<()> {
     for op in module.all_ops() {
-        check_signature(module.op(op)).map_err(|problem| module.op(op).invalid(problem))?;
+        if let Err(problem) = check_signature(module.op(op)) {
+            findings.report(module.op(op).invalid(problem))?;
+        }
     }
-    let mut verifier =
-        Verifier { module, visible: IdVec::filled(0, module.values.len()), isolation: 1, symbols: Vec::new() };
+    // The other checks look at an op's neighbours, and rely on their signatures.
+    findings.errors.pop().map_or(Ok(()), Err)?;
+    let visible = IdVec::filled(0, module.values.len());
+    let mut verifier = Verifier { module, visible, isolation: 1, symbols: Vec::new(), findings };
     verifier.operation(module.op(module.root))
 }
 
@@ -177,11 +186,15 @@ struct Verifier<'a> {
     /// One more than the number of isolated ops around this place.
     isolation: u32,
     symbols: Vec<HashMap<&'static str, Op>>,
+    findings: &'a mut Findings,
 }
 
 impl Verifier<'_> {
     fn operation(&mut self, op: OpRef) -> Result<()> {
-        self.check(op).map_err(|problem| op.invalid(problem))?;
+        if let Err(problem) = self.check(op) {
+            // The checks of the ops inside rely on this one.
+            return self.findings.report(op.invalid(problem));
+        }
         if op.data().regions.is_empty() {
             return Ok(());
         }
@@ -189,7 +202,8 @@ impl Verifier<'_> {
             let mut table = HashMap::default();
             for symbol in op.body(0).filter(|inner| inner.has("sym_name")) {
                 if table.insert(symbol.text("sym_name"), symbol.id).is_some() {
-                    return Err(symbol.invalid(format_args!("defines `@{}` a second time", symbol.text("sym_name"))));
+                    let name = symbol.text("sym_name");
+                    self.findings.report(symbol.invalid(format_args!("defines `@{name}` a second time")))?;
                 }
             }
             self.symbols.push(table);

@@ -14,6 +14,7 @@ mod driver;
 mod duplicate;
 mod edit;
 mod fences;
+mod forbidden_calls;
 mod inline;
 mod loops;
 mod lower_hints;
@@ -34,14 +35,15 @@ mod unit;
 mod vectorize;
 mod workers;
 
+pub use forbidden_calls::{check_calls, has_forbidden_calls};
 pub use pass_list::parse_passes;
-pub use pipeline::{REQUIRED_PASSES, level_among, pass_names};
+pub use pipeline::{REQUIRED_PASSES, level_among, pass_names, passes_behind};
 pub use remarks::Remarks;
 pub use terrace_analysis::Solver;
 pub use terrace_instrument as instrument;
 
 use terrace_ir::{Function, GlobalId, Module};
-use terrace_support::{PassTimer, Result};
+use terrace_support::{Diagnostic, PassTimer, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
@@ -81,6 +83,8 @@ pub struct Options<'a> {
     pub remarks: Option<&'a Remarks>,
     /// A points-to analysis for alias queries to fall back on.
     pub points_to: Option<Solver>,
+    /// Takes each warning, on any thread.
+    pub warn: &'a (dyn Fn(Diagnostic) + Sync),
     /// What the code is for. Without it, nothing is vectorized.
     pub target: Option<&'a dyn terrace_target::Target>,
     /// The sanitizer to run after the pipeline, and how any sanitizer works.
@@ -99,6 +103,7 @@ impl<'a> Options<'a> {
             after_pass: None,
             remarks: None,
             points_to: None,
+            warn: &|warning| eprintln!("{warning}"),
             target: None,
             sanitizing: None,
         }

@@ -49,6 +49,9 @@ passes! {
     PrintMemory "print<memoryssa>" |unit| remarks::print(unit, report::memory);
     PrintAliases "print<aliases>" |unit| remarks::print(unit, report::aliases);
     PrintDominance "print<domtree>" |unit| remarks::print(unit, report::dominance);
+    SimplifyLoops "loop-simplify" loops::forms::simplify;
+    CloseLoopValues "lcssa" loops::forms::close_values;
+    BreakEdges "break-crit-edges" loops::forms::break_critical_edges;
     Rotate "loop-rotate" loops::rotate::run;
     Hoist "licm" loops::hoist::run;
     Unswitch "simple-loop-unswitch" loops::unswitch::run;
@@ -160,6 +163,10 @@ pub const TIDY_SHADOWS: &[Step] = &[Run(DeadCode)];
 const ALIASES: &[(&str, &[Step])] = &[
     // The levels leave the sinking to `SinkDown`.
     ("licm", &[Run(Hoist), Run(SinkFromLoops)]),
+    // The driver splits coroutines before any pass.
+    ("coro-early", &[]),
+    ("coro-split", &[]),
+    ("coro-cleanup", &[]),
     ("adce", &[Run(DeadCode)]),
     ("bdce", &[Run(Simplify), Run(DeadCode)]),
     ("aggressive-instcombine", &[Run(Simplify), Run(DeadCode)]),
@@ -291,6 +298,24 @@ pub fn pass_names() -> Vec<&'static str> {
     names
 }
 
+/// The names under which the passes that `name` runs are timed and shown.
+pub fn passes_behind(name: &str) -> Vec<&'static str> {
+    fn add(steps: &[Step], names: &mut Vec<&'static str>) {
+        for step in steps {
+            if let Run(pass) | AndThen(pass, _) = step {
+                names.push(pass.name());
+            }
+            if let AndThen(_, steps) | IfSmall(steps) | AtO3(steps) = step {
+                add(steps, names);
+            }
+        }
+    }
+    let mut names = Vec::new();
+    let stages = plan_named(name).into_iter().flat_map(|plan| [plan.early, plan.after_binding, plan.middle, plan.late]);
+    stages.for_each(|steps| add(steps, &mut names));
+    names
+}
+
 pub fn plan_named(name: &str) -> Result<Plan> {
     let unknown =
         || Diagnostic::invalid(format!("there is no pass `{name}`; the passes are {}", pass_names().join(", ")));
@@ -299,20 +324,20 @@ pub fn plan_named(name: &str) -> Result<Plan> {
 
 /// The passes that have seen a function as it is now, and so need not see it again.
 #[derive(Clone, Copy, Default)]
-pub struct Settled(u64);
+pub struct Settled(u128);
 
 impl Pass {
-    fn bit(self) -> u64 {
+    fn bit(self) -> u128 {
         1 << self as u8
     }
 
     /// The passes that may find something new once this one has changed a function.
-    fn wakes(self) -> u64 {
+    fn wakes(self) -> u128 {
         match self {
             DeadStores | DropAssumptions => Sroa.bit() | Branches.bit() | DeadCode.bit(),
             DeadCode => Branches.bit(),
             Branches | Thread | UseCalleeFacts => !(Inline.bit() | Sroa.bit()),
-            Simplify => u64::MAX,
+            Simplify => u128::MAX,
             // Only the simplifier makes calls direct.
             _ => !Inline.bit(),
         }

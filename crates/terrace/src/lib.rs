@@ -139,6 +139,16 @@ pub fn set_features(module: &mut ir::Module, list: &str) {
     });
 }
 
+/// Fails for a name in such a list that the module's target does not have, if Terrace knows the target's features.
+pub fn check_features(module: &ir::Module, list: &str) -> Result<()> {
+    let mut names =
+        list.split(',').map(|name| name.trim().trim_start_matches(['+', '-'])).filter(|name| !name.is_empty());
+    match names.find(|name| is_for_x86(module) && !terrace_x86::is_feature(name)) {
+        Some(name) => Err(Diagnostic::invalid(format!("x86-64 has no feature `{}`", name.escape_debug()))),
+        None => Ok(()),
+    }
+}
+
 /// `value` gets a function's old value, if it has one.
 fn set_function_attribute(module: &mut ir::Module, key: &str, value: impl Fn(Option<&[u8]>) -> Vec<u8>) {
     let mut lists = terrace_support::HashMap::default();
@@ -186,7 +196,11 @@ pub fn compile_in_sections(
     sections: SectionOptions,
 ) -> Result<Vec<u8>> {
     let compiler = targets::of(module)?.start(module, target_options(options, level, artifact, sections))?;
+    let checks_calls = opt::has_forbidden_calls(module);
     opt::optimize(module, &for_own_target(module, options), &|module, _, function| {
+        if checks_calls {
+            opt::check_calls(module, &function, options.warn)?;
+        }
         compile_function(&*compiler, module, function)
     })?;
     compiler.finish(module)

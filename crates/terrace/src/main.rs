@@ -86,6 +86,9 @@ fn run(
             "--emit is for `terrace opt` on MLIR, and --fast-math and --threads are for MLIR",
         ));
     }
+    if job.filetype.is_some() && command != Command::Compile {
+        return Err(Diagnostic::invalid("-filetype is for `terrace compile`"));
+    }
     if job.is_mlir() && is_opt && job.emit != Some(Stage::Llvm) {
         if job.sanitizing.is_asked() {
             return Err(Diagnostic::invalid("sanitizers work on SSA IR: add --emit=llvm"));
@@ -115,6 +118,7 @@ fn run(
     }));
 
     job.cpu.iter().try_for_each(|name| terrace::set_cpu(module, name))?;
+    job.mattr.iter().try_for_each(|features| terrace::check_features(module, features))?;
     job.mattr.iter().for_each(|features| terrace::set_features(module, features));
 
     let observe = |module: &Module, function: &Function, pass: &str| observe(job, module, function, pass);
@@ -126,6 +130,7 @@ fn run(
         bisect_limit: job.bisect_limit,
         remarks: (job.remarks || passes.iter().flatten().any(|name| name.starts_with("print<"))).then_some(remarks),
         points_to: job.points_to,
+        warn: &|warning| eprintln!("{}", warning.in_file(input.name())),
         target: None,
         skipped: &[],
         sanitizing: Some(&sanitizing),

@@ -75,6 +75,24 @@ const WITH_VBMI2: &str = "icelake-client icelake-server rocketlake tigerlake sap
 
 const FULL_WIDTH: &str = "knl knm znver4 znver5";
 
+/// The other features that LLVM has for x86, which only intrinsics and inline assembly use here.
+const OTHER_FEATURES: &str = "64bit adx aes clflushopt cldemote clwb clzero cmov crc32 cx8 enqcmd evex512 fma4 fsgsbase fxsr \
+    gfni hreset invpcid kl lwp mmx movbe movdir64b movdiri movrs mwaitx nopl pclmul pconfig pku prefetchi prfchw ptwrite raoint \
+    rdpid rdpru rdrnd rdseed rtm sahf serialize sgx sha sha512 shstk sm3 sm4 soft-float sse sse2 sse4a tbm tsxldtrk uintr \
+    usermsr vaes vpclmulqdq waitpkg wbnoinvd widekl x87 xop cmpccxadd ccmp cf egpr ndd nf ppx push2pop2 zu ermsb fsrm seses \
+    vzeroupper branchfusion macrofusion";
+
+/// How the names start in families of features, and of hints for tuning.
+const FAMILIES: &str = "amx- avx10 avx512 avxifma avxneconvert avxvnni xsave fast- slow- false-deps- prefer- idiv \
+    retpoline lvi- harden-sls";
+
+/// Whether `name` is a feature of any x86 processor.
+pub fn is_feature(name: &str) -> bool {
+    NAMES.iter().any(|entry| entry.0 == name)
+        || is_among(OTHER_FEATURES, name.as_bytes())
+        || FAMILIES.split(' ').any(|start| name.starts_with(start))
+}
+
 fn is_among(processors: &str, name: &[u8]) -> bool {
     processors.split(' ').any(|cpu| cpu.as_bytes() == name)
 }

@@ -16,6 +16,7 @@ mod select;
 mod sse;
 
 pub use features::Features;
+pub use features::is_feature;
 
 use instructions::Tables;
 use terrace_codegen::backend::{self, Backend};

@@ -133,6 +133,12 @@ impl<'a> ModuleEmitter<'a> {
                 stream.ident(text);
             }
         }
+        for &node in module.named_nodes("llvm.commandline") {
+            if let Some(line) = module.md_operands(node).first().and_then(|&line| module.md_string(line)) {
+                stream.switch_section(self.context.section(Section::named(b".GCC.command.line").strings(1)));
+                stream.bytes(&[b"\0", line, b"\0"].concat());
+            }
+        }
         // Without this section, linkers make the stack executable.
         stream.switch_section(self.context.section(Section::named(b".note.GNU-stack")));
     }

@@ -4,11 +4,13 @@ mod affine;
 mod attributes;
 mod elements;
 mod operation;
+mod recovery;
 mod scanner;
 mod types;
 
 pub use affine::AffineScope;
 pub use operation::State;
+pub(crate) use recovery::Findings;
 pub use scanner::MAX_NESTING;
 pub(crate) use scanner::{continues_word, hex_bytes};
 
@@ -60,10 +62,25 @@ pub struct Parser<'s> {
     labels: HashMap<&'s str, (Block, usize)>,
     /// Locations may use aliases from the end of the file, so they are read last.
     locations: Vec<(Located, usize)>,
+    findings: &'s mut Findings,
 }
 
 /// Reads and verifies a module.
 pub fn read(bytes: Vec<u8>, dialects: &'static Dialects) -> Result<Module> {
+    read_into(bytes, dialects, &mut Findings::default())
+}
+
+/// The first `limit` errors that are found in a module, in the order of its text.
+pub fn errors_in(bytes: Vec<u8>, dialects: &'static Dialects, limit: usize) -> Vec<Diagnostic> {
+    let mut findings = Findings { errors: Vec::new(), limit };
+    let last = read_into(bytes, dialects, &mut findings).err();
+    findings.errors.extend(last);
+    findings.errors.sort_by_key(|error| error.position().map(|position| position.line));
+    findings.errors.dedup_by(|a, b| a.to_string() == b.to_string());
+    findings.errors
+}
+
+fn read_into(bytes: Vec<u8>, dialects: &'static Dialects, findings: &mut Findings) -> Result<Module> {
     if bytes.starts_with(b"ML\xEFR") {
         return Err(Diagnostic::unsupported("MLIR bytecode; turn it into text with `mlir-opt`"));
     }
@@ -92,12 +109,13 @@ pub fn read(bytes: Vec<u8>, dialects: &'static Dialects) -> Result<Module> {
         has_forward_uses: false,
         labels: HashMap::default(),
         locations: Vec::new(),
+        findings,
     };
     parser.advance(if source.starts_with('\u{FEFF}') { 3 } else { 0 });
     parser.file()?;
     let mut module = parser.module;
     module.source = source.into_bytes();
-    verify(&module)?;
+    crate::verify::verify_into(&module, findings)?;
     Ok(module)
 }
 
@@ -108,13 +126,18 @@ impl<'s> Parser<'s> {
             match self.peek() {
                 prefix @ (b'#' | b'!') => self.alias(prefix)?,
                 _ if self.eat("{-#") => self.resources()?,
-                _ => self.operation(top)?,
+                _ => self.statement(top)?,
             }
         }
         self.check_labels()?;
-        if let Some(name) = self.forward.values().flatten().map(|entry| entry.0).min_by_key(|name| name.offset) {
-            return self.error_at(name.offset as usize, format!("`{}` is not defined", self.spelling(name)));
+        let mut undefined: Vec<_> = self.forward.values().flatten().map(|entry| entry.0).collect();
+        undefined.sort_by_key(|name| name.offset);
+        for name in undefined {
+            let error = Diagnostic::invalid(format!("`{}` is not defined", self.spelling(name)));
+            self.findings.report(error.at(self.text, name.offset as usize))?;
         }
+        // The verifier relies on a whole module.
+        self.findings.errors.pop().map_or(Ok(()), Err)?;
         if self.has_forward_uses {
             self.module.update_all_operands();
         }
@@ -254,10 +277,15 @@ impl<'s> Parser<'s> {
     }
 
     fn resolve(&mut self, name: Use, ty: Type) -> Result<Value> {
-        if let Some(&values) = self.names.get(self.spelling(name)) {
+        let known = self.names.get(self.spelling(name)).copied();
+        if let Some(values) = known.filter(|values| values.0 != Value::NONE) {
             return self.pick(name, values, ty);
         }
         let stand_in = self.module.add_value(ty, Op::NONE, Block::NONE);
+        if known.is_some() {
+            // The result of a faulty op.
+            return Ok(stand_in);
+        }
         self.forward.entry(self.spelling(name)).or_default().push((name, stand_in));
         self.has_forward_uses = true;
         Ok(stand_in)
@@ -302,6 +330,19 @@ impl<'s> Parser<'s> {
     /// A region whose first block has `arguments`, or else declares its own.
     pub fn region(&mut self, arguments: &[Argument]) -> Result<Region> {
         let (outer_labels, outer_scope) = (std::mem::take(&mut self.labels), self.scope.len());
+        let region = self.region_contents(arguments);
+        self.labels = outer_labels;
+        self.leave_scope(outer_scope);
+        region
+    }
+
+    fn leave_scope(&mut self, kept: usize) {
+        for name in self.scope.drain(kept..) {
+            self.names.remove(name);
+        }
+    }
+
+    fn region_contents(&mut self, arguments: &[Argument]) -> Result<Region> {
         let (region, mut block) = (self.module.add_region(&[]), Block::NONE);
         self.expect("{")?;
         if !arguments.is_empty() && self.peek() == b'^' {
@@ -314,7 +355,7 @@ impl<'s> Parser<'s> {
         }
         while !self.sees("}") {
             if self.peek() != b'^' {
-                self.nested(|p| p.operation(block))?;
+                self.nested(|p| p.statement(block))?;
                 continue;
             }
             let start = self.at;
@@ -330,10 +371,6 @@ impl<'s> Parser<'s> {
         }
         self.check_labels()?;
         self.expect("}")?;
-        self.labels = outer_labels;
-        for name in self.scope.drain(outer_scope..) {
-            self.names.remove(name);
-        }
         Ok(region)
     }
 }

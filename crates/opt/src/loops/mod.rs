@@ -1,5 +1,6 @@
 //! Passes on natural loops, and the shape that they all want.
 
+pub mod forms;
 pub mod hoist;
 pub mod idioms;
 pub mod reduce;

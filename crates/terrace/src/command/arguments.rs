@@ -209,7 +209,7 @@ pub struct Job {
     pub target: Option<String>,
     /// What compile writes
     #[arg(long, value_name = "TYPE")]
-    filetype: Option<FileType>,
+    pub filetype: Option<FileType>,
     /// Code is always position-independent, which serves each of these
     #[arg(long, value_name = "MODEL")]
     relocation_model: Option<RelocationModel>,
@@ -275,6 +275,11 @@ fn pass_or_all(name: &str) -> Result<String, String> {
     if name == "all" { Ok(name.into()) } else { pass_list(name).map(|list| list.0.concat()) }
 }
 
+/// A pass such as `instcombine` runs under other names.
+fn names_when_shown(name: &str) -> impl Iterator<Item = String> {
+    opt::passes_behind(name).into_iter().chain([name]).map(String::from)
+}
+
 /// LLVM's tools spell long options with one dash, and so do their users.
 fn with_two_dashes(words: Vec<OsString>) -> Vec<OsString> {
     let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
@@ -310,6 +315,7 @@ pub fn parse() -> Request {
     let named_level = job.passes.as_ref().and_then(|list| opt::level_among(&list.0));
     job.level = job.level.or(named_level).or(is_optimized.then_some(Level::O2));
     job.cpu = job.cpu.or((command == Command::Run && job.target.is_none()).then(|| "native".into()));
+    job.print_after = job.print_after.iter().flat_map(|name| names_when_shown(name)).collect();
     job.text = job.filetype.map_or(job.text, |kind| kind == FileType::Asm);
     job.disable_output |= job.filetype == Some(FileType::Null);
     Request::Job(command, Box::new(job))

@@ -27,7 +27,7 @@ pub fn run(check: &Check) -> ExitCode {
 fn findings(path: &Path, as_mlir: bool) -> Result<Vec<Diagnostic>> {
     let bytes = Input::new(path).read()?;
     if as_mlir || is_mlir(path) {
-        return mlir::read(bytes, mlir::Dialects::core()).map(|_| Vec::new());
+        return Ok(mlir::errors_in(bytes, mlir::Dialects::core(), MAX_ERRORS));
     }
     let Inspection { module, places } = formats::inspect(bytes, Default::default());
     let module = match module {

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use terrace::formats::{self, ReadOptions};
 use terrace::ir::Module;
 use terrace::opt::{self, Level};
-use terrace::{Artifact, PassTimer, Result, SectionOptions};
+use terrace::{Artifact, Diagnostic, PassTimer, Result, SectionOptions};
 
 /// What a front end would have told LLVM on the side, since the IR has no place for it.
 #[derive(Clone, Debug)]
@@ -24,6 +24,12 @@ pub struct Source {
 
 pub fn is_bitcode(bytes: &[u8]) -> bool {
     bytes.starts_with(b"BC\xC0\xDE")
+}
+
+/// Prints warnings under the name of the module's source file.
+fn warner(module: &Module) -> impl Fn(Diagnostic) + use<> {
+    let name = String::from_utf8_lossy(module.str(module.source_filename)).into_owned();
+    move |warning| eprintln!("{}", warning.in_file(&name))
 }
 
 impl Source {
@@ -53,7 +59,9 @@ impl Backend {
 
     fn generate(&self, module: &mut Module, artifact: Artifact, threads: usize) -> Result<Vec<u8>> {
         let timer = PassTimer::default();
-        terrace::compile_in_sections(module, &self.options(threads, &timer), self.level, artifact, self.sections)
+        let warn = warner(module);
+        let options = opt::Options { warn: &warn, ..self.options(threads, &timer) };
+        terrace::compile_in_sections(module, &options, self.level, artifact, self.sections)
     }
 
     pub fn compile(&self, source: Source, artifact: Artifact) -> Result<Vec<u8>> {

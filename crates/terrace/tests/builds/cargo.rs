@@ -164,3 +164,18 @@ fn refuses_what_only_llvm_does() {
     project.write("src/main.rs", "fn main() { 1 }");
     project.expect_failure("cargo terrace build", "mismatched types");
 }
+
+#[test]
+fn runs_the_rustc_that_the_configuration_names() {
+    let project = Project::new(&[
+        ("app/Cargo.toml", &manifest("app", "")),
+        ("app/src/main.rs", "fn main() { print!(\"{}\", env!(\"CHOSEN\")) }"),
+        ("tools/first", "#!/bin/sh\nCHOSEN=first exec rustc \"$@\""),
+        ("tools/second", "#!/bin/sh\nCHOSEN=second exec rustc \"$@\""),
+        (".cargo/config.toml", "[build]\nrustc = 'tools/first'"),
+    ]);
+    assert_eq!(project.run("chmod +x tools/*; cd app; cargo terrace run"), "first");
+    assert!(project.is_by_terrace("app/target/debug/app"));
+    let line = "cd app; rm -r target; cargo terrace run --config 'build.rustc=\"../tools/second\"'";
+    assert_eq!(project.run(line), "second");
+}

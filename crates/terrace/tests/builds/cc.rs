@@ -164,3 +164,28 @@ fn gives_back_the_tokens_that_it_takes_from_make() {
     // make complains at its end if a token is missing.
     assert_eq!(project.run("make -s -j3 a.o 2>&1; make -s b.o; cmp a.o b.o"), "");
 }
+
+#[test]
+fn standard_output_is_the_users() {
+    let project = program();
+    for file in ["-", "/dev/stdout"] {
+        project.expect(
+            &format!("terrace cc -MMD -MF {file} -c square.c -o s.o | cat; nm s.o"),
+            &["s.o: square.c", "T square"],
+        );
+    }
+    project.expect("terrace cc -c square.c -o s.o -dumpmachine", &["x86_64"]);
+    project
+        .expect("terrace cc -c square.c -frecord-command-line; readelf -p .GCC.command.line square.o", &["-frecord"]);
+}
+
+#[test]
+fn a_forbidden_call_is_reported_if_it_remains() {
+    let source =
+        "void bad(void) __attribute__((error(\"too big\"))); void odd(void) __attribute__((warning(\"odd size\")));
+        static void check(int n) { if (n > 9) bad(); if (n & 1) odd(); } void f(void) { check(N); }";
+    let project = Project::new(&[("a.c", source)]);
+    assert_eq!(project.run("terrace cc -O2 -DN=2 -c a.c 2>&1"), "");
+    project.expect("terrace cc -O2 -DN=3 -c a.c 2>&1", &["a.c: warning: `f` calls `odd`: odd size"]);
+    project.expect_failure("terrace cc -O2 -DN=10 -c a.c", "a.c: error: `f` calls `bad`: too big");
+}

@@ -47,3 +47,32 @@ fn each_rule_refuses_its_module() {
         }
     }
 }
+
+#[test]
+fn every_error_in_mlir_has_its_line() {
+    let syntax = "func.func @f(%a: i32) -> i32 {
+  %b = arith.addi %a, %a : i64
+  %c = arith.addi %b, %b : i32
+  %d = arith.nonsense %c
+  scf.execute_region {
+    %e = arith.addi %a, %missing : i32
+    scf.yield
+  }
+  return %d : i32
+}
+func.func @g(%a i32) {
+  return
+}
+func.func @h() { arith.constant }";
+    let rules = "func.func @f(%a: i32) -> i64 {
+  call @missing() : () -> ()
+  return %a : i32
+}
+func.func private @f()";
+    for (text, lines) in [(syntax, &[2, 4, 6, 11, 14][..]), (rules, &[2, 3, 5])] {
+        let ended = Folder::with(text).run("check --mlir in.ll");
+        let found =
+            ended.stderr.lines().filter_map(|line| line.strip_prefix("in.ll:")?.split(':').next()?.parse().ok());
+        assert_eq!(found.collect::<Vec<u32>>(), lines, "{}", ended.stderr);
+    }
+}

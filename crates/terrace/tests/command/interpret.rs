@@ -14,8 +14,7 @@ fn programs_call_the_c_library_and_are_called_back() {
 }
 
 fn fault(body: &str) -> String {
-    let declarations =
-        "declare ptr @malloc(i64) declare void @free(ptr) declare i32 @puts(ptr) declare i64 @read(i32, ptr, i64)";
+    let declarations = "declare ptr @malloc(i64) declare void @free(ptr) declare i32 @puts(ptr) declare ptr @strdup(ptr) declare i64 @read(i32, ptr, i64)";
     let main = "define i32 @main() {\n  %block = call ptr @malloc(i64 8)\n  call void @f(ptr %block)\n  ret i32 0\n}";
     let ended = Folder::with(&format!("define void @f(ptr %p) {{\n{body}\n  ret void\n}}\n{main}\n{declarations}"))
         .run("run --interpret in.ll");
@@ -32,6 +31,7 @@ fn undefined_behavior_is_reported_with_its_place_and_its_callers() {
   called from `call` in `@main`, line 8\n";
     assert_eq!(fault("call void @free(ptr %p)\n%x = load i32, ptr %p"), expected);
     let cases = [
+        ("store i16 97, ptr %p\n%copy = call ptr @strdup(ptr %p)\nstore i32 0, ptr %copy", "a write of 4 bytes"),
         (
             "%x = add nsw i8 127, 1\n%c = icmp eq i8 %x, 0\nbr i1 %c, label %a, label %a\na:",
             "`%x = add` in `@f`, line 2: its operands were 127 and 1",

@@ -53,3 +53,18 @@ fn linked_modules_run() {
     assert_eq!((twice.status, twice.stderr.as_str()), (Some(1), "all.bc: error: `@answer` is also defined in in.ll\n"));
     assert!(!folder.path("none.bc").exists());
 }
+
+#[test]
+fn no_flag_is_passed_over() {
+    let folder = Folder::with(MODULE);
+    let shown = folder.run("opt in.ll -passes=instcombine -print-after=instcombine -disable-output");
+    assert!(shown.stderr.contains("; after simplify"), "{}", shown.stderr);
+    for (line, message) in [
+        ("opt in.ll -filetype=obj", "-filetype is for `terrace compile`"),
+        ("opt in.ll -passes=licm<no-allowspeculation>", "`licm` has no parameter"),
+        ("compile in.ll -mattr=+avx2,+awx", "no feature `awx`"),
+    ] {
+        let ended = folder.run(line);
+        assert!(ended.status != Some(0) && ended.stderr.contains(message), "{line}: {}", ended.stderr);
+    }
+}

@@ -42,7 +42,10 @@ fn read_llvm(bytes: &[u8]) -> Result<[Vec<u8>; 2]> {
 }
 
 fn read_mlir(bytes: &[u8]) -> Result<[Vec<u8>; 2]> {
-    let module = mlir::read(bytes.into(), mlir::Dialects::core())?;
+    let errors = mlir::errors_in(bytes.into(), mlir::Dialects::core(), 20);
+    let module = mlir::read(bytes.into(), mlir::Dialects::core());
+    assert_eq!(errors.is_empty(), module.is_ok());
+    let module = module?;
     Ok([mlir::Form::Custom, mlir::Form::Generic].map(|form| mlir::print(&module, form).into()))
 }
 

@@ -131,6 +131,7 @@ fn compile(cases: &[&Case], features: &str, mode: Mode) -> Result<Vec<u8>, Strin
         let options = Options {
             skipped: &[],
             sanitizing: None,
+            warn: &|warning| panic!("{warning}"),
             pipeline,
             threads: 1,
             timer: &timer,

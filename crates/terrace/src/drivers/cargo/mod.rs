@@ -4,6 +4,7 @@
 //! outside Terrace, and saves its work too.
 
 mod cache;
+mod config;
 mod invocation;
 mod shims;
 
@@ -41,14 +42,14 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode> {
     match arguments.first().map(|first| first.as_bytes()) {
         None | Some(b"-h" | b"--help") => print!("{USAGE}"),
         Some(b"-V" | b"--version") => println!("cargo-terrace {VERSION}"),
-        Some(_) => return process::hand_over(cargo()?.args(arguments)),
+        Some(_) => return process::hand_over(cargo(arguments)?.args(arguments)),
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn cargo() -> Result<Command> {
-    let own = own_path()?;
-    let real = [RUSTC, RUSTDOC].map(|tool| (tool, tool.find()));
+fn cargo(arguments: &[OsString]) -> Result<Command> {
+    let (own, home) = (own_path()?, cargo_home()?);
+    let real = [RUSTC, RUSTDOC].map(|tool| (tool, tool.find(arguments, &home)));
     // Cargo remembers what a rustc has answered for as long as its path and time stay the same.
     let changed = process::on_path(&real[0].1).and_then(|rustc| rustc.metadata().ok()?.modified().ok());
     let folder = links_folder()?.join(digest(format!("{own:?} {:?} {changed:?}", real[0].1).as_bytes()));
@@ -66,14 +67,18 @@ impl Tool {
     }
 
     /// What Cargo would have run. Within another `cargo terrace`, that is what it found.
-    fn find(self) -> PathBuf {
-        let chosen = ["TERRACE_", "", "CARGO_BUILD_"].into_iter().find_map(|prefix| var_os(self.variable(prefix)));
+    fn find(self, arguments: &[OsString], cargo_home: &Path) -> PathBuf {
+        let variable = |prefix| var_os(self.variable(prefix)).map(PathBuf::from);
+        let chosen = (variable("TERRACE_").or_else(|| variable("")))
+            .or_else(|| config::on_command_line(arguments, self.0))
+            .or_else(|| variable("CARGO_BUILD_"))
+            .or_else(|| config::in_files(cargo_home, self.0));
         // Going past rustup's proxy saves its start in every call.
         let in_toolchain = || {
             let beside_cargo = Path::new(&var_os("RUSTUP_TOOLCHAIN").and(var_os("CARGO"))?).with_file_name(self.0);
             (beside_cargo.is_file() && !beside_cargo.with_file_name("rustup").exists()).then_some(beside_cargo)
         };
-        chosen.map(PathBuf::from).or_else(in_toolchain).unwrap_or(self.0.into())
+        chosen.or_else(in_toolchain).unwrap_or(self.0.into())
     }
 
     /// The real program, for the link that stands in for it.
@@ -89,9 +94,13 @@ fn own_path() -> Result<PathBuf> {
 
 /// Cargo's home is writable wherever Cargo works.
 fn links_folder() -> Result<PathBuf> {
+    Ok(cargo_home()?.join("terrace"))
+}
+
+fn cargo_home() -> Result<PathBuf> {
     let home = var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cargo")));
     let home = home.ok_or_else(|| Diagnostic::invalid("there is no home folder; set CARGO_HOME"))?;
-    std::path::absolute(home.join("terrace")).map_err(failed_on(&home))
+    std::path::absolute(&home).map_err(failed_on(&home))
 }
 
 fn link_to_self(link: &Path) -> Result<PathBuf> {

@@ -6,7 +6,7 @@ use crate::drivers::backend::{Backend, Source};
 use crate::drivers::process;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, ExitCode};
 use terrace::opt::Level;
 use terrace::{Artifact, Result, SectionOptions, formats};
 
@@ -70,7 +70,7 @@ const FIXED: [(&str, &[&str]); 3] =
 
 const UNROLLING: [&str; 2] = ["loop-unroll", "loop-unroll-partial"];
 
-pub fn run(job: &Job) -> Result<ExitCode> {
+pub fn run(job: &Job, scratch: &Path) -> Result<ExitCode> {
     let action = job.flags().rev().find(|flag| ACTIONS.contains(flag));
     let wants_plain_ir = |action: &str| action.starts_with("-emit-llvm") && job.has("-disable-llvm-passes");
     let Some(action) = action.filter(|action| !wants_plain_ir(action)) else { return job.run_as_it_is() };
@@ -80,11 +80,12 @@ pub fn run(job: &Job) -> Result<ExitCode> {
     let bytes = if job.value("-x").is_some_and(|language| language == "ir") {
         input.read().map_err(|error| error.in_file(input.name()))?
     } else {
-        let output = process::output(stopping_at_bitcode(job).stdin(Stdio::inherit()).stderr(Stdio::inherit()))?;
-        if !output.status.success() {
+        // Standard output is the user's, for dependencies or dumps.
+        let path = scratch.join("module.bc");
+        if process::status(stopping_at_bitcode(job).arg("-o").arg(&path))? != ExitCode::SUCCESS {
             return Ok(ExitCode::FAILURE);
         }
-        output.stdout
+        std::fs::read(&path).map_err(process::failed_on(&path))?
     };
     let (backend, source) = (backend(job)?, Source { name: input.name(), bytes });
     let product = match action {
@@ -119,7 +120,7 @@ fn stopping_at_bitcode(job: &Job) -> Command {
             _ => _ = command.arg(word),
         }
     }
-    command.args(["-emit-llvm-bc", "-disable-llvm-passes", "-o", "-"]);
+    command.args(["-emit-llvm-bc", "-disable-llvm-passes"]);
     command
 }
 

@@ -88,7 +88,7 @@ impl Job {
     fn run(&self, scratch: &Path) -> Result<ExitCode> {
         let program = self.0[0].as_bytes();
         match self.0.get(1).map(|first| first.as_bytes()) {
-            Some(b"-cc1") => front_end::run(self),
+            Some(b"-cc1") => front_end::run(self, scratch),
             Some(b"-cc1as") => assembler::run(self),
             _ if ["as", "ar", "objcopy"].iter().any(|name| program.ends_with(name.as_bytes())) => self.run_as_it_is(),
             _ => self.link(scratch),

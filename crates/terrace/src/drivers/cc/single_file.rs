@@ -15,7 +15,7 @@ use terrace::{Diagnostic, Result};
 const SOURCES: [&str; 8] = ["c", "cc", "cpp", "cxx", "c++", "C", "i", "ii"];
 
 /// How the flags start that add jobs, choose another output, or name something after the object.
-const OTHER_WORK: [&str; 18] = [
+const OTHER_WORK: [&str; 21] = [
     "--",
     "-MJ",
     "-S",
@@ -23,14 +23,17 @@ const OTHER_WORK: [&str; 18] = [
     "-Wp,-M",
     "-Xassembler",
     "-Xclang",
+    "-dump",
     "-emit",
     "-ffat-lto",
     "-flto",
     "-fmodule",
     "-fno-integrated",
     "-ftime-trace",
+    "-help",
     "-no-integrated",
     "-o",
+    "-print-",
     "-save-",
     "-v",
     "-x",
@@ -47,7 +50,13 @@ pub fn object_of(words: &[OsString]) -> Option<&Path> {
         let follows = |flags: &[&str]| index > 0 && flags.iter().any(|flag| starts_with(&words[index - 1], flag));
         !starts_with(&words[index], "-") && !follows(&["-o", "-include", "-imacros", "-MT", "-MQ", "-MF"])
     };
+    // The bitcode comes through standard output, which nothing else may write to.
+    let is_standard_output = |word: &OsString| {
+        let name = word.as_encoded_bytes();
+        matches!(name.strip_prefix(b"-MF").unwrap_or(name), b"-" | [b'/', b'd', b'e', b'v', b'/', ..])
+    };
     let is_simple = others().any(|word| word == "-c")
+        && !others().any(is_standard_output)
         && (0..words.len()).any(|index| is_source(&words[index]) && is_input(index))
         && others()
             .all(|word| starts_with(word, "--sysroot") || !OTHER_WORK.iter().any(|start| starts_with(word, start)));
