@@ -44,6 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", default="", help="a regular expression over names")
     parser.add_argument("--seeds", default="1:300", help="csmith: FIRST:LAST")
     parser.add_argument("--debug", action="store_true", help="programs, builds, formats: with -g")
+    parser.add_argument("--sanitize", choices=["address", "memory"], help="programs: with this sanitizer")
     parser.add_argument("--cpu", default="native", help="loops: the value of -march")
     parser.add_argument("--quick", action="store_true", help="programs: reuse LLVM's last timing")
     parser.add_argument("--require", nargs="+", default=[], metavar="FIGURE>=N")
