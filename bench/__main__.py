@@ -16,6 +16,7 @@ import loops
 import mlir_text
 import programs
 import scaling
+from targets import NATIVE, TARGETS
 from tools import Figures
 
 COMMANDS: dict[str, Callable[[argparse.Namespace], Figures]] = {
@@ -41,6 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--terrace", type=Path, default=Path("target/release/terrace"))
     parser.add_argument("--suite", type=Path, default=Path(__file__).resolve().parent / "suite")
     parser.add_argument("-O", dest="level", choices="012", default="2")
+    parser.add_argument("--target", choices=TARGETS, default=NATIVE, help="programs, torture, csmith")
     parser.add_argument("--only", default="", help="a regular expression over names")
     parser.add_argument("--seeds", default="1:300", help="csmith: FIRST:LAST")
     parser.add_argument("--debug", action="store_true", help="programs, builds, formats: with -g")
@@ -49,6 +51,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--quick", action="store_true", help="programs: reuse LLVM's last timing")
     parser.add_argument("--require", nargs="+", default=[], metavar="FIGURE>=N")
     options = parser.parse_args()
+    if options.target != NATIVE and options.command not in ("programs", "torture", "csmith"):
+        parser.error(f"{options.command} runs only on {NATIVE}")
     options.terrace, options.suite = options.terrace.absolute(), options.suite.resolve()
     if not options.terrace.is_file():
         sys.exit(f"no {options.terrace.name} binary: build it with `cargo build --release`")

@@ -79,11 +79,6 @@ def terrace_peak_mb(options: Namespace, *words: Word) -> float:
     return int(run("/usr/bin/time", "-f", "%M", options.terrace, *words).stderr.split()[-1]) / 1024
 
 
-def text_bytes(executable: Path) -> int:
-    sections = (line.split() for line in run("size", "-A", executable).stdout.splitlines())
-    return next(int(fields[1]) for fields in sections if fields[:1] == [".text"])
-
-
 @cache
 def llvm(name: str) -> Path:
     clang = shutil.which("clang-22") or sys.exit("clang-22 is missing: run bench/install-tools")

@@ -1,6 +1,6 @@
-/* What Lua's library calls and WASI cannot do. Each fails as the C standard allows. */
-#include <stddef.h>
+/* Each fails as the C standard allows. */
+#include "absent.h"
 
-void *tmpfile(void) { return NULL; }
-char *tmpnam(char *name) { return NULL; }
+struct _IO_FILE *tmpfile(void) { return 0; }
+char *tmpnam(char *name) { return 0; }
 int system(const char *command) { return command ? -1 : 0; }

@@ -71,6 +71,8 @@ pub trait Lowering {
 pub struct Peculiarities {
     /// An `fp128` is two words, and the C library knows it only as `long double`.
     pub quads_in_words: bool,
+    /// Floats always round to nearest, so the C library needs no `roundeven`.
+    pub one_rounding_mode: bool,
     /// Atomic operations are plain ones.
     pub single_thread: bool,
     /// A jump table tests its own range.

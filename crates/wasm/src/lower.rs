@@ -18,7 +18,7 @@ pub struct Lowering {
 
 impl legalize::Lowering for Lowering {
     fn peculiarities(&self) -> Peculiarities {
-        Peculiarities { quads_in_words: true, single_thread: true, checked_tables: true }
+        Peculiarities { quads_in_words: true, one_rounding_mode: true, single_thread: true, checked_tables: true }
     }
 
     fn move_block(&self, cx: &mut Legalizer, intrinsic: Intrinsic, operands: [Value; 3]) -> bool {

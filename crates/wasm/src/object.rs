@@ -216,10 +216,10 @@ pub fn write(module: &Module, lowering: &Lowering, signatures: &Signatures, bodi
         priority.encode(bytes);
         symbols.of_global(function).0.encode(bytes);
     });
-    let mut linking = vec![VERSION];
+    let (mut linking, retained) = (vec![VERSION], terrace_codegen::module::retained_globals(module));
     for (id, subsection) in [
-        (8, symbols.table()?),
-        (5, segments.descriptions()),
+        (8, symbols.table(&retained)?),
+        (5, segments.descriptions(&retained)),
         (6, starts),
         (7, comdat_groups(module, &symbols, &segments)?),
     ] {

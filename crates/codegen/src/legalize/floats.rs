@@ -253,7 +253,8 @@ impl Legalizer<'_> {
         if ty.width() == 16 {
             return Ok(self.in_single_precision(op, args));
         }
-        let name = self.math_function(intrinsic.keyword(), ty);
+        let is_rint = intrinsic == RoundEven && self.peculiarities.one_rounding_mode;
+        let name = self.math_function(if is_rint { Rint } else { intrinsic }.keyword(), ty);
         Ok(match intrinsic {
             Powi | Ldexp => {
                 let name = if intrinsic == Powi { format!("__powi{}2", library_suffix(ty)) } else { name };

@@ -39,17 +39,18 @@ pub struct Generator {
     pub lanes: Option<u32>,
     pub ints: [Element; 2],
     pub float: Element,
+    has_x87: bool,
     depth: u32,
 }
 
-pub fn generate(seed: u64) -> Case {
+pub fn generate(seed: u64, has_x87: bool) -> Case {
     let mut rng = Rng::with_seed(seed.wrapping_mul(0x9E37_79B9_7F4A_7C15));
     let lanes = (rng.u32(..10) < 7).then(|| random_lanes(&mut rng));
     let (ints, float) =
-        ([(); 2].map(|()| Element::random_int(&mut rng, lanes)), Element::random_float(&mut rng, lanes));
+        ([(); 2].map(|()| Element::random_int(&mut rng, lanes)), Element::random_float(&mut rng, lanes, has_x87));
     let case = Case { seed, text: String::new(), declarations: BTreeSet::new(), outputs: Vec::new() };
     let (body, values, block) = (String::new(), Vec::new(), "entry".into());
-    let mut generator = Generator { rng, case, body, values, names: 0, block, lanes, ints, float, depth: 0 };
+    let mut generator = Generator { rng, case, body, values, names: 0, block, lanes, ints, float, has_x87, depth: 0 };
     // A few are long enough to run out of registers.
     let steps = if seed.is_multiple_of(16) { 50 } else { 8 };
     (0..steps).for_each(|_| generator.step());
@@ -187,7 +188,8 @@ impl Generator {
     }
 
     pub fn float_type(&mut self) -> Ty {
-        let element = if self.one_in(4) { Element::random_float(&mut self.rng, self.lanes) } else { self.float };
+        let element =
+            if self.one_in(4) { Element::random_float(&mut self.rng, self.lanes, self.has_x87) } else { self.float };
         Ty { element, lanes: self.lanes }
     }
 

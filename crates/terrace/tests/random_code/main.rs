@@ -1,4 +1,4 @@
-//! Compiles random functions for each feature level that this processor has, and compares them with the interpreter.
+//! Compiles random functions for each target and feature level that can run here, and compares them with the interpreter.
 //!
 //! `TERRACE_SEEDS=1000..5000` chooses the functions.
 
@@ -7,11 +7,13 @@
 mod generator;
 mod idioms;
 mod operations;
+#[path = "../platforms/mod.rs"]
+mod platforms;
 mod types;
 
 use generator::{Case, list};
+use platforms::{Platform, WASM32, X86_64};
 use std::fmt::Write;
-use std::process::Command;
 use terrace::formats::{self, ReadOptions};
 use terrace::interp::{Datum, Interpreter};
 use terrace::ir::Module;
@@ -45,13 +47,13 @@ fn feature_levels() -> Vec<&'static str> {
     levels.into_iter().filter(|level| level.1).map(|level| level.0).collect()
 }
 
-fn read(cases: &[&Case], features: &str, more: &str) -> Module {
+fn read(platform: &Platform, cases: &[&Case], features: &str, more: &str) -> Module {
     let declarations: std::collections::BTreeSet<_> = cases.iter().flat_map(|case| &case.declarations).collect();
     let mut text = format!(
         "@out = global [{OUTPUT_SIZE} x i8] zeroinitializer\nattributes #0 = {{ nounwind {features} }}\n{more}"
     );
     text.extend(cases.iter().map(|case| &case.text).chain(declarations).map(String::as_str));
-    let options = ReadOptions { default_triple: Some(terrace::DEFAULT_TRIPLE), ..Default::default() };
+    let options = ReadOptions { default_triple: Some(platform.triple), ..Default::default() };
     formats::read(text.into_bytes(), options).unwrap_or_else(|error| panic!("the generator's text is wrong: {error}"))
 }
 
@@ -63,7 +65,7 @@ struct Reference {
 }
 
 impl Reference {
-    fn new(case: Case) -> Self {
+    fn new(platform: &Platform, case: Case) -> Self {
         let mut readers = String::new();
         for (index, output) in case.outputs.iter().enumerate() {
             let (ty, place) = (output.ty, format!("getelementptr (i8, ptr @out, i64 {})", output.place.start));
@@ -72,7 +74,7 @@ impl Reference {
                 "define {ty} @read.{index}() {{\n%v = load {ty}, ptr {place}, align 1\nret {ty} %v\n}}"
             );
         }
-        let module = read(&[&case], "", &readers);
+        let module = read(platform, &[&case], "", &readers);
         let mut interpreter = Interpreter::new(&module).expect("the variables fit");
         let mut call = |name: String| {
             let result = interpreter.call(module.find_global(name.as_bytes()).expect("a function"), &[]);
@@ -113,13 +115,14 @@ fn agrees(found: &Datum, expected: &Datum, element: Element) -> bool {
 }
 
 /// An object whose `main` runs each case and writes out what it has stored.
-fn compile(cases: &[&Case], features: &str, mode: Mode) -> Result<Vec<u8>, String> {
-    let mut main = "declare i64 @write(i32, ptr, i64)\ndeclare ptr @memset(ptr, i32, i64)\n".to_string();
+fn compile(platform: &Platform, cases: &[&Case], features: &str, mode: Mode) -> Result<Vec<u8>, String> {
+    let word = if platform.triple == WASM32.triple { "i32" } else { "i64" };
+    let mut main = format!("declare {word} @write(i32, ptr, {word})\ndeclare ptr @memset(ptr, i32, {word})\n");
     main += "define i32 @main() noinline optnone {\n";
     for case in cases {
         let (seed, size) = (case.seed, case.size());
-        _ = writeln!(main, "call void @f.{seed}() noinline\ncall i64 @write(i32 1, ptr @out, i64 {size})");
-        _ = writeln!(main, "call ptr @memset(ptr @out, i32 0, i64 {size})");
+        _ = writeln!(main, "call void @f.{seed}() noinline\ncall {word} @write(i32 1, ptr @out, {word} {size})");
+        _ = writeln!(main, "call ptr @memset(ptr @out, i32 0, {word} {size})");
     }
     let (pipeline, level) = match mode {
         Mode::Unoptimized => (Pipeline::Level(Level::O0), Level::O0),
@@ -127,7 +130,8 @@ fn compile(cases: &[&Case], features: &str, mode: Mode) -> Result<Vec<u8>, Strin
         Mode::Optimized => (Pipeline::Level(Level::O2), Level::O2),
     };
     let compiled = std::panic::catch_unwind(|| {
-        let (mut module, timer) = (read(cases, features, &(main + "ret i32 0\n}\n")), terrace::PassTimer::default());
+        let (mut module, timer) =
+            (read(platform, cases, features, &(main + "ret i32 0\n}\n")), terrace::PassTimer::default());
         let options = Options {
             skipped: &[],
             sanitizing: None,
@@ -147,25 +151,31 @@ fn compile(cases: &[&Case], features: &str, mode: Mode) -> Result<Vec<u8>, Strin
 }
 
 /// Each case that goes wrong, and how.
-fn faults<'a>(references: &'a [Reference], features: &str, mode: Mode) -> Vec<(&'a Case, String)> {
+fn faults<'a>(platform: &Platform, references: &'a [Reference], features: &str, mode: Mode) -> Vec<(&'a Case, String)> {
     let cases: Vec<&Case> = references.iter().map(|reference| &reference.case).collect();
-    let object = match compile(&cases, features, mode) {
+    let object = match compile(platform, &cases, features, mode) {
         Ok(object) => object,
         Err(problem) if cases.len() == 1 => return vec![(cases[0], problem)],
         Err(_) => {
-            return references.chunks(cases.len().div_ceil(8)).flat_map(|some| faults(some, features, mode)).collect();
+            return references
+                .chunks(cases.len().div_ceil(8))
+                .flat_map(|some| faults(platform, some, features, mode))
+                .collect();
         }
     };
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).expect("a folder");
     let (input, program) = (folder.path().join("cases.o"), folder.path().join("cases"));
     std::fs::write(&input, object).expect("the object can be written");
-    let linked = Command::new("cc").arg(input).arg("-o").arg(&program).arg("-lm").output().expect("a C linker");
+    let linked = platform.linker().arg(input).arg("-o").arg(&program).arg("-lm").output().expect("a C linker");
     assert!(linked.status.success(), "{}", String::from_utf8_lossy(&linked.stderr));
-    let ended = Command::new("sh").args(["-c", "ulimit -t 10 && exec \"$0\""]).arg(program).output().expect("a shell");
+    let ended = platform.runner(&program).output().expect("a shell");
     let (mut bytes, mut found) = (&ended.stdout[..], Vec::new());
     for reference in references {
         let Some(own) = bytes.split_off(..reference.case.size()) else {
-            found.push((&reference.case, format!("the program ends with {}", ended.status)));
+            found.push((
+                &reference.case,
+                format!("the program ends with {}\n{}", ended.status, String::from_utf8_lossy(&ended.stderr)),
+            ));
             break;
         };
         found.extend(reference.fault(own).map(|fault| (&reference.case, fault)));
@@ -175,22 +185,45 @@ fn faults<'a>(references: &'a [Reference], features: &str, mode: Mode) -> Vec<(&
 
 #[test]
 fn native_code_agrees_with_the_interpreter() {
+    check(&X86_64, &feature_levels());
+}
+
+/// It needs clang's driver, wasi-libc and Node.
+#[cfg(feature = "llvm-oracle")]
+#[test]
+fn webassembly_agrees_with_the_interpreter() {
+    check(
+        &WASM32,
+        &[
+            r#""target-cpu"="mvp""#,
+            "",
+            r#""target-features"="+simd128""#,
+            r#""target-cpu"="mvp" "target-features"="+simd128""#,
+        ],
+    );
+}
+
+fn check(platform: &Platform, levels: &[&str]) {
     let seeds = std::env::var("TERRACE_SEEDS").map_or(DEFAULT_SEEDS, |text| {
         let (first, end) = text.split_once("..").expect("TERRACE_SEEDS is FIRST..END");
         first.parse().expect("a first seed")..end.parse().expect("an end")
     });
-    let (levels, mut failed) = (feature_levels(), std::collections::BTreeSet::new());
+    let (has_x87, mut failed) = (platform.triple == X86_64.triple, std::collections::BTreeSet::new());
     for seeds in seeds.collect::<Vec<_>>().chunks(FUNCTIONS_PER_PROGRAM) {
-        let references: Vec<_> = seeds.iter().map(|&seed| Reference::new(generator::generate(seed))).collect();
+        // wasi-libc's `fma` rounds twice, for want of rounding modes.
+        let is_fair = |case: &Case| platform.triple != WASM32.triple || !case.text.contains("@llvm.fma.");
+        let cases = seeds.iter().map(|&seed| generator::generate(seed, has_x87)).filter(is_fair);
+        let references: Vec<_> = cases.map(|case| Reference::new(platform, case)).collect();
         for (index, features) in levels.iter().enumerate() {
             // What the other modes add depends little on the features, so the levels take turns with them.
             let other = [Mode::Unoptimized, Mode::Optimized][(index + seeds[0] as usize / FUNCTIONS_PER_PROGRAM) % 2];
             for mode in [Mode::CodeGenerator, other] {
-                for (case, fault) in
-                    faults(&references, features, mode).into_iter().filter(|fault| failed.insert(fault.0.seed))
+                for (case, fault) in faults(platform, &references, features, mode)
+                    .into_iter()
+                    .filter(|fault| failed.insert(fault.0.seed))
                 {
                     let path = format!("{}/seed-{}.ll", env!("CARGO_TARGET_TMPDIR"), case.seed);
-                    std::fs::write(&path, formats::print_module(&read(&[case], features, "")).expect("text"))
+                    std::fs::write(&path, formats::print_module(&read(platform, &[case], features, "")).expect("text"))
                         .expect("a file");
                     eprintln!("{path}, {mode:?}, {features}:\n{fault}");
                 }

@@ -21,8 +21,8 @@ pub const DOUBLE: Element = format("double", "", 64, 52);
 const RARE_FORMATS: [Element; 4] = [
     format("half", "H", 16, 10),
     format("bfloat", "R", 16, 7),
-    format("x86_fp80", "K", 80, 64),
     format("fp128", "L", 128, 112),
+    format("x86_fp80", "K", 80, 64),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -62,9 +62,9 @@ impl Element {
         })
     }
 
-    pub fn random_float(rng: &mut Rng, lanes: Option<u32>) -> Self {
+    pub fn random_float(rng: &mut Rng, lanes: Option<u32>, has_x87: bool) -> Self {
         match (rng.u32(..8), lanes) {
-            (0..4, None) | (0, Some(..=4)) => pick(rng, &RARE_FORMATS),
+            (0..4, None) | (0, Some(..=4)) => pick(rng, &RARE_FORMATS[..3 + usize::from(has_x87)]),
             (1, Some(..=32)) => pick(rng, &RARE_FORMATS[..2]),
             _ => pick(rng, &[SINGLE, DOUBLE]),
         }

@@ -2,9 +2,13 @@
 
 mod folder;
 mod older_releases;
+#[path = "../platforms/mod.rs"]
+mod platforms;
 mod programs;
 mod signatures;
+mod wasm;
 
+use platforms::{Platform, X86_64};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use tempfile::TempDir;
@@ -19,12 +23,16 @@ enum Compiler {
     TerraceText,
 }
 
-/// A directory to build in.
-struct Build(TempDir);
+/// A directory to build in, and the target to build for.
+struct Build(TempDir, &'static Platform);
 
 impl Build {
     fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self::on(&X86_64)
+    }
+
+    fn on(platform: &'static Platform) -> Self {
+        Self(tempfile::tempdir().unwrap(), platform)
     }
 
     fn write(&self, name: &str, text: &str) -> PathBuf {
@@ -55,7 +63,7 @@ impl Build {
         };
         let mut front_end = Command::new(program);
         front_end.arg(if is_rust { level.replace("-O", "-Copt-level=") } else { level.into() });
-        front_end.args(always).args(flags).arg(source).arg("-o");
+        front_end.arg(format!("--target={}", self.1.triple)).args(always).args(flags).arg(source).arg("-o");
         if let Compiler::Llvm = compiler {
             self.run(front_end.arg(&object).args(for_object));
             return object;
@@ -74,7 +82,8 @@ impl Build {
 
     /// Links the objects into `program`, runs it, and gives what it prints.
     fn link_and_run(&self, objects: &[&Path]) -> String {
-        self.run(Command::new(CLANG).args(objects).args(["-lstdc++", "-lm", "-o", "program"]));
-        self.run(&mut Command::new(self.0.path().join("program")))
+        let cxx = self.1.triple.contains("linux").then_some("-lstdc++");
+        self.run(self.1.linker().args(objects).args(cxx).args(["-lm", "-o", "program"]));
+        self.run(&mut self.1.runner(&self.0.path().join("program")))
     }
 }

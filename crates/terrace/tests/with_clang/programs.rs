@@ -4,7 +4,7 @@ use crate::{Build, Compiler};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-fn source(name: &str) -> PathBuf {
+pub fn source(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/with_clang/sources").join(name)
 }
 

@@ -2,19 +2,30 @@
 //!
 //! Every scalar in every argument and result has a known value, which the receiving side checks.
 
+use crate::platforms::{Platform, WASM32, X86_64};
 use crate::{Build, Compiler};
 use fastrand::Rng;
 use std::fmt::Write;
 
-const INTEGERS: [&str; 9] =
-    ["_Bool", "signed char", "unsigned char", "short", "unsigned short", "int", "unsigned", "long", "__int128"];
+const INTEGERS: [&str; 10] = [
+    "_Bool",
+    "signed char",
+    "unsigned char",
+    "short",
+    "unsigned short",
+    "int",
+    "unsigned",
+    "long",
+    "long long",
+    "__int128",
+];
 const FLOATS: [&str; 6] = ["float", "float", "double", "double", "long double", "__float128"];
 const COMPLEX: [&str; 3] = ["_Complex float", "_Complex double", "_Complex long double"];
 const VECTORS: [(&str, &str, usize); 6] = [
     ("Floats2", "float", 2),
     ("Shorts4", "short", 4),
     ("Floats4", "float", 4),
-    ("Longs2", "long", 2),
+    ("Longs2", "long long", 2),
     ("Bytes16", "char", 16),
     ("Doubles4", "double", 4),
 ];
@@ -39,6 +50,9 @@ struct Generator {
     rng: Rng,
     header: String,
     records: Vec<CType>,
+    /// There, clang's `va_arg` disagrees with its calls about vectors and about the alignment of a record that is passed
+    /// as one scalar or none, and a program that goes wrong so may not survive.
+    is_webassembly: bool,
 }
 
 impl Generator {
@@ -59,7 +73,7 @@ impl Generator {
                 let scalar =
                     if matches!(element, "float" | "double") { Scalar::Float } else { Scalar::Integer(element) };
                 let scalars = (0..lanes).map(|lane| (format!("@[{lane}]"), scalar)).collect();
-                CType { name: name.into(), scalars, survives_promotion: name != "Doubles4" }
+                CType { name: name.into(), scalars, survives_promotion: !self.is_webassembly && name != "Doubles4" }
             }
             3..9 => plain(rng.choice(FLOATS).unwrap(), Scalar::Float),
             _ => {
@@ -105,6 +119,8 @@ impl Generator {
         let attribute =
             self.rng.choice(["packed", "aligned(16)", "aligned(32)", "", "", "", "", "", "", "", "", ""]).unwrap();
         writeln!(self.header, "{name} {{{fields} }} __attribute__(({attribute}));").unwrap();
+        survives_promotion &=
+            !self.is_webassembly || scalars.len() > 1 || attribute.is_empty() && !fields.contains(" R");
         self.records.push(CType { name, scalars, survives_promotion });
     }
 
@@ -164,14 +180,19 @@ impl Generator {
 }
 
 /// The callees and the callers. The program prints each check that fails, then `done`.
-fn generate(seed: u64, count: usize) -> [String; 2] {
+fn generate(platform: &Platform, seed: u64, count: usize) -> [String; 2] {
     let mut header = String::from("#include <stdarg.h>\nint printf(const char *, ...);\n");
     header += "#define CHECK(holds) if (!(holds)) printf(\"%s: %s\\n\", __func__, #holds)\n";
     for (name, element, lanes) in VECTORS {
         writeln!(header, "typedef {element} {name} __attribute__((vector_size({lanes} * sizeof({element}))));")
             .unwrap();
     }
-    let mut generator = Generator { rng: Rng::with_seed(seed), header, records: Vec::new() };
+    let mut generator = Generator {
+        rng: Rng::with_seed(seed),
+        header,
+        records: Vec::new(),
+        is_webassembly: platform.triple == WASM32.triple,
+    };
     (0..count).for_each(|_| generator.add_record());
     let (callees, callers): (String, String) = (0..count).map(|index| generator.function(&format!("f{index}"))).unzip();
     let calls: String = (0..count).map(|index| format!("  call_f{index}();\n")).collect();
@@ -179,9 +200,9 @@ fn generate(seed: u64, count: usize) -> [String; 2] {
     [generator.header.clone() + &callees, generator.header + &callers + &main]
 }
 
-fn check(seed: u64, flags: &[&str]) {
-    let build = Build::new();
-    let [callees, callers] = generate(seed, 60);
+fn check(platform: &'static Platform, seed: u64, flags: &[&str]) {
+    let build = Build::on(platform);
+    let [callees, callers] = generate(platform, seed, 60);
     let sources = [build.write("callees.c", &callees), build.write("callers.c", &callers)];
     let compile = |compiler, level| sources.each_ref().map(|source| build.compile(compiler, source, level, flags));
     // Optimized code relies on narrow arguments having been extended.
@@ -205,18 +226,26 @@ fn check(seed: u64, flags: &[&str]) {
 }
 
 /// `TERRACE_SEEDS=100` tries more than the usual few.
-fn seeds() -> std::ops::Range<u64> {
+pub fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("TERRACE_SEEDS").map_or(3, |count| count.parse().expect("TERRACE_SEEDS is a number"))
 }
 
 #[test]
 fn calls_agree_with_clang() {
-    seeds().for_each(|seed| check(seed, &[]));
+    seeds().for_each(|seed| check(&X86_64, seed, &[]));
+}
+
+#[test]
+fn calls_agree_with_clang_in_webassembly() {
+    for seed in seeds() {
+        check(&WASM32, seed + 2000, &[]);
+        check(&WASM32, seed + 3000, &["-msimd128"]);
+    }
 }
 
 #[test]
 fn calls_agree_with_clang_under_avx() {
     if is_x86_feature_detected!("avx") {
-        seeds().for_each(|seed| check(seed + 1000, &["-mavx"]));
+        seeds().for_each(|seed| check(&X86_64, seed + 1000, &["-mavx"]));
     }
 }

@@ -6,7 +6,7 @@ use crate::types::is_function;
 use terrace_codegen::module::{Addresses, Image};
 use terrace_ir::{GlobalId, Linkage, Module, UnnamedAddr};
 use terrace_mc as mc;
-use terrace_support::{Diagnostic, HashMap, Result};
+use terrace_support::{Diagnostic, HashMap, HashSet, Result};
 use wasm_encoder::{ConstExpr, Encode};
 
 /// The most bytes of variables in one object, which holds even their zeros.
@@ -186,11 +186,14 @@ impl Segments {
         Ok(section)
     }
 
-    pub fn descriptions(&self) -> Vec<u8> {
+    pub fn descriptions(&self, retained: &HashSet<GlobalId>) -> Vec<u8> {
+        const STRINGS: u32 = 1;
+        const RETAIN: u32 = 4;
         list(&self.all, |bytes, segment| {
             segment.name.encode(bytes);
             segment.alignment.ilog2().encode(bytes);
-            u32::from(segment.is_text).encode(bytes);
+            let flags = if retained.contains(&segment.global) { RETAIN } else { 0 };
+            (flags | if segment.is_text { STRINGS } else { 0 }).encode(bytes);
         })
     }
 }

@@ -281,12 +281,12 @@ impl<'a> Symbols<'a> {
     }
 
     /// The contents of the symbol table. The library's writer lacks tags.
-    pub fn table(&self) -> Result<Vec<u8>> {
+    pub fn table(&self, retained: &HashSet<GlobalId>) -> Result<Vec<u8>> {
         const FUNCTION: u32 = 0;
         const DATA: u32 = 1;
         const GLOBAL: u32 = 2;
         const TAG: u32 = 4;
-        let (module, retained) = (self.module, terrace_codegen::module::retained_globals(self.module));
+        let module = self.module;
         // Each symbol is some numbers, a name unless it has that of its import, and more numbers.
         let describe = |&key: &Key| -> Result<(Vec<u32>, Option<Cow<str>>, Vec<u32>)> {
             let id = match key {
@@ -297,7 +297,7 @@ impl<'a> Symbols<'a> {
                 Key::Global(id) | Key::Import(id, _) => id,
             };
             let (flags, name, (base, offset)) =
-                (self.flags(id, &retained)?, symbol_name(module, id)?, behind_aliases(module, id));
+                (self.flags(id, retained)?, symbol_name(module, id)?, behind_aliases(module, id));
             if is_function(module, id) {
                 let has_name = self.is_defined(id) || flags & SymbolTable::WASM_SYM_EXPLICIT_NAME != 0;
                 return Ok((vec![FUNCTION, flags, self.find(key).1], has_name.then_some(name), vec![]));
