@@ -333,7 +333,8 @@ impl Aliases {
         let bounded = first.size != Region::UNBOUNDED && second.size != Region::UNBOUNDED;
 
         if first.base == second.base {
-            let distance = second.offset.wrapping_sub(first.offset) as u64;
+            let distance = second.offset.wrapping_sub(first.offset);
+            let distance = module.wrap_offset(distance, || function.type_of(module, first.base)) as u64;
             return !bounded || distance < first.size || distance.wrapping_neg() < second.size;
         }
         if first.tags != second.tags

@@ -20,7 +20,8 @@ pub fn pointer_step(module: &Module, function: &Function, pointer: Value) -> Opt
                 0i64,
                 |sum, step| if let GepStep::Bytes(bytes) = step { Some(sum.wrapping_add(bytes)) } else { None },
             )
-            .filter(|_| !module.has_scalable_size(op.extra_type())),
+            .filter(|_| !module.has_scalable_size(op.extra_type()))
+            .map(|sum| module.wrap_offset(sum, || op.ty)),
         _ => return None,
     };
     Some((function.operand(inst, 0), offset))
@@ -34,7 +35,7 @@ pub fn split_pointer(module: &Module, function: &Function, mut pointer: Value) -
         let Some((base, Some(offset))) = pointer_step(module, function, pointer) else { break };
         (pointer, total) = (base, total.wrapping_add(offset));
     }
-    (pointer, total)
+    (pointer, module.wrap_offset(total, || function.type_of(module, pointer)))
 }
 
 /// The pointer that is left when all offsets are taken away.

@@ -349,7 +349,18 @@ impl Module {
             let Some(offset) = offset else { break };
             (pointer, total) = (operands[0], total.wrapping_add(offset));
         }
-        (pointer, total)
+        (pointer, self.wrap_offset(total, || self.type_of(pointer)))
+    }
+
+    /// A sum of offsets as pointers of a type see it, which may have fewer than 64 bits for them.
+    #[inline]
+    pub fn wrap_offset(&self, offset: i64, pointer: impl FnOnce() -> Type) -> i64 {
+        // Nearly all are too small to wrap in a pointer of 16 bits or more.
+        if i16::try_from(offset).is_ok() {
+            offset
+        } else {
+            sign_extend(offset as u64, self.layout.index_int(pointer().scalar()).width())
+        }
     }
 
     /// What each index of a `getelementptr` over `source` adds to the address.

@@ -59,7 +59,9 @@ impl Features {
         let lists: HashSet<_> = module.defined_functions().into_iter().map(|id| module.global(id).attrs).collect();
         let mut features = Self::empty();
         for list in lists {
-            features |= Self::of_function(module, module.attrs(list, AttrPlace::Function))?;
+            let attrs = module.attrs(list, AttrPlace::Function);
+            terrace_codegen::refusals::check_function(module, attrs)?;
+            features |= Self::of_function(module, attrs)?;
         }
         match features.contains(Self::ATOMICS) {
             true => Err(Diagnostic::unsupported("WebAssembly threads (the feature `atomics`)")),

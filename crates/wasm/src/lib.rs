@@ -25,7 +25,7 @@ use features::Features;
 use lower::Lowering;
 use std::sync::{Mutex, PoisonError};
 use terrace_codegen::backend::{self, Backend, Format, Options};
-use terrace_codegen::{legalize, prepare};
+use terrace_codegen::{legalize, prepare, refusals};
 use terrace_ir::*;
 use terrace_support::{Diagnostic, HashMap, Result};
 use terrace_target::Processor;
@@ -77,6 +77,7 @@ impl<'a> Compiler<'a> {
         if !module.inline_asm.trim_ascii().is_empty() {
             return Err(Diagnostic::unsupported("module assembly for WebAssembly"));
         }
+        refusals::check_module(module, "global")?;
         let lowering = Lowering { features: Features::of_module(module)? };
         entry_points::wrap_main(module);
         entry_points::register_destructors(module)?;
@@ -88,6 +89,10 @@ impl backend::Compiler for Compiler<'_> {
     fn compile_function(&self, module: &Module, mut function: Function) -> Result<()> {
         let (timer, function) = (self.options.timer, &mut function);
         let optimize = self.options.optimize && !function.attrs(module, AttrPlace::Function).has(Attr::OptNone);
+        let info = module.global(function.id).as_function();
+        if info.is_some_and(|info| info.prefix.or(info.prologue).is_some()) {
+            return Err(Diagnostic::unsupported("prefix and prologue data in WebAssembly"));
+        }
         let landing = timer.time("prepare", || {
             if optimize {
                 prepare::optimize_shape(module, function, legalize::Lowering::widest_copy(&self.lowering));

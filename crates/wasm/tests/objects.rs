@@ -153,6 +153,7 @@ fn what_is_missing_is_refused_by_name() {
         a: ret void\nb: %p = cleanuppad within none []\n cleanupret from %p unwind to caller }";
     for (text, message) in [
         (r#"define void @f() "target-features"="+atomics" { ret void }"#, "threads"),
+        ("define void @f() safestack { ret void }", "safestack"),
         (catching, "C++ exceptions"),
         ("define void @f() { call void asm \"unreachable\", \"\"()\n ret void }", "inline assembly"),
         ("module asm \".globl x\"", "module assembly"),

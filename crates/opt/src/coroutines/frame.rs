@@ -46,7 +46,7 @@ impl Frame {
             .chain(live.iter().map(|live| value_size(ramp.ty(live.0))))
             .chain([value_size(Type::I32)])
             .collect();
-        let (offsets, size, align) = lay_out(&sizes, shape.promise.is_some());
+        let (offsets, size, align) = lay_out(&sizes, shape.promise.is_some(), word(module));
         for (queries, answer) in [(&shape.sizes, size), (&shape.alignments, align.bytes())] {
             queries.iter().for_each(|&query| ramp.replace(query, module.uint(ramp.ty(query), answer.into())));
         }
@@ -55,12 +55,12 @@ impl Frame {
         let mut builder = Builder { loc: ramp.loc(shape.begin), ..Builder::before(module, ramp, start) };
         let address = |&offset: &u64| {
             let op = Op::new(Opcode::PtrAdd, Type::PTR).with_flags(Flags::INBOUNDS | Flags::NUSW);
-            builder.emit(op, &[shape.begin.into(), module.int(Type::I64, offset as i64)])
+            builder.emit(op, &[shape.begin.into(), module.int(module.layout.index_int(Type::PTR), offset as i64)])
         };
         let addresses: Vec<_> = offsets.iter().map(address).collect();
-        for (part, offset) in parts.into_iter().zip([RESUME_OFFSET, DESTROY_OFFSET]) {
-            let place = builder.offset(shape.begin.into(), offset);
-            builder.store(part.into(), place, WORD);
+        for (part, index) in parts.into_iter().zip([RESUME_WORD, DESTROY_WORD]) {
+            let place = builder.offset(shape.begin.into(), index * word(module).bytes());
+            builder.store(part.into(), place, word(module));
         }
         // Marks where the frame is ready for use.
         let ready = builder.emit(Op::new(Opcode::Freeze, Type::I8), &[module.poison(Type::I8)]);
@@ -85,15 +85,15 @@ impl Frame {
 }
 
 /// The offsets of parts with these sizes and alignments, and the whole's size and alignment. A promise comes first.
-fn lay_out(parts: &[(u64, Align)], has_promise: bool) -> (Vec<u64>, u64, Align) {
+fn lay_out(parts: &[(u64, Align)], has_promise: bool, word: Align) -> (Vec<u64>, u64, Align) {
     let mut order: Vec<_> = (0..parts.len()).collect();
     order[usize::from(has_promise)..].sort_by_key(|&part| std::cmp::Reverse(parts[part].1));
-    let (mut offsets, mut end) = (vec![0; parts.len()], HEADER_SIZE);
+    let (mut offsets, mut end) = (vec![0; parts.len()], HEADER_WORDS * word.bytes());
     for part in order {
         offsets[part] = end.next_multiple_of(parts[part].1.bytes());
         end = offsets[part].saturating_add(parts[part].0).min(1 << 62);
     }
-    let align = parts.iter().map(|part| part.1).fold(WORD, Align::max);
+    let align = parts.iter().map(|part| part.1).fold(word, Align::max);
     (offsets, end.next_multiple_of(align.bytes()), align)
 }
 
@@ -200,7 +200,7 @@ fn record_progress(module: &Module, ramp: &mut Function, shape: &Shape, flow: &F
             builder.store(module.int(Type::I32, number as i64), index, Align::of(4));
         }
         if is_done {
-            builder.store(module.zero(Type::PTR), shape.begin.into(), WORD);
+            builder.store(module.zero(Type::PTR), shape.begin.into(), word(module));
         }
     }
 }

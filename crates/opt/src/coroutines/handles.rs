@@ -4,13 +4,13 @@
 use super::*;
 
 pub fn define(module: &mut Module) {
-    let call = |builder: &mut Builder, handle, offset| _ = call_through(builder, handle, offset);
+    let call = |builder: &mut Builder, handle, index| _ = call_through(builder, handle, index);
     define_one(module, "resume", Type::VOID, &[Type::PTR], |builder, args| {
-        call(builder, args[0], RESUME_OFFSET);
+        call(builder, args[0], RESUME_WORD);
         None
     });
     define_one(module, "destroy", Type::VOID, &[Type::PTR], |builder, args| {
-        call(builder, args[0], DESTROY_OFFSET);
+        call(builder, args[0], DESTROY_WORD);
         None
     });
     define_one(module, "done", Type::I1, &[Type::PTR], is_done);
@@ -22,14 +22,16 @@ pub fn define(module: &mut Module) {
 }
 
 fn is_done(builder: &mut Builder, args: &[Value]) -> Option<Value> {
-    let resume = builder.load(Type::PTR, args[0], WORD);
+    let resume = builder.load(Type::PTR, args[0], word(builder.module));
     Some(builder.icmp(IntPredicate::Eq, resume, builder.module.zero(Type::PTR)))
 }
 
 /// `(pointer, the promise's alignment, whether to go from the promise to the handle)`
 fn promise(builder: &mut Builder, args: &[Value]) -> Option<Value> {
-    let (align, header) =
-        (builder.cast(Opcode::ZExt, args[1], Type::I64), builder.module.int(Type::I64, HEADER_SIZE as i64));
+    let (align, header) = (
+        builder.cast(Opcode::ZExt, args[1], Type::I64),
+        builder.module.int(Type::I64, (HEADER_WORDS * word(builder.module).bytes()) as i64),
+    );
     let is_padded = builder.icmp(IntPredicate::Ugt, align, header);
     let forward = builder.select(is_padded, align, header);
     let backward = builder.neg(forward);

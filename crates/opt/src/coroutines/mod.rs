@@ -22,10 +22,14 @@ use shape::Shape;
 use terrace_ir::*;
 use terrace_support::Result;
 
-const RESUME_OFFSET: u64 = 0;
-const DESTROY_OFFSET: u64 = 8;
-const HEADER_SIZE: u64 = 16;
-const WORD: Align = Align::of(8);
+/// A frame starts with these words.
+const RESUME_WORD: u64 = 0;
+const DESTROY_WORD: u64 = 1;
+const HEADER_WORDS: u64 = 2;
+
+fn word(module: &Module) -> Align {
+    Align::of(module.store_size(Type::PTR))
+}
 
 /// What `llvm.coro.suspend` gives in each case.
 const SUSPENDED: i64 = -1;
@@ -114,9 +118,10 @@ fn add_local(module: &mut Module, name: Vec<u8>, global: Global) -> GlobalId {
     module.add_global(Global { name: unused_name(module, name), linkage: Linkage::Internal, dso_local: true, ..global })
 }
 
-/// Calls the function whose address is at `offset` in a frame.
-fn call_through(builder: &mut Builder, handle: Value, offset: u64) -> Inst {
-    let slot = builder.offset(handle, offset);
-    let target = builder.load(Type::PTR, slot, WORD);
+/// Calls the function whose address is in this word of a frame.
+fn call_through(builder: &mut Builder, handle: Value, index: u64) -> Inst {
+    let word = word(builder.module);
+    let slot = builder.offset(handle, index * word.bytes());
+    let target = builder.load(Type::PTR, slot, word);
     builder.call(target, Type::VOID, &[handle])
 }

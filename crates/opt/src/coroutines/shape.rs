@@ -152,7 +152,7 @@ impl Shape {
         if gives_handle {
             let (position, loc) = (after_definition(function, call), function.loc(call));
             let mut builder = Builder { loc, ..Builder::at(module, function, position) };
-            self.transfers.push(call_through(&mut builder, call.into(), RESUME_OFFSET));
+            self.transfers.push(call_through(&mut builder, call.into(), RESUME_WORD));
         }
     }
 

@@ -61,7 +61,7 @@ impl Rewriter<'_> {
         if left == right {
             let is_ordered =
                 || !predicate.is_signed() && is_inside(left, left_offset, 1) && is_inside(right, right_offset, 1);
-            let is_comparable = module.scalar_bits(self.ty(left)) == 64 && (predicate.is_equality() || is_ordered());
+            let is_comparable = module.scalar_bits(self.ty(left)) <= 64 && (predicate.is_equality() || is_ordered());
             return is_comparable.then(|| predicate.holds(left_offset.cmp(&right_offset)));
         }
         let is_slot = |base: Value| base.as_inst().is_some_and(|inst| is_static_alloca(function, inst));

@@ -9,11 +9,13 @@ const MAX_DEPTH: u32 = 8;
 pub struct Affine {
     terms: SmallVec<[(Value, i64); 4]>,
     pub constant: i64,
+    /// The width in which the sum wraps.
+    bits: u32,
 }
 
 impl Affine {
     pub fn of(module: &Module, function: &Function, pointer: Value) -> Self {
-        let mut sum = Self::default();
+        let mut sum = Self { bits: module.scalar_bits(function.type_of(module, pointer)), ..Self::default() };
         sum.add(module, function, pointer, 1, 0);
         sum.terms.retain(|term| term.1 != 0);
         sum
@@ -23,7 +25,8 @@ impl Affine {
     pub fn distance_to(&self, other: &Self) -> Option<i64> {
         let is_alike =
             self.terms.len() == other.terms.len() && self.terms.iter().all(|term| other.terms.contains(term));
-        other.constant.checked_sub(self.constant).filter(|distance| is_alike && distance.unsigned_abs() < 1 << 40)
+        Some(sign_extend(other.constant.wrapping_sub(self.constant) as u64, self.bits))
+            .filter(|distance| is_alike && distance.unsigned_abs() < 1 << 40)
     }
 
     fn add(&mut self, module: &Module, function: &Function, value: Value, factor: i64, depth: u32) {
