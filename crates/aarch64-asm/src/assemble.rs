@@ -87,7 +87,9 @@ impl InstructionSet for Syntax {
         let descriptor = self.descriptor.take().map(|variable| (Reloc::DescriptorCall, variable));
         let mut matcher = Matcher { syntax: self, parser, word: 0, reference: None, error: None };
         let mut is_known = false;
-        for (group, &(stem, bits)) in table::groups().flat_map(|group| group.mnemonics.iter().map(move |row| (group, row))) {
+        for (group, &(stem, bits)) in
+            table::groups().flat_map(|group| group.mnemonics.iter().map(move |row| (group, row)))
+        {
             let mut after_stem = Cursor::new(mnemonic.as_bytes());
             for form in eat(&mut after_stem, stem).into_iter().flat_map(|()| group.forms()) {
                 let (mut ending, mut operands) = (after_stem, *cursor);
@@ -120,7 +122,9 @@ impl InstructionSet for Syntax {
                 parser.stream.text().into_iter().for_each(|text| writeln!(text, "\t.arch\t{ARCHITECTURE}"));
             }
             ".word" | ".xword" | ".dword" => parser.list(cursor, |parser, cursor| {
-                parser.expression(cursor).map(|value| parser.stream.value(value, if directive == ".word" { 4 } else { 8 }))
+                parser
+                    .expression(cursor)
+                    .map(|value| parser.stream.value(value, if directive == ".word" { 4 } else { 8 }))
             })?,
             ".inst" => parser.list(cursor, |parser, cursor| {
                 let word = u32::try_from(parser.number(cursor)?);

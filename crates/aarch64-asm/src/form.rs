@@ -26,13 +26,28 @@ pub(crate) struct Bits([(u32, u32); 3]);
 pub(crate) enum Hole {
     /// `<xd>`: a class and a field, which is `d`, `n`, `a` or `m`, `l` for four bits of `m`, or `b` for both `n` and
     /// `m`. In upper case, 31 is the stack pointer. `/2` asks for an even register, and `+1` for the one after it.
-    Register { class: u8, field: Bits, is_doubled: bool, has_stack: bool, is_even: bool, after: u32 },
+    Register {
+        class: u8,
+        field: Bits,
+        is_doubled: bool,
+        has_stack: bool,
+        is_even: bool,
+        after: u32,
+    },
     /// `<list 2 4s>` in the field `d`, or `<table 2>` in `n`: vector registers in a row, in braces.
-    List { field: Bits, count: u32, arrangement: String },
+    List {
+        field: Bits,
+        count: u32,
+        arrangement: String,
+    },
     /// `<step 16>`: nothing, or what a vector access adds to its base: this many bytes, or a register.
     Step(u32),
     /// `<u FIELD SCALE>` or `<s FIELD SCALE>`. A scale of 0 means that the field is 1 if a zero is written.
-    Number { field: Bits, is_signed: bool, scale: i64 },
+    Number {
+        field: Bits,
+        is_signed: bool,
+        scale: i64,
+    },
     /// `<from FIELD N>`: the field has `N` less the number.
     From(Bits, i64),
     /// `<name FIELD a|b|!|d>`, where `!` is no name.

@@ -91,7 +91,8 @@ pub fn load(value: u64, mut put: impl FnMut(u32)) {
         [value & place, (value | !place) & ones(bits), value & !place, value | place, with_other_half]
     });
     let starts = starts.chain([(value & 0xFFFF) * (ones(bits) / 0xFFFF)]);
-    let best = starts.filter_map(|start| Some((start, single(start)?))).min_by_key(|start| differences(start.0).count());
+    let best =
+        starts.filter_map(|start| Some((start, single(start)?))).min_by_key(|start| differences(start.0).count());
     let (start, first) = best.expect("one part alone is an immediate");
     put(first | size);
     differences(start).for_each(|index| put(op::wide::MOVK | size | index << 21 | u32::from(part(value, index)) << 5));

@@ -86,7 +86,8 @@ impl Reloc {
     /// The bits for a distance.
     pub(crate) fn encode(self, distance: i64) -> Option<u32> {
         let (width, unit) = self.reach()?;
-        let units = (distance % unit == 0 && matches!((distance / unit) >> (width - 1), 0 | -1)).then_some(distance / unit)?;
+        let units =
+            (distance % unit == 0 && matches!((distance / unit) >> (width - 1), 0 | -1)).then_some(distance / unit)?;
         let field = units as u32 & ((1 << width) - 1);
         Some(match self {
             Self::Jump | Self::Call => field,

@@ -94,13 +94,18 @@ impl Matcher<'_, '_, '_> {
                     _ => (number == field.read(self.word) + after).then_some(0),
                 }
             }
-            Hole::List { field, count, ref arrangement } => self.list(cursor, count, arrangement).map(|first| field.write(first)),
+            Hole::List { field, count, ref arrangement } => {
+                self.list(cursor, count, arrangement).map(|first| field.write(first))
+            }
             Hole::Step(_) if !cursor.eat(b',') => Some(0),
             Hole::Step(bytes) => {
                 let mut ahead = *cursor;
                 let index = match self.register(&mut ahead, b'x', false) {
                     Some(number) => (number != 31).then(|| (*cursor = ahead, number).1)?,
-                    None => literal(cursor, "#").and_then(|()| self.number(cursor)).filter(|&step| step == bytes.into()).map(|_| 31)?,
+                    None => literal(cursor, "#")
+                        .and_then(|()| self.number(cursor))
+                        .filter(|&step| step == bytes.into())
+                        .map(|_| 31)?,
                 };
                 Some(1 << 23 | index << 16)
             }
@@ -114,7 +119,9 @@ impl Matcher<'_, '_, '_> {
             }
             Hole::From(field, whole) => unsigned(field, whole.checked_sub(self.number(cursor)?)?),
             Hole::Name(field, ref names) => {
-                let fitting = (0..).zip(names.split('|')).filter(|(_, name)| *name != "!" && eat(&mut { *cursor }, name).is_some());
+                let fitting = (0..)
+                    .zip(names.split('|'))
+                    .filter(|(_, name)| *name != "!" && eat(&mut { *cursor }, name).is_some());
                 let (number, name) = fitting.max_by_key(|(_, name)| name.len())?;
                 eat(cursor, name).map(|()| field.write(number))
             }
@@ -130,9 +137,10 @@ impl Matcher<'_, '_, '_> {
                     Some(shift) => Some(unsigned(Bits::at(10, 12), value)? | shift),
                 }
             }
-            Hole::Low(size) => {
-                unsigned(Bits::at(10, 12), self.number(cursor).filter(|value| value % i64::from(size) == 0)? / i64::from(size))
-            }
+            Hole::Low(size) => unsigned(
+                Bits::at(10, 12),
+                self.number(cursor).filter(|value| value % i64::from(size) == 0)? / i64::from(size),
+            ),
             Hole::Logic(bits, is_inverted) => immediates::logic(self.pattern(cursor, bits, is_inverted)?, bits),
             Hole::Wide(bits, is_inverted) => immediates::wide(self.pattern(cursor, bits, is_inverted)?),
             Hole::Left(bits) => {
@@ -172,7 +180,9 @@ impl Matcher<'_, '_, '_> {
         cursor.eat(b'#');
         let value = self.expression(cursor)?;
         match (value.as_constant(), reloc) {
-            (Some(distance), Reloc::Page) => return Reloc::Near.encode((distance % 4096 == 0).then_some(distance / 4096)?),
+            (Some(distance), Reloc::Page) => {
+                return Reloc::Near.encode((distance % 4096 == 0).then_some(distance / 4096)?);
+            }
             (Some(distance), _) if reloc.reach().is_some() => return reloc.encode(distance),
             _ => self.reference = Some((reloc, value)),
         }

@@ -30,8 +30,11 @@ pub fn disassemble(word: u32) -> Option<String> {
 pub fn examples(mut random: impl FnMut() -> u32) -> Vec<(String, u32)> {
     let mut examples = Vec::new();
     for group in table::groups() {
-        for (form, &(name, bits)) in group.forms().iter().flat_map(|form| group.mnemonics.iter().map(move |row| (form, row))) {
-            let is_doubled = form.operands.iter().any(|part| matches!(part, Part::Hole(Hole::Register { is_doubled: true, .. })));
+        for (form, &(name, bits)) in
+            group.forms().iter().flat_map(|form| group.mnemonics.iter().map(move |row| (form, row)))
+        {
+            let is_doubled =
+                form.operands.iter().any(|part| matches!(part, Part::Hole(Hole::Register { is_doubled: true, .. })));
             let double = |word: u32| if is_doubled { word & !(31 << 16) | (word >> 5 & 31) << 16 } else { word };
             let mut words = (0..100_000).map(|_| bits | form.bits | double(random()) & form.mask);
             let example = words.find_map(|word| Some((form.spell(name, word, None)?, word)));
@@ -82,7 +85,9 @@ impl Hole {
     /// `None` if the word has bits here that this hole cannot stand for.
     fn spell(&self, word: u32, reloc: Option<Reloc>) -> Option<String> {
         let (rotation, last) = (word >> 16 & 63, word >> 10 & 63);
-        let complement = |value: u64, bits: u32, is_inverted: bool| (if is_inverted { !value } else { value }) << (64 - bits) >> (64 - bits);
+        let complement = |value: u64, bits: u32, is_inverted: bool| {
+            (if is_inverted { !value } else { value }) << (64 - bits) >> (64 - bits)
+        };
         Some(match *self {
             _ if let Some(reloc) = reloc.filter(|reloc| self.relocations().contains(reloc)) => {
                 format!("{}{SYMBOL}", reloc.prefix())
@@ -106,13 +111,17 @@ impl Hole {
                 (_, 31) => format!(", #{bytes}"),
                 (_, number) => format!(", x{number}"),
             },
-            Self::Number { field, is_signed: true, scale } => (signed(field.read(word), field.width()) * scale).to_string(),
+            Self::Number { field, is_signed: true, scale } => {
+                (signed(field.read(word), field.width()) * scale).to_string()
+            }
             Self::Number { field, scale, .. } => (i64::from(field.read(word)) * scale).to_string(),
             Self::From(field, whole) => (whole - i64::from(field.read(word))).to_string(),
-            Self::Name(field, ref names) => names.split('|').nth(field.read(word) as usize).filter(|&name| name != "!")?.into(),
-            Self::Condition(field, is_inverted) => {
-                (!is_inverted || field.read(word) < 14).then(|| CONDITIONS[field.read(word) as usize ^ usize::from(is_inverted)])?.into()
+            Self::Name(field, ref names) => {
+                names.split('|').nth(field.read(word) as usize).filter(|&name| name != "!")?.into()
             }
+            Self::Condition(field, is_inverted) => (!is_inverted || field.read(word) < 14)
+                .then(|| CONDITIONS[field.read(word) as usize ^ usize::from(is_inverted)])?
+                .into(),
             Self::Sum(is_negated) => {
                 let (number, shift) = (word >> 10 & 0xFFF, if word >> 22 & 1 == 1 { ", lsl #12" } else { "" });
                 (!is_negated || number > 0).then(|| format!("{}{number}{shift}", if is_negated { "-" } else { "" }))?
@@ -120,7 +129,8 @@ impl Hole {
             Self::Low(size) => ((word >> 10 & 0xFFF) * size).to_string(),
             Self::Logic(bits, is_inverted) => {
                 let value = immediates::logic_value(word, bits)?;
-                let is_move = word >> 5 & 31 == 31 && [false, true].iter().any(|&not| immediates::wide(complement(value, bits, not)).is_some());
+                let is_move = word >> 5 & 31 == 31
+                    && [false, true].iter().any(|&not| immediates::wide(complement(value, bits, not)).is_some());
                 // With the zero register it might be read back as another kind of `mov`.
                 let is_canonical = immediates::logic(value, bits) == Some(word & 0x7F_FC00) && !is_move;
                 is_canonical.then(|| format!("{:#x}", complement(value, bits, is_inverted)))?
@@ -128,15 +138,23 @@ impl Hole {
             Self::Wide(bits, is_inverted) => {
                 let part = u64::from(word >> 5 & 0xFFFF) << (16 * (word >> 21 & 3));
                 let value = complement(part, bits, is_inverted);
-                let is_canonical = immediates::wide(part) == Some(word & 0x7F_FFE0) && !(is_inverted && immediates::wide(value).is_some());
+                let is_canonical = immediates::wide(part) == Some(word & 0x7F_FFE0)
+                    && !(is_inverted && immediates::wide(value).is_some());
                 is_canonical.then(|| ((value << (64 - bits)) as i64 >> (64 - bits)).to_string())?
             }
             Self::Left(bits) => (last + 1 == rotation && rotation < bits).then(|| (bits - rotation).to_string())?,
-            Self::Extract(bits) => (rotation <= last && last < bits).then(|| format!("{rotation}, #{}", last - rotation + 1))?,
-            Self::Insert(bits) => (last < rotation && rotation < bits).then(|| format!("{}, #{}", bits - rotation, last + 1))?,
+            Self::Extract(bits) => {
+                (rotation <= last && last < bits).then(|| format!("{rotation}, #{}", last - rotation + 1))?
+            }
+            Self::Insert(bits) => {
+                (last < rotation && rotation < bits).then(|| format!("{}, #{}", bits - rotation, last + 1))?
+            }
             Self::Float(field) => format!("{:?}", immediates::float_value(field.read(word))),
             Self::Bytes(field) => {
-                format!("{:#x}", (0..8).map(|byte| (u64::from(field.read(word) >> byte & 1) * 0xFF) << (8 * byte)).sum::<u64>())
+                format!(
+                    "{:#x}",
+                    (0..8).map(|byte| (u64::from(field.read(word) >> byte & 1) * 0xFF) << (8 * byte)).sum::<u64>()
+                )
             }
             Self::System => system::name_in(word),
             Self::Target(reloc) => {

@@ -50,16 +50,19 @@ const PARTS: [(&str, u32, u32); 5] = [("s", 19, 2), ("", 16, 3), ("c", 12, 4), (
 /// The bits of `mrs` and `msr` for a name in lower case.
 pub fn bits_of(name: &str) -> Option<u32> {
     let spelled = || {
-        let numbers = name.split('_').zip(PARTS.iter().cycle()).map(|(text, part)| text.strip_prefix(part.0)?.parse().ok());
+        let numbers =
+            name.split('_').zip(PARTS.iter().cycle()).map(|(text, part)| text.strip_prefix(part.0)?.parse().ok());
         numbers.collect::<Option<Vec<u32>>>()?.try_into().ok()
     };
     let numbers = NAMES.iter().find(|row| row.0 == name).map(|row| row.1).or_else(spelled)?;
-    let put = |word: u32, (&number, part): (&u32, (_, u32, u32))| (number >> part.2 == 0).then(|| word | number << part.1);
+    let put =
+        |word: u32, (&number, part): (&u32, (_, u32, u32))| (number >> part.2 == 0).then(|| word | number << part.1);
     numbers.iter().zip(PARTS).try_fold(0, put).filter(|_| numbers[0] >= 2)
 }
 
 pub fn name_in(word: u32) -> String {
     let numbers = PARTS.map(|(_, lowest, width)| word >> lowest & ((1 << width) - 1));
-    let spelled = || numbers.iter().zip(PARTS).map(|(number, part)| format!("{}{number}", part.0)).collect::<Vec<_>>().join("_");
+    let spelled =
+        || numbers.iter().zip(PARTS).map(|(number, part)| format!("{}{number}", part.0)).collect::<Vec<_>>().join("_");
     NAMES.iter().find(|row| row.1 == numbers).map_or_else(spelled, |row| row.0.into())
 }

@@ -47,7 +47,9 @@ fn every_form_has_the_encoding_that_llvm_gives_it() {
     };
     let mut lines: Vec<_> = (0..4).flat_map(|_| examples(&mut operands)).collect();
     // These pairs of alias and operand may be read as another instruction with the same effect.
-    let is_ambiguous = |text: &str| ["mov\t", "ldr", "str", "tbz\tx", "tbnz\tx", "add", "sub", "cm"].iter().any(|start| text.starts_with(start));
+    let is_ambiguous = |text: &str| {
+        ["mov\t", "ldr", "str", "tbz\tx", "tbnz\tx", "add", "sub", "cm"].iter().any(|start| text.starts_with(start))
+    };
     let printed: Vec<_> = lines.iter().map(|line| (disassemble(line.1).expect(&line.0), line.1)).collect();
     let first_printed = lines.len();
     lines.extend(printed);

@@ -36,7 +36,8 @@ const LONG: Variants = &[
     (0x4080_0000, "2 2d 4s 2d 32"),
 ];
 const LONG_HS: Variants = LONG.split_at(2).1;
-const LONG_FLOAT: Variants = &[(0, "- 4s 4h"), (0x4000_0000, "2 4s 8h"), (0x40_0000, "- 2d 2s"), (0x4040_0000, "2 2d 4s")];
+const LONG_FLOAT: Variants =
+    &[(0, "- 4s 4h"), (0x4000_0000, "2 4s 8h"), (0x40_0000, "- 2d 2s"), (0x4040_0000, "2 2d 4s")];
 const POLYNOMIAL: Variants =
     &[(0, "- 8h 8b"), (0x4000_0000, "2 8h 16b"), (0xC0_0000, "- 1q 1d"), (0x40C0_0000, "2 1q 2d")];
 const ACROSS: Variants =
@@ -62,8 +63,12 @@ const LONG_SHIFT: Variants = &[
     (0x4020_0000, "2 2d 4s 16:5 32"),
 ];
 /// The element, the fields of a lane's number, and the general register.
-const LANE: Variants =
-    &[(0x1_0000, "b 17:4 11:4 w"), (0x2_0000, "h 18:3 12:3 w"), (0x4_0000, "s 19:2 13:2 w"), (0x8_0000, "d 20:1 14:1 x")];
+const LANE: Variants = &[
+    (0x1_0000, "b 17:4 11:4 w"),
+    (0x2_0000, "h 18:3 12:3 w"),
+    (0x4_0000, "s 19:2 13:2 w"),
+    (0x8_0000, "d 20:1 14:1 x"),
+];
 const NARROW_LANE: Variants = LANE.split_at(2).0;
 const WORD_LANE: Variants = LANE.split_at(3).0;
 const UNSIGNED_LANE: Variants = &[(0x4_0000, "s 19:2 w"), (0x4008_0000, "d 20:1 x")];

@@ -43,6 +43,12 @@ impl Legalizer<'_> {
             }
             Opcode::FPExt if source == Type::BFLOAT => return Ok(self.widen_bfloat(operands[0])),
             Opcode::FPTrunc if op.ty == Type::BFLOAT => return Ok(self.round_to_bfloat(operands[0])),
+            // WebAssembly's run-time library lacks this one.
+            Opcode::FPTrunc if op.ty == Type::HALF && !self.is_legal(source) => {
+                let bits = self.round_to_odd(operands[0]).1;
+                let single = self.b.bitcast(bits, Type::F32);
+                return Ok(self.b.cast(Opcode::FPTrunc, single, op.ty));
+            }
             Opcode::FPExt => format!("__extend{}{}2", library_suffix(source), library_suffix(op.ty)),
             Opcode::FPTrunc => format!("__trunc{}{}2", library_suffix(source), library_suffix(op.ty)),
             _ if source.width() == 16 => return Ok(self.in_single_precision(op, &operands)),
@@ -65,8 +71,8 @@ impl Legalizer<'_> {
         self.b.bitcast(bits, ty.with_scalar(Type::F32))
     }
 
-    /// Done inline, since only recent run-time libraries know the format.
-    pub(super) fn round_to_bfloat(&mut self, value: Value) -> Value {
+    /// `value` as a `float`, and the bits of one that a narrower format can be rounded from.
+    fn round_to_odd(&mut self, value: Value) -> (Value, Value) {
         let ty = self.b.type_of(value);
         let single = self.b.cast(Opcode::FPTrunc, value, ty.with_scalar(Type::F32));
         let mut bits = self.float_bits(single);
@@ -81,6 +87,12 @@ impl Legalizer<'_> {
             let truncated = self.b.sub(bits, is_above);
             bits = self.b.or(truncated, is_inexact);
         }
+        (single, bits)
+    }
+
+    /// Done inline, since only recent run-time libraries know the format.
+    pub(super) fn round_to_bfloat(&mut self, value: Value) -> Value {
+        let (ty, (single, bits)) = (self.b.type_of(value), self.round_to_odd(value));
         let upper = self.b.binary_int(Opcode::LShr, bits, 16);
         let (is_odd, quiet) = (self.b.binary_int(Opcode::And, upper, 1), self.b.binary_int(Opcode::Or, upper, 0x40));
         let (bias, is_nan) = (self.b.binary_int(Opcode::Add, is_odd, 0x7FFF), self.b.fcmp(P::Uno, single, single));
