@@ -66,25 +66,26 @@ pub fn remove_unwinding(function: &mut Function, call: Inst) {
     function.add(Position::End(block), Op::new(Opcode::Br, Type::VOID), &[targets[0].into()]);
 }
 
-/// The number that stands for the address of a block. It is never 0.
-pub fn block_number(tags: impl IntoIterator<Item = u32>, tag: u32) -> i32 {
-    tags.into_iter().position(|own| own == tag).map_or(-1, |index| index as i32 + 1)
+/// The tag and the block of each `blockaddress` of a function, with the number that stands for it, which is never 0.
+pub fn block_numbers(function: &Function) -> impl Iterator<Item = (u32, Block, i32)> {
+    function.addressed_blocks.iter().zip(1..).map(|(&(tag, block), number)| (tag, block, number))
 }
 
 fn switch_on_address(module: &Module, function: &mut Function, jump: Inst) {
     let block = function.block_of(jump);
     let mut targets: Vec<Block> = function.successors(block).collect();
     targets.sort_unstable();
-    let numbered =
-        function.addressed_blocks.iter().zip(1..).filter(|(entry, _)| targets.binary_search(&entry.1).is_ok());
-    let cases: Vec<(Block, i64)> = numbered.map(|(entry, number)| (entry.1, number)).collect();
+    let numbered = block_numbers(function).filter(|entry| targets.binary_search(&entry.1).is_ok());
+    let mut cases: Vec<(Block, i64)> = numbered.map(|(_, target, number)| (target, number.into())).collect();
+    cases.sort_unstable();
     // The switch has one edge for each number, and the phis must have as many.
     targets.dedup();
     for target in targets {
+        let own = cases[cases.partition_point(|case| case.0 < target)..].iter().take_while(|case| case.0 == target);
         function.for_each_phi(target, |function, phi| {
             let Some(value) = function.incoming(phi, block) else { return };
             function.retain_pairs(phi, |_, from| from != block);
-            cases.iter().filter(|case| case.0 == target).for_each(|_| function.push_pair(phi, value, block));
+            own.clone().for_each(|_| function.push_pair(phi, value, block));
         });
     }
     let (nowhere, address) = (function.add_block(), function.operand(jump, 0));

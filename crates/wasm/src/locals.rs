@@ -89,7 +89,7 @@ fn find_lives(graph: &Graph, schedule: &Schedule) -> Vec<(Node, Life)> {
         edges.extend(data.exit.targets().map(|target| (target.0, block)));
     }
     let (uses, predecessors) = (Lists::group(graph.nodes.len(), &uses), Lists::group(graph.blocks.len(), &edges));
-    // After a `longjmp`, any value may be needed again.
+    // After a `longjmp`, any value that leaves its block may be needed again, and so is the state.
     let mut budget =
         if graph.resumption.is_some() { 0 } else { VISITS_PER_STEP * (schedule.steps.len() + edges.len()) };
     let (mut entered, mut left) =
@@ -97,7 +97,7 @@ fn find_lives(graph: &Graph, schedule: &Schedule) -> Vec<(Node, Life)> {
     let mut work = Vec::new();
     let life_of = |(node, home, position): (Node, Block, u32)| {
         let mut life = Life([(position, position + 1)].into_iter().collect());
-        let mut is_known = graph.resumption.is_none();
+        let mut is_known = graph.resumption.as_ref().is_none_or(|resumption| resumption.state != node);
         work.extend(uses.of(node.0 as usize));
         while let Some((block, end)) = work.pop() {
             if block == home {

@@ -7,7 +7,7 @@ mod symbols;
 
 pub use data::NoAddresses;
 
-use crate::calls::block_number;
+use crate::calls::block_numbers;
 use crate::code::{Code, FIELD_SIZE, Target};
 use crate::lower::Lowering;
 use crate::types::{Kind, Signatures};
@@ -21,22 +21,23 @@ pub struct Body {
     /// The declarations of the locals, which come first.
     locals: Vec<u8>,
     code: Code,
-    /// The tags of its `blockaddress` constants.
-    block_tags: Vec<u32>,
+    /// By the tag of a `blockaddress`.
+    block_numbers: HashMap<u32, i32>,
 }
 
 impl Body {
     pub fn new(function: &Function, kinds: &[Kind], code: Code) -> Self {
         let locals =
             wasm_encoder::Function::new_with_locals_types(kinds.iter().map(|&kind| kind.into())).into_raw_body();
-        Self { locals, code, block_tags: function.addressed_blocks.iter().map(|entry| entry.0).collect() }
+        Self { locals, code, block_numbers: block_numbers(function).map(|(tag, _, number)| (tag, number)).collect() }
     }
 }
 
 type Bodies = HashMap<GlobalId, Body>;
 
+/// Any number but 0 will do for a block that is gone.
 fn number_of_block(bodies: &Bodies, function: GlobalId, tag: u32) -> i32 {
-    block_number(bodies.get(&function).into_iter().flat_map(|body| body.block_tags.iter().copied()), tag)
+    bodies.get(&function).and_then(|body| body.block_numbers.get(&tag).copied()).unwrap_or(-1)
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,7 +1,8 @@
 //! `setjmp` and `longjmp` by exceptions, with the run-time interface of wasi-libc's `libsetjmp`.
 //!
 //! `longjmp` throws. A function that calls `setjmp` runs inside one `try`, whose handler asks the library which of its
-//! calls filled the buffer, and starts again at the block after that one. No two of its values share a local.
+//! calls filled the buffer, and starts again at the block after that one. A value that outlives its block has
+//! a local to itself.
 
 use crate::code::{Code, LATE_INDEX, Target, place};
 use crate::features::Features;
