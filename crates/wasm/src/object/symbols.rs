@@ -20,6 +20,9 @@ pub enum Key {
     LongjmpTag,
 }
 
+/// A symbol in the table is some numbers, a name unless it has that of its import, and more numbers.
+type Entry<'a> = (Vec<u32>, Option<Cow<'a, str>>, Vec<u32>);
+
 /// Numbers things in the order in which they are first met.
 struct Numbering<T> {
     items: Vec<T>,
@@ -287,8 +290,7 @@ impl<'a> Symbols<'a> {
         const GLOBAL: u32 = 2;
         const TAG: u32 = 4;
         let module = self.module;
-        // Each symbol is some numbers, a name unless it has that of its import, and more numbers.
-        let describe = |&key: &Key| -> Result<(Vec<u32>, Option<Cow<str>>, Vec<u32>)> {
+        let describe = |&key: &Key| -> Result<Entry> {
             let id = match key {
                 Key::StackPointer => return Ok((vec![GLOBAL, SymbolTable::WASM_SYM_UNDEFINED, 0], None, vec![])),
                 Key::LongjmpTag => {
