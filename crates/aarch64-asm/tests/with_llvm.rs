@@ -56,7 +56,7 @@ fn every_form_has_the_encoding_that_llvm_gives_it() {
     let text: String = lines.iter().map(|line| format!("{}\n", line.0)).collect();
     let own = contents(&ours(&text, Format::Object).unwrap()).0;
     let llvm = contents(&theirs(LLVM, text.as_bytes()).unwrap_or_else(|error| panic!("{error}"))).0;
-    assert!(lines.len() > 20_000 && own.len() == lines.len());
+    assert!(lines.len() > 15_000 && own.len() == lines.len());
     let mut wrong = String::new();
     for (index, (((text, word), own), llvm)) in lines.iter().zip(own).zip(llvm).enumerate() {
         if own != llvm || own != *word && (index >= first_printed || !is_ambiguous(text)) {

@@ -6,6 +6,7 @@
 
 mod atomics;
 mod calls;
+mod common;
 mod division;
 mod floats;
 mod inline_asm;
@@ -40,6 +41,11 @@ pub trait Lowering {
         false
     }
 
+    /// A reduction of a legal vector of integers, if the target has something better than halving it.
+    fn reduce(&self, _: &mut Legalizer, _: Intrinsic, _vector: Value) -> Option<Value> {
+        None
+    }
+
     /// The widest vector register, in bits, or 0 if there is none. Every power of two from 128 up to it is legal.
     fn vector_bits(&self) -> u32;
 
@@ -69,8 +75,12 @@ pub trait Lowering {
 /// The ways in which a target differs from the usual processor.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Peculiarities {
-    /// An `fp128` is two words, and the C library knows it only as `long double`.
+    /// An `fp128` is two words.
     pub quads_in_words: bool,
+    /// The C library knows `fp128` as `long double`.
+    pub quads_are_long_doubles: bool,
+    /// A `<1 x i64>` is in a vector register.
+    pub single_words_are_vectors: bool,
     /// Floats always round to nearest, so the C library needs no `roundeven`.
     pub one_rounding_mode: bool,
     /// Atomic operations are plain ones.

@@ -3,10 +3,12 @@
 mod accesses;
 mod comparisons;
 mod increments;
+mod products;
 mod selects;
 mod vectors;
 
-pub use accesses::delete_unused;
+pub use accesses::{delete_unused, replace_and_prune};
+pub use products::{contract, contract_products, may_contract};
 
 use terrace_ir::*;
 use terrace_support::BitSet;

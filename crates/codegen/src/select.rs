@@ -266,6 +266,15 @@ impl<'a> Selection<'a> {
             && [Attr::ZeroExt, Attr::SignExt].into_iter().all(extends_alike)
     }
 
+    /// The instruction of which `field` is a result, if no code stands between that and the root.
+    pub fn source_just_before_root(&self, field: Inst) -> Option<Inst> {
+        let function = self.function;
+        let source = function.operand(field, 0).as_inst()?;
+        let mut earlier =
+            std::iter::successors(function.previous_inst(self.root), |&inst| function.previous_inst(inst));
+        earlier.find(|&inst| function.opcode(inst) != Opcode::ExtractValue).filter(|&inst| inst == source)
+    }
+
     /// Enters the landing pad of an `invoke` in the exception table.
     pub(crate) fn add_pad_action(&mut self, invoke: Inst) {
         let (function, block) = (self.function, self.function.block_of(invoke));

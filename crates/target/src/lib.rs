@@ -1,6 +1,6 @@
 //! What passes may ask of a target. It knows no instruction set: each target answers for itself.
 
-use terrace_ir::{Function, Inst, Module};
+use terrace_ir::{Function, Inst, Module, Type, Value};
 
 /// The attribute of a function whose calls no computation is moved across, since it may be reading a clock.
 pub const FENCE_ATTRIBUTE: &str = "terrace-fence";
@@ -28,4 +28,11 @@ pub trait Costs {
 
     /// Roughly how many simple instructions `inst` is worth, whatever its types. A vector may be wider than a register.
     fn of(&self, module: &Module, function: &Function, inst: Inst) -> u32;
+}
+
+/// The type of the values that were compared for a vector of `i1`, which takes as many registers as they do.
+pub fn mask_source(module: &Module, function: &Function, mask: Value) -> Option<Type> {
+    let first_operand = |&value: &Value| function.operands(value.as_inst()?).next();
+    let types = std::iter::successors(first_operand(&mask), first_operand).map(|value| function.type_of(module, value));
+    types.take(8).find(|ty| ty.width() != 1)
 }

@@ -4,7 +4,7 @@ use crate::{Diagnostic, Result, ir};
 use terrace_codegen::backend::Backend;
 
 /// The first is that of a module that names none.
-static BACKENDS: &[&Backend] = &[&terrace_x86::BACKEND, &terrace_wasm::BACKEND];
+static BACKENDS: &[&Backend] = &[&terrace_x86::BACKEND, &terrace_aarch64::BACKEND, &terrace_wasm::BACKEND];
 
 /// The triple that `name` stands for: a target's short name, such as `aarch64`, or else a triple itself.
 pub fn triple_named(name: &str) -> &str {

@@ -18,7 +18,14 @@ pub struct Lowering {
 
 impl legalize::Lowering for Lowering {
     fn peculiarities(&self) -> Peculiarities {
-        Peculiarities { quads_in_words: true, one_rounding_mode: true, single_thread: true, checked_tables: true }
+        Peculiarities {
+            quads_in_words: true,
+            one_rounding_mode: true,
+            single_thread: true,
+            checked_tables: true,
+            quads_are_long_doubles: true,
+            ..Peculiarities::default()
+        }
     }
 
     fn move_block(&self, cx: &mut Legalizer, intrinsic: Intrinsic, operands: [Value; 3]) -> bool {
@@ -76,11 +83,7 @@ impl legalize::Lowering for Lowering {
         Ok(match op.opcode {
             Load | Store | Alloca | Ret | Br | CondBr | Switch | Unreachable | Fence | PtrAdd | Freeze
             | ExtractValue | BitCast => Action::Keep,
-            Select if source == Type::I1 => match cx.operands(inst) {
-                [first, second, Value::FALSE] => Action::Replace(cx.b.and(first, second)),
-                [first, Value::TRUE, second] => Action::Replace(cx.b.or(first, second)),
-                _ => Action::Keep,
-            },
+            Select if source == Type::I1 => cx.select_as_logic(inst).map_or(Action::Keep, Action::Replace),
             Call => return self.check_named_intrinsic(cx, inst),
             VaArg => Action::Replace(next_argument(cx, inst, op.ty)),
             _ if source.is_vector() || op.ty.is_vector() => self.lower_vector(cx, inst, op, source),
@@ -109,7 +112,7 @@ impl Lowering {
         match Intrinsic::ALL[op.aux as usize] {
             Ctpop | Ctlz | Cttz | ThreadLocalAddress | FrameAddress | VaStart | StackSave | StackRestore | Trap
             | DebugTrap | UbsanTrap => Action::Keep,
-            Prefetch | EhUnwindInit => Action::Delete,
+            Prefetch | EhUnwindInit | ClearCache => Action::Delete,
             // Each may be 0 where the machine cannot tell.
             ReturnAddress | ReadCycleCounter => Action::Replace(cx.module.zero(op.ty)),
             GetRounding => Action::Replace(cx.int(op.ty, 1)),

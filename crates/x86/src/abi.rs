@@ -62,10 +62,7 @@ impl Convention for SystemV {
             place?
         } else if either_has(attrs, Attr::Nest) {
             ArgPlace::Reg(R10)
-        } else if is_general(ty)
-            && arguments.following_to_stack == 0
-            && arguments.general_count + u32::from(is_pair) < GENERAL_ARGS.len() as u32
-        {
+        } else if is_general(ty) && arguments.general_count + u32::from(is_pair) < GENERAL_ARGS.len() as u32 {
             arguments.general_count += 1;
             ArgPlace::Reg(GENERAL_ARGS[arguments.general_count as usize - 1])
         } else if !is_general(ty)
@@ -77,8 +74,7 @@ impl Convention for SystemV {
             arguments.vector_count += 1;
             ArgPlace::Reg(xmm(arguments.vector_count - 1))
         } else {
-            arguments.following_to_stack = is_pair.into();
-            ArgPlace::Stack(arguments.reserve(size, if is_pair { 16 } else { size })?)
+            arguments.reserve_parts(1 + u32::from(is_pair), size, if is_pair { 16 } else { size })?
         })
     }
 

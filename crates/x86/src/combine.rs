@@ -6,6 +6,7 @@ use crate::lower::Lowering;
 use crate::sse::{binary, commutative};
 use terrace_analysis::{facts, known_bits};
 use terrace_codegen::legalize::Lowering as _;
+use terrace_codegen::prepare::{contract, may_contract, replace_and_prune};
 use terrace_ir::*;
 use terrace_support::BitSet;
 use terrace_x86_asm::Mnemonic as M;
@@ -50,32 +51,9 @@ pub fn combine(module: &Module, function: &mut Function, features: Features) {
             }
         };
         if let Some(value) = combined {
-            let operands = function.operands(root).collect();
-            function.replace(root, value);
-            terrace_codegen::prepare::delete_unused(module, function, operands);
+            replace_and_prune(module, function, root, value);
         }
     }
-}
-
-fn may_contract(function: &Function, inst: Inst) -> bool {
-    function.flags(inst).contains(Flags::CONTRACT) && matches!(function.ty(inst).scalar(), Type::F32 | Type::F64)
-}
-
-/// A sum or difference with a product that nothing else needs, rounded once.
-fn contract(b: &mut Builder, root: Inst) -> Option<Value> {
-    let (terms, op) = (b.function.operand_array::<2>(root), b.function.op(root));
-    let (side, product) = [1, 0].into_iter().find_map(|side| {
-        let product = b.function.defined_by(terms[side], Opcode::FMul)?;
-        let is_near = b.function.block_of(product) == b.function.block_of(root);
-        (is_near && b.function.use_count(product) == 1 && may_contract(b.function, product)).then_some((side, product))
-    })?;
-    let [left, right] = b.function.operand_array(product);
-    let mut operands = [left, right, terms[1 - side]];
-    if op.opcode == Opcode::FSub {
-        let negated = &mut operands[if side == 1 { 0 } else { 2 }];
-        *negated = b.build(Op::new(Opcode::FNeg, op.ty), &[*negated]);
-    }
-    Some(b.build(Op::new_intrinsic(Intrinsic::Fma, op.ty).with_flags(op.flags), &operands))
 }
 
 /// `fmuladd` with a negated operand, where it is two instructions.

@@ -2,7 +2,7 @@
 
 use crate::features::Features;
 use terrace_ir::*;
-use terrace_target::{Costs, Target};
+use terrace_target::{Costs, Target, mask_source};
 
 /// What the optimizer may ask of x86-64.
 pub struct X86;
@@ -120,16 +120,8 @@ impl Site<'_> {
         (self.module.size_in_bits(ty) as u32).div_ceil(self.features.vector_bits())
     }
 
-    /// A mask takes as many registers as the values that were compared for it.
-    fn mask_registers(&self, mut mask: Value) -> u32 {
-        for _ in 0..8 {
-            let Some(inst) = mask.as_inst().filter(|&inst| self.function.operand_count(inst) > 0) else { break };
-            mask = self.function.operand(inst, 0);
-            if self.function.type_of(self.module, mask).width() != 1 {
-                return self.registers(self.function.type_of(self.module, mask));
-            }
-        }
-        1
+    fn mask_registers(&self, mask: Value) -> u32 {
+        mask_source(self.module, self.function, mask).map_or(1, |ty| self.registers(ty))
     }
 
     fn is_widened_from(&self, value: Value, most: u32) -> bool {

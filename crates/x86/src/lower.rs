@@ -94,11 +94,8 @@ impl legalize::Lowering for Lowering {
             _ if source.is_vector() || op.ty.is_vector() => self.lower_vector(cx, inst, op, source),
             _ if source.is_float() || op.ty.is_float() => self.lower_float(cx, inst, op, source),
             Intrinsic => self.lower_intrinsic(cx, inst, op, source),
-            _ if source == Type::I1 => lower_bits(cx, inst, op),
-            UDiv | SDiv | URem | SRem if op.ty.width() < 32 => Action::Replace(cx.promote(inst, op, Type::I32)),
-            UDiv | SDiv | URem | SRem if cx.module.as_i64(cx.operand(inst, 1)).is_some_and(|divisor| divisor != 0) => {
-                Action::Expand
-            }
+            _ if source == Type::I1 => cx.lower_bits(inst, op),
+            UDiv | SDiv | URem | SRem => cx.simplify_division(inst, op).unwrap_or(Action::Keep),
             Mul if op.ty.width() >= 32 => multiply_by_shifts(cx, inst).map_or(Action::Keep, Action::Replace),
             AtomicRmw => match op.atomicity().rmw {
                 RmwOp::Xchg | RmwOp::Add | RmwOp::Sub => Action::Keep,
@@ -126,22 +123,6 @@ fn multiply_by_shifts(cx: &mut Legalizer, inst: Inst) -> Option<Value> {
     Some(cx.b.binary(opcode, shifted, value))
 }
 
-/// Arithmetic on `i1`.
-fn lower_bits(cx: &mut Legalizer, inst: Inst, op: Op) -> Action {
-    let instead = |cx: &mut Legalizer, op: Op| Action::Replace(cx.b.build(op, &cx.operands::<2>(inst)));
-    match op.opcode {
-        Opcode::Add | Opcode::Sub => instead(cx, Op::new(Opcode::Xor, op.ty)),
-        Opcode::Mul => instead(cx, Op::new(Opcode::And, op.ty)),
-        Opcode::Shl | Opcode::LShr | Opcode::AShr | Opcode::UDiv | Opcode::SDiv => Action::Replace(cx.operand(inst, 0)),
-        Opcode::URem | Opcode::SRem => Action::Replace(Value::FALSE),
-        // Read as signed, `true` is the smaller.
-        Opcode::ICmp if op.int_predicate().is_signed() => {
-            instead(cx, op.with_aux(op.int_predicate().unsigned().swapped() as u8))
-        }
-        _ => Action::Keep,
-    }
-}
-
 impl Lowering {
     #[inline]
     fn has(&self, features: Features) -> bool {
@@ -161,12 +142,11 @@ impl Lowering {
     }
 
     fn lower_select(&self, cx: &mut Legalizer, inst: Inst, op: Op) -> Action {
-        Action::Replace(match cx.operands(inst) {
-            [first, second, Value::FALSE] => cx.b.and(first, second),
-            [first, Value::TRUE, second] => cx.b.or(first, second),
-            operands if matches!(op.ty, Type::F32 | Type::F64) => return self.select_float(cx, op.ty, operands),
-            _ => return Action::Keep,
-        })
+        match cx.select_as_logic(inst) {
+            Some(logic) => Action::Replace(logic),
+            None if matches!(op.ty, Type::F32 | Type::F64) => self.select_float(cx, op.ty, cx.operands(inst)),
+            None => Action::Keep,
+        }
     }
 
     fn lower_intrinsic(&self, cx: &mut Legalizer, inst: Inst, op: Op, source: Type) -> Action {
@@ -174,20 +154,7 @@ impl Lowering {
         let (intrinsic, width) = (Intrinsic::ALL[op.aux as usize], source.width());
         let keep_if = |is_native| if is_native { Action::Keep } else { Action::Expand };
         match intrinsic {
-            Ctpop | Ctlz | Cttz if width < 32 => {
-                let wide = cx.b.cast(Opcode::ZExt, cx.operand(inst, 0), Type::I32);
-                // A bit just past the value stops the count there.
-                let count = match intrinsic {
-                    Ctpop => cx.b.intrinsic(Ctpop, Type::I32, &[wide]),
-                    _ => {
-                        let (shift, stop) = if intrinsic == Ctlz { (32 - width, 31 - width) } else { (0, width) };
-                        let placed = cx.b.binary_int(Opcode::Shl, wide, shift.into());
-                        let stopped = cx.b.binary_int(Opcode::Or, placed, 1 << stop);
-                        cx.b.intrinsic(intrinsic, Type::I32, &[stopped, Value::TRUE])
-                    }
-                };
-                Action::Replace(cx.b.cast(Opcode::Trunc, count, op.ty))
-            }
+            Ctpop | Ctlz | Cttz if width < 32 => Action::Replace(cx.count_in_word(intrinsic, cx.operand(inst, 0))),
             Ctpop => keep_if(self.has(Features::POPCNT)),
             Ctlz | Cttz
                 if cx.operand(inst, 1) == Value::TRUE
@@ -204,11 +171,8 @@ impl Lowering {
                 environment::set_rounding(cx, cx.operand(inst, 0));
                 Action::Delete
             }
-            VaCopy => {
-                let [to, from] = cx.operands(inst);
-                cx.b.intrinsic(Memcpy, Type::VOID, &[to, from, cx.int(Type::I64, variadic::LIST_SIZE), Value::FALSE]);
-                Action::Delete
-            }
+            VaCopy => cx.copy_argument_list(inst, variadic::LIST_SIZE),
+            ClearCache => Action::Delete,
             Bswap
             | ThreadLocalAddress
             | EhTypeIdFor

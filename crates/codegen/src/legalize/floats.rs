@@ -304,7 +304,7 @@ impl Legalizer<'_> {
             Type::F32 => "f",
             Type::F64 => "",
             Type::X86_FP80 => "l",
-            _ if self.peculiarities.quads_in_words => "l",
+            _ if self.peculiarities.quads_are_long_doubles => "l",
             _ => "f128",
         };
         format!("{name}{suffix}")

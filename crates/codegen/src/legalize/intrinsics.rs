@@ -11,7 +11,7 @@ impl Legalizer<'_> {
         let Some(intrinsic) = op.intrinsic() else { return Ok(None) };
         Ok(Some(match intrinsic {
             LifetimeStart | LifetimeEnd => Action::Keep,
-            Assume | NoAliasScopeDecl | SideEffect | DoNothing | InvariantEnd | VaEnd | ClearCache => Action::Delete,
+            Assume | NoAliasScopeDecl | SideEffect | DoNothing | InvariantEnd | VaEnd => Action::Delete,
             InvariantStart => Action::Replace(self.module.zero(op.ty)),
             Expect | ExpectWithProbability | LaunderInvariantGroup | StripInvariantGroup | ArithmeticFence => {
                 Action::Replace(self.operand(inst, 0))

@@ -458,6 +458,12 @@ impl Legalizer<'_> {
             && ty.lanes().is_multiple_of(2)
             && (start.is_none() || op.flags.contains(Flags::REASSOC))
         {
+            if fewest == 1
+                && self.is_legal(ty)
+                && let Some(total) = self.target.reduce(self, intrinsic, vector)
+            {
+                return total;
+            }
             let halves = match ty.lanes() {
                 2 => [vector, self.b.shuffle(vector, self.module.poison(ty), [Some(1), None])],
                 _ => self.halves(vector),

@@ -24,8 +24,8 @@ pub struct Arguments {
     pub vector_count: u32,
     pub stack_size: u32,
     pub stack_align: u32,
-    /// How many of the next arguments are further parts of one that went to the stack.
-    pub following_to_stack: u32,
+    /// The offsets of the next arguments, which are further parts of one that went to the stack, and the size of each.
+    following: (std::ops::Range<u32>, u32),
     pub is_variadic: bool,
     pub call_conv: CallConv,
 }
@@ -71,7 +71,7 @@ impl Arguments {
         if let Some(attr) = foreign.into_iter().find(|&attr| either_has(attrs, attr)) {
             return Err(Diagnostic::unsupported(format!("a `{}` argument", attr.keyword())));
         }
-        let place = C::place(self, module, ty, attrs)?;
+        let place = self.next_part_on_stack().map_or_else(|| C::place(self, module, ty, attrs), Ok)?;
         self.places.push(place);
         Ok(())
     }
@@ -93,6 +93,19 @@ impl Arguments {
             end.ok_or_else(|| Diagnostic::unsupported("more than 1 GiB of arguments"))?.next_multiple_of(8);
         self.stack_align = self.stack_align.max(align);
         Ok(offset)
+    }
+
+    /// Takes room on the stack for an argument and the `count - 1` after it, which lie as in memory.
+    pub fn reserve_parts(&mut self, count: u32, size: u32, align: u32) -> Result<ArgPlace> {
+        let offset = self.reserve(count.saturating_mul(size), align)?;
+        self.following = (offset + size..offset + count * size, size);
+        Ok(ArgPlace::Stack(offset))
+    }
+
+    #[inline]
+    fn next_part_on_stack(&mut self) -> Option<ArgPlace> {
+        let (offsets, size) = &mut self.following;
+        (offsets.start < offsets.end).then(|| ArgPlace::Stack(offsets.start)).inspect(|_| offsets.start += *size)
     }
 
     /// The bytes from the stack argument `index` to the next.

@@ -48,11 +48,17 @@ pub(super) fn combine(module: &Module, function: &mut Function, widest: u64) {
     }
 }
 
-/// Gives the uses of `root` to `value`, and deletes what only `root` used. Returns the instruction before its place.
-fn replace_tree(module: &Module, function: &mut Function, root: Inst, value: Value) -> Option<Inst> {
-    let (next, operands) = (function.next_inst(root)?, function.operands(root).collect());
+/// Gives the uses of `root` to `value`, and deletes what only `root` used.
+pub fn replace_and_prune(module: &Module, function: &mut Function, root: Inst, value: Value) {
+    let operands = function.operands(root).collect();
     function.replace(root, value);
     delete_unused(module, function, operands);
+}
+
+/// Also returns the instruction before the place of `root`.
+fn replace_tree(module: &Module, function: &mut Function, root: Inst, value: Value) -> Option<Inst> {
+    let next = function.next_inst(root)?;
+    replace_and_prune(module, function, root, value);
     function.previous_inst(next)
 }
 

@@ -85,6 +85,10 @@ impl Assembler {
         }
     }
 
+    pub fn has_macros(&self) -> bool {
+        !self.macros.is_empty()
+    }
+
     /// Lets later texts name a value, such as one of the stream's labels, without defining the symbol.
     pub fn bind(&mut self, name: Symbol, value: Value) {
         self.variables.insert(name, value);

@@ -12,6 +12,12 @@ pub struct Platform {
 
 pub const X86_64: Platform = Platform { triple: terrace::DEFAULT_TRIPLE, linker: &["cc"], runner: &[] };
 
+pub const AARCH64: Platform = Platform {
+    triple: "aarch64-unknown-linux-gnu",
+    linker: &["aarch64-linux-gnu-gcc"],
+    runner: &["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"],
+};
+
 macro_rules! wasi_file {
     ($name:literal) => {
         concat!(env!("CARGO_MANIFEST_DIR"), "/../../bench/suite/wasi/", $name)

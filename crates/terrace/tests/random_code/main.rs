@@ -188,6 +188,13 @@ fn native_code_agrees_with_the_interpreter() {
     check(&X86_64, &feature_levels());
 }
 
+/// It needs a cross linker and QEMU.
+#[cfg(feature = "llvm-oracle")]
+#[test]
+fn aarch64_agrees_with_the_interpreter() {
+    check(&platforms::AARCH64, &["", r#""target-cpu"="neoverse-n1""#]);
+}
+
 /// It needs clang's driver, wasi-libc and Node.
 #[cfg(feature = "llvm-oracle")]
 #[test]

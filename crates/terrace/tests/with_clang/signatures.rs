@@ -2,7 +2,7 @@
 //!
 //! Every scalar in every argument and result has a known value, which the receiving side checks.
 
-use crate::platforms::{Platform, WASM32, X86_64};
+use crate::platforms::{AARCH64, Platform, WASM32, X86_64};
 use crate::{Build, Compiler};
 use fastrand::Rng;
 use std::fmt::Write;
@@ -233,6 +233,11 @@ pub fn seeds() -> std::ops::Range<u64> {
 #[test]
 fn calls_agree_with_clang() {
     seeds().for_each(|seed| check(&X86_64, seed, &[]));
+}
+
+#[test]
+fn calls_agree_with_clang_on_aarch64() {
+    seeds().for_each(|seed| check(&AARCH64, seed + 4000, &[]));
 }
 
 #[test]

@@ -265,17 +265,5 @@ pub(super) fn lower_register_access(cx: &mut Legalizer, call: Inst, name: &[u8])
 }
 
 pub(super) fn assembly(cx: &mut Legalizer, text: &str, constraints: &str, ty: Type, args: &[Value]) -> Value {
-    let module = cx.module;
-    let params: Vec<Type> = args.iter().map(|&arg| cx.b.type_of(arg)).collect();
-    let source = InlineAsm {
-        function_type: module.make_function_type(ty, &params, false),
-        text: module.intern(text.as_bytes()),
-        constraints: module.intern(constraints.as_bytes()),
-        // Only what touches the stack pointer needs the frame, which side effects ask for.
-        side_effects: text.contains("%rsp") || text.contains("%rbp"),
-        align_stack: false,
-        intel_dialect: false,
-        may_unwind: false,
-    };
-    cx.b.call(module.pool(Type::PTR, ConstantKind::InlineAsm(Box::new(source))), ty, args).into()
+    cx.call_assembly(text, constraints, text.contains("%rsp") || text.contains("%rbp"), ty, args)
 }

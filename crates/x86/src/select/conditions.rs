@@ -43,13 +43,8 @@ impl Selector<'_, '_, '_> {
 
     /// The flag that an overflow check or a `cmpxchg` has left, if no code stands between that and the root.
     fn flag_just_set(&mut self, field: Inst) -> Option<Condition> {
-        let function = self.function;
-        let source = function.operand(field, 0).as_inst()?;
-        let mut earlier =
-            std::iter::successors(function.previous_inst(self.root), |&inst| function.previous_inst(inst));
-        let is_idle = |inst| function.opcode(inst) == Opcode::ExtractValue;
-        earlier.find(|&inst| !is_idle(inst)).filter(|&inst| inst == source)?;
-        let condition = self.result_flag(function.op(source))?;
+        let source = self.source_just_before_root(field)?;
+        let condition = self.result_flag(self.function.op(source))?;
         self.result(source);
         Some(condition)
     }

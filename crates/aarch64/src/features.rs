@@ -1,0 +1,91 @@
+//! Processors, and the features that change the code.
+
+use terrace_ir::{Attr, AttrSet, Module};
+use terrace_machine::{Reg, RegSet};
+use terrace_support::{Diagnostic, Result};
+use terrace_target::Processor;
+
+/// Processors of Armv8.0.
+const FIRST_GENERATION: [&str; 7] =
+    ["generic", "cortex-a35", "cortex-a53", "cortex-a57", "cortex-a72", "cortex-a73", "thunderx"];
+/// How the names of later ones start. All of them have the atomic instructions of Armv8.1.
+const LATER: [&str; 9] =
+    ["cortex-a", "cortex-x", "neoverse-", "apple-m", "ampere", "grace", "thunderx2", "a64fx", "oryon"];
+
+#[derive(Clone, Copy)]
+pub struct Features {
+    /// The atomic instructions of Armv8.1.
+    pub has_lse: bool,
+    /// Whether vector registers exist.
+    pub has_vectors: bool,
+    /// Whether code that does not ask for vector registers may use them.
+    pub may_add_vectors: bool,
+    pub reserved: RegSet,
+}
+
+impl Features {
+    pub fn of(module: &Module, attrs: &AttrSet) -> Self {
+        let text = |key| str::from_utf8(attrs.text(module, key).unwrap_or_default()).unwrap_or_default();
+        let (mut has_lse, mut has_vectors, mut reserved) = (is_later(text("target-cpu")), true, RegSet::EMPTY);
+        for (sign, name) in text("target-features").split(',').filter_map(|feature| feature.split_at_checked(1)) {
+            match (name, sign == "+") {
+                ("lse", is_on) => has_lse = is_on,
+                ("neon" | "fp-armv8", is_on) => has_vectors = is_on,
+                (_, true) if name.starts_with("v8.") || name.starts_with("v9") => has_lse = true,
+                (_, true) if let Some(Ok(number @ ..31)) = name.strip_prefix("reserve-x").map(str::parse) => {
+                    reserved |= Reg(number).into()
+                }
+                _ => {}
+            }
+        }
+        Self { has_lse, has_vectors, may_add_vectors: has_vectors && !attrs.has(Attr::NoImplicitFloat), reserved }
+    }
+}
+
+fn is_later(cpu: &str) -> bool {
+    !FIRST_GENERATION.contains(&cpu) && LATER.iter().any(|start| cpu.starts_with(start))
+}
+
+/// Refuses what this target does not carry out, though code without it would look right.
+pub fn check(module: &Module, attrs: &AttrSet) -> Result<()> {
+    const ATTRIBUTES: [&str; 8] = [
+        "sign-return-address",
+        "branch-target-enforcement",
+        "ptrauth-returns",
+        "ptrauth-calls",
+        "aarch64_pstate_sm_enabled",
+        "aarch64_pstate_sm_body",
+        "aarch64_new_za",
+        "aarch64_inout_za",
+    ];
+    const FEATURES: [&[u8]; 3] = [b"+strict-align", b"+tagged-globals", b"+execute-only"];
+    let is_asked = |name: &&&str| attrs.text(module, name).is_some_and(|value| !matches!(value, b"none" | b"false"));
+    if let Some(name) = ATTRIBUTES.iter().find(is_asked) {
+        return Err(Diagnostic::unsupported(format!("the attribute `{name}`")));
+    }
+    let mut features = attrs.text(module, "target-features").unwrap_or_default().split(|&byte| byte == b',');
+    match features.find(|feature| FEATURES.contains(feature) || feature.starts_with(b"+call-saved-")) {
+        Some(feature) => Err(Diagnostic::unsupported(format!("the feature `{}`", feature.escape_ascii()))),
+        None => Ok(()),
+    }
+}
+
+pub fn cpu_named(name: &str) -> Result<&str> {
+    match name {
+        "native" if cfg!(target_arch = "aarch64") => Ok("generic"),
+        _ if FIRST_GENERATION.contains(&name) || is_later(name) => Ok(name),
+        _ => Err(Diagnostic::invalid(format!(
+            "there is no AArch64 processor `{name}`; some are generic, cortex-a72, neoverse-n1 and neoverse-v2"
+        ))),
+    }
+}
+
+pub fn processor(name: Option<&str>) -> Result<Processor> {
+    name.map(cpu_named).transpose()?;
+    Ok(Processor {
+        vector_bits: 128,
+        vector_registers: 24,
+        masked_lane_bits: None,
+        caches: [32 << 10, 256 << 10, 4 << 20],
+    })
+}
