@@ -1,13 +1,12 @@
 //! Reads instructions, and the directives that are AArch64's own. `terrace_mc::Assembler` reads everything else.
 
 use crate::operands::{Matcher, eat, name};
-use crate::{Reloc, emit, emit_with, immediates, op, table};
+use crate::{MACHINE, NEGATE_SIGNED_STATE, Reloc, emit, emit_with, immediates, op, table};
 use std::collections::HashMap;
-use terrace_mc::{Assembler, Cfi, Context, Cursor, Error, Fill, InstructionSet, Parser, Piece, Result, Value};
+use terrace_mc::{Assembler, Context, Cursor, Error, Fill, Format, InstructionSet, Parser, Piece, Result, Value};
 
 /// All that the table has.
 const ARCHITECTURE: &str = "armv8.5-a+crypto+sha3+fp16+rng";
-const DW_CFA_NEGATE_RA_STATE: u8 = 0x2D;
 
 #[derive(Default)]
 pub struct Syntax {
@@ -15,12 +14,21 @@ pub struct Syntax {
     aliases: HashMap<String, String>,
     /// The variable of a `.tlsdesccall`, which belongs to the next instruction.
     descriptor: Option<Value>,
+    /// The last instruction that needs no symbol.
+    last_word: Option<u32>,
 }
 
 /// Assembles a module's own assembly. Its functions' inline assembly should [`inherit`](Assembler::inherit) from it.
 pub fn assemble_module(context: &Context, text: &[u8]) -> Result<(Piece, Assembler)> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     Assembler::for_module(context, &[b".arch;", text].concat(), &mut Syntax::default())
+}
+
+/// The word of one instruction, if the table has it.
+pub fn encode(text: &str) -> Option<u32> {
+    let (context, mut syntax) = (Context::new(&MACHINE, Format::Object), Syntax::default());
+    Assembler::default().assemble(&mut context.stream(), text.as_bytes(), &mut syntax).ok()?;
+    syntax.last_word
 }
 
 /// The first letter and the number of the register with this name in lower case, and whether it is the stack pointer.
@@ -104,6 +112,7 @@ impl InstructionSet for Syntax {
                         Some((reloc, value)) => emit_with(matcher.parser.stream, matcher.word, reloc, value),
                         None => emit(matcher.parser.stream, matcher.word),
                     }
+                    self.last_word = matcher.reference.is_none().then_some(matcher.word);
                     return Ok(());
                 }
             }
@@ -138,7 +147,7 @@ impl InstructionSet for Syntax {
             ".ltorg" | ".pool" => {}
             ".unreq" => _ = self.aliases.remove(&name(cursor)),
             ".tlsdesccall" => self.descriptor = Some(parser.expression(cursor)?),
-            ".cfi_negate_ra_state" | ".cfi_window_save" => parser.stream.cfi(Cfi::Escape(DW_CFA_NEGATE_RA_STATE)),
+            ".cfi_negate_ra_state" | ".cfi_window_save" => parser.stream.cfi(NEGATE_SIGNED_STATE),
             _ => return Ok(false),
         }
         Ok(true)

@@ -23,8 +23,8 @@ mod print;
 mod system;
 mod table;
 
-pub use assemble::{Syntax, assemble_module, register_named};
-pub use machine::{MACHINE, Reloc};
+pub use assemble::{Syntax, assemble_module, encode, register_named};
+pub use machine::{MACHINE, NEGATE_SIGNED_STATE, Reloc};
 pub use print::{disassemble, examples};
 
 /// The words of instructions, by group and mnemonic.

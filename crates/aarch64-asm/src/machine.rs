@@ -8,6 +8,9 @@ const STACK_POINTER: u8 = 31;
 const LINK_REGISTER: u8 = 30;
 const R_AARCH64_PLT32: u32 = 314;
 
+/// `DW_CFA_AARCH64_negate_ra_state`: the return address is now signed, or no longer is.
+pub const NEGATE_SIGNED_STATE: Cfi = Cfi::Escape(0x2D);
+
 pub static MACHINE: Machine = Machine {
     elf_machine: EM_AARCH64,
     unwind_section_type: SHT_PROGBITS,

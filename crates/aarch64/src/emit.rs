@@ -8,7 +8,7 @@ mod prologue;
 mod sequences;
 
 use crate::frame::Frame;
-use crate::instructions::{ACCESS, FIELDS, pseudo, variant};
+use crate::instructions::{ACCESS, FIELDS, Tables, pseudo, variant};
 use crate::registers::*;
 use std::ops::{Deref, DerefMut};
 use terrace_aarch64_asm::{self as asm, Reloc, immediates, op};
@@ -22,6 +22,7 @@ struct Emitter<'a, 'o, 'c> {
     walk: Walk<'a, 'o, 'c>,
     frame: &'a Frame,
     scratch: Reg,
+    marks_targets: bool,
     /// The comparison that the flags are still the result of, and the registers that it read.
     comparison: Option<(u32, RegSet)>,
     /// The branch that is to do the work of the block's last comparison.
@@ -51,11 +52,12 @@ impl DerefMut for Emitter<'_, '_, '_> {
     }
 }
 
-pub fn emit(job: Job, scratch: Reg, frame: &Frame, out: &mut FunctionEmitter) -> Result<()> {
+pub fn emit(job: Job, tables: &Tables, frame: &Frame, out: &mut FunctionEmitter) -> Result<()> {
     native::emit_blocks(&mut Emitter {
         walk: Walk::new(job, out),
         frame,
-        scratch,
+        scratch: tables.scratch,
+        marks_targets: tables.protection.marks_targets,
         comparison: None,
         testing_branch: None,
         done: Default::default(),
@@ -65,6 +67,9 @@ pub fn emit(job: Job, scratch: Reg, frame: &Frame, out: &mut FunctionEmitter) ->
     })
 }
 
+/// What a `bti` lets land on it.
+const FOR_CALLS: u32 = 1 << 6;
+const FOR_JUMPS: u32 = 1 << 7;
 /// In a field that cannot name the stack pointer, its number is the zero register.
 const ZERO: Reg = SP;
 
@@ -93,14 +98,14 @@ fn plain(opcode: u16, operands: &[Operand]) -> (u32, RegSet, RegSet) {
 impl<'a, 'o, 'c> native::Emitter<'a, 'o, 'c> for Emitter<'a, 'o, 'c> {
     const LOOP_ALIGNMENT: u64 = 1;
 
-    fn marks_indirect_targets(&self) -> [bool; 2] {
-        [false; 2]
+    fn marks_indirect_targets(&self) -> [bool; 3] {
+        [self.marks_targets; 3]
     }
 
     #[inline]
-    fn enter_block(&mut self, block: &CodeBlock, keeps_flags: bool, _: bool) -> Result<()> {
+    fn enter_block(&mut self, block: &CodeBlock, keeps_flags: bool, is_indirect_target: bool) -> Result<()> {
         self.comparison = self.comparison.filter(|_| keeps_flags && !block.has_prologue);
-        self.open_block(block);
+        self.open_block(block, is_indirect_target);
         Ok(())
     }
 
@@ -226,6 +231,9 @@ impl Emitter<'_, '_, '_> {
             (pseudo::CALL, _) => {
                 self.before_call(data.traits);
                 self.transfer(operands[0], op::call::BL, Reloc::Call, op::indirect::BLR);
+                if self.marks_targets && data.variant & variant::RETURNS_TWICE != 0 {
+                    self.put(op::landing::BTI | FOR_JUMPS);
+                }
             }
             (pseudo::TAIL_CALL, _) => {
                 self.emit_epilogue();

@@ -1,5 +1,6 @@
 //! Processors, and the features that change the code.
 
+use crate::protection::Protection;
 use terrace_ir::{Attr, AttrSet, Module};
 use terrace_machine::{Reg, RegSet};
 use terrace_support::{Diagnostic, Result};
@@ -21,6 +22,7 @@ pub struct Features {
     /// Whether code that does not ask for vector registers may use them.
     pub may_add_vectors: bool,
     pub reserved: RegSet,
+    pub protection: Protection,
 }
 
 impl Features {
@@ -38,7 +40,13 @@ impl Features {
                 _ => {}
             }
         }
-        Self { has_lse, has_vectors, may_add_vectors: has_vectors && !attrs.has(Attr::NoImplicitFloat), reserved }
+        Self {
+            has_lse,
+            has_vectors,
+            may_add_vectors: has_vectors && !attrs.has(Attr::NoImplicitFloat),
+            reserved,
+            protection: Protection::of(module, attrs),
+        }
     }
 }
 
@@ -49,8 +57,8 @@ fn is_later(cpu: &str) -> bool {
 /// Refuses what this target does not carry out, though code without it would look right.
 pub fn check(module: &Module, attrs: &AttrSet) -> Result<()> {
     const ATTRIBUTES: [&str; 8] = [
-        "sign-return-address",
-        "branch-target-enforcement",
+        "sign-return-address-key",
+        "branch-protection-pauth-lr",
         "ptrauth-returns",
         "ptrauth-calls",
         "aarch64_pstate_sm_enabled",
@@ -59,7 +67,7 @@ pub fn check(module: &Module, attrs: &AttrSet) -> Result<()> {
         "aarch64_inout_za",
     ];
     const FEATURES: [&[u8]; 3] = [b"+strict-align", b"+tagged-globals", b"+execute-only"];
-    let is_asked = |name: &&&str| attrs.text(module, name).is_some_and(|value| !matches!(value, b"none" | b"false"));
+    let is_asked = |name: &&&str| attrs.text(module, name).is_some_and(|value| !matches!(value, b"a_key" | b"false"));
     if let Some(name) = ATTRIBUTES.iter().find(is_asked) {
         return Err(Diagnostic::unsupported(format!("the attribute `{name}`")));
     }

@@ -2,6 +2,7 @@
 //!
 //! A small frame has the saved registers at its bottom instead, so that the first store can take all of it.
 
+use crate::protection::Protection;
 use crate::registers::*;
 use terrace_codegen::native::{self, FrameNeeds, place_slots};
 use terrace_machine::{MachineFunction, Reg, RegSet, Slot};
@@ -25,12 +26,20 @@ pub struct Frame {
     /// How far the first save moves the stack pointer. The frame pointer then points there.
     pub first_step: u32,
     pub size: u32,
+    /// Whether the prologue signs the return address.
+    pub signs: bool,
+    may_be_late: bool,
     /// From the caller's stack pointer.
     offsets: IdVec<Slot, i32>,
 }
 
 impl Frame {
-    pub fn new(function: &MachineFunction, mut needs: FrameNeeds, used: RegSet) -> Result<Frame> {
+    pub fn new(
+        function: &MachineFunction,
+        mut needs: FrameNeeds,
+        protection: Protection,
+        used: RegSet,
+    ) -> Result<Frame> {
         needs.outgoing_size = needs.outgoing_size.next_multiple_of(16);
         let mut saved = used & CALLEE_SAVED;
         saved |= if needs.has_pointer { RegSet::of(&[FP, LR]) } else { RegSet::EMPTY };
@@ -60,7 +69,9 @@ impl Frame {
         let offset = |(slot, &depth): (Slot, &i64)| {
             function.slots[slot].incoming.map_or(-(depth as i32) - above, |offset| offset as i32)
         };
-        Ok(Frame { needs, saves, first_step, size, offsets: depths.iter().map(offset).collect() })
+        let signs = !needs.is_naked && (protection.signs_always || protection.signs_saved && saved.contains(LR));
+        let may_be_late = !needs.is_dynamic && !protection.signs_always;
+        Ok(Frame { needs, saves, first_step, size, signs, may_be_late, offsets: depths.iter().map(offset).collect() })
     }
 
     /// A base register and an offset from it.
@@ -77,6 +88,6 @@ impl native::Frame for Frame {
     }
 
     fn can_be_built_late(&self) -> bool {
-        !self.needs.is_dynamic
+        self.may_be_late
     }
 }

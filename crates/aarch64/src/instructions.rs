@@ -40,6 +40,8 @@ pub mod variant {
     pub const HAS_BRANCH: u8 = 2;
     /// It touches memory, or the state of the processor, and keeps its place and size.
     pub const ORDERED: u8 = 4;
+    /// A call that may also be returned from by an indirect jump, as `setjmp` is.
+    pub const RETURNS_TWICE: u8 = 8;
 }
 
 /// The numbers of conditions. The lowest bit inverts one.
@@ -124,6 +126,7 @@ pub fn build_tied(b: &mut Builder, bits: u32, ty: Type, operands: &[Value]) -> V
 pub struct Tables {
     pub shared: native::Tables,
     pub scratch: Reg,
+    pub protection: crate::protection::Protection,
 }
 
 impl std::ops::Deref for Tables {

@@ -7,6 +7,7 @@ mod features;
 mod frame;
 mod instructions;
 mod lower;
+mod protection;
 mod registers;
 mod select;
 
@@ -39,7 +40,9 @@ pub static BACKEND: Backend = Backend {
     compiler: native::compiler::<AArch64>,
 };
 
-struct AArch64;
+struct AArch64 {
+    property_bits: u32,
+}
 
 impl Architecture for AArch64 {
     type Features = Features;
@@ -50,8 +53,8 @@ impl Architecture for AArch64 {
     const GUARD_PLACE: &'static str = "global";
     const FUNCTION_ALIGNMENT: [u64; 2] = [4, 4];
 
-    fn new(_: &Module) -> Result<Self> {
-        Ok(Self)
+    fn new(module: &Module) -> Result<Self> {
+        Ok(Self { property_bits: protection::property_bits(module) })
     }
 
     fn assemble_module(context: &Context, text: &[u8]) -> mc::Result<(Piece, Assembler)> {
@@ -85,11 +88,11 @@ impl Architecture for AArch64 {
         if !taken.is_empty() {
             machine.regs.raw.iter_mut().for_each(|reg| reg.allowed = reg.allowed - taken);
         }
-        Tables { shared, scratch }
+        Tables { shared, scratch, protection: features.protection }
     }
 
-    fn frame(machine: &MachineFunction, tables: &native::Tables, used: RegSet) -> Result<frame::Frame> {
-        frame::Frame::new(machine, tables.frame, used)
+    fn frame(machine: &MachineFunction, tables: &Tables, used: RegSet) -> Result<frame::Frame> {
+        frame::Frame::new(machine, tables.frame, tables.protection, used)
     }
 
     fn dwarf_register(reg: Reg) -> Option<(u8, bool)> {
@@ -97,10 +100,10 @@ impl Architecture for AArch64 {
     }
 
     fn emit(&self, job: Job, tables: &Tables, frame: &frame::Frame, out: &mut FunctionEmitter) -> Result<()> {
-        emit::emit(job, tables.scratch, frame, out)
+        emit::emit(job, tables, frame, out)
     }
 
-    fn note(&self, _: &Context) -> Result<Option<Piece>> {
-        Ok(None)
+    fn property(&self) -> (u32, u32) {
+        (protection::PROPERTY, self.property_bits)
     }
 }

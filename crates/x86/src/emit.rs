@@ -53,9 +53,9 @@ pub fn emit(job: Job, tables: &Tables, frame: &Frame, protection: Protection, ou
 impl<'a, 'o, 'c> native::Emitter<'a, 'o, 'c> for Emitter<'a, 'o, 'c> {
     const LOOP_ALIGNMENT: u64 = 16;
 
-    fn marks_indirect_targets(&self) -> [bool; 2] {
+    fn marks_indirect_targets(&self) -> [bool; 3] {
         let is_tracked = self.protection.tracks_branches;
-        [is_tracked && self.protection.marks_entry(self.job.module.module(), self.job.function), is_tracked]
+        [is_tracked && self.protection.marks_entry(self.job.module.module(), self.job.function), false, is_tracked]
     }
 
     #[inline]

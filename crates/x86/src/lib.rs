@@ -101,7 +101,7 @@ impl Architecture for X86 {
         tables
     }
 
-    fn frame(machine: &MachineFunction, tables: &native::Tables, used: RegSet) -> Result<frame::Frame> {
+    fn frame(machine: &MachineFunction, tables: &Tables, used: RegSet) -> Result<frame::Frame> {
         frame::Frame::new(machine, tables, used)
     }
 
@@ -113,7 +113,7 @@ impl Architecture for X86 {
         emit::emit(job, tables, frame, self.0, out)
     }
 
-    fn note(&self, context: &Context) -> Result<Option<Piece>> {
-        self.0.note(context)
+    fn property(&self) -> (u32, u32) {
+        (protection::PROPERTY, self.0.property_bits())
     }
 }

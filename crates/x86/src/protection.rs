@@ -4,11 +4,9 @@
 use crate::instructions::variant;
 use terrace_codegen::refusals::numeric_flag;
 use terrace_ir::{Attr, AttrPlace, Function, Inst, Module};
-use terrace_mc::{Context, Piece, Section, SectionFlags};
-use terrace_support::Result;
 
-const NT_GNU_PROPERTY_TYPE_0: u64 = 5;
-const GNU_PROPERTY_X86_FEATURE_1_AND: u64 = 0xC000_0002;
+/// `GNU_PROPERTY_X86_FEATURE_1_AND`
+pub const PROPERTY: u32 = 0xC000_0002;
 
 #[derive(Clone, Copy)]
 pub struct Protection {
@@ -35,21 +33,8 @@ impl Protection {
         (u8::from(is_untracked) * variant::NO_TRACK) | (u8::from(has(Attr::ReturnsTwice)) * variant::RETURNS_TWICE)
     }
 
-    /// The loader switches a protection on only if every object of the program has a note that says it is ready.
-    pub fn note(self, context: &Context) -> Result<Option<Piece>> {
-        let features = u64::from(self.tracks_branches) | u64::from(self.has_shadow_stack) << 1;
-        if features == 0 {
-            return Ok(None);
-        }
-        let mut stream = context.stream();
-        stream.switch_section(
-            context.section(Section { flags: SectionFlags::ALLOC, ..Section::named(b".note.gnu.property") }),
-        );
-        stream.align(8);
-        // The sizes of the name and of the property, which is padded to 8 bytes.
-        [4, 16, NT_GNU_PROPERTY_TYPE_0].into_iter().for_each(|word| stream.integer(word, 4));
-        stream.bytes(b"GNU\0");
-        [GNU_PROPERTY_X86_FEATURE_1_AND, 4, features, 0].into_iter().for_each(|word| stream.integer(word, 4));
-        Ok(Some(stream.finish()?))
+    /// The value of [`PROPERTY`].
+    pub fn property_bits(self) -> u32 {
+        u32::from(self.tracks_branches) | u32::from(self.has_shadow_stack) << 1
     }
 }

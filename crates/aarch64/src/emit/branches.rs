@@ -36,7 +36,7 @@ pub(super) fn extents(job: Job, frame: &Frame) -> IdVec<MBlock, [u32; 2]> {
         Step::Inst(inst) => match (machine.insts[inst].opcode, machine.operands_of(inst)) {
             (opcodes::FIRST_SHARED.., _) => 0,
             (pseudo::INLINE_ASM, &[Operand::Imm(index), ..]) => assembly_size(job, index),
-            (pseudo::CALL, _) => 4,
+            (pseudo::CALL, _) => 8,
             (pseudo::FIRST.., _) => MAX_SEQUENCE,
             (ACCESS.., operands) => match operands[usize::from(matches!(operands[0], Operand::Reg { .. }))..] {
                 [Operand::Memory { offset, size, .. }, Operand::Slot(slot), ..] => in_slot(slot, offset, size),
@@ -49,7 +49,7 @@ pub(super) fn extents(job: Job, frame: &Frame) -> IdVec<MBlock, [u32; 2]> {
     let (mut extents, mut position) = (IdVec::filled([0; 2], code.blocks.len()), 0u32);
     for &block in &code.order {
         // The exit may be a far branch and a jump.
-        let fixed = 12 + if code.blocks[block].has_prologue { MAX_SEQUENCE } else { 4 };
+        let fixed = 16 + if code.blocks[block].has_prologue { MAX_SEQUENCE } else { 4 };
         let end = code.steps_of(block).iter().map(size_of).fold(position.saturating_add(fixed), u32::saturating_add);
         extents[block] = [std::mem::replace(&mut position, end), end];
     }

@@ -50,7 +50,9 @@ impl<'a, 'o, 'c> AssemblyEmitter<'a, 'o, 'c> for Emitter<'a, 'o, 'c> {
                 _ => return Err(unfit_modifier(letter, "this constant")),
             },
             _ => {
-                return Err(Diagnostic::unsupported("a value passed to inline assembly in memory, in so large a frame"));
+                return Err(Diagnostic::unsupported(
+                    "a value passed to inline assembly in memory, in so large a frame",
+                ));
             }
         };
         text.extend(spelled.bytes());

@@ -32,9 +32,10 @@ impl Emitter<'_, '_, '_> {
     }
 
     /// Blocks with and without the frame may alternate, so the unwind state is stated anew where it differs.
-    pub(super) fn open_block(&mut self, block: &CodeBlock) {
+    pub(super) fn open_block(&mut self, block: &CodeBlock, is_indirect_target: bool) {
         let (frame, has_frame) = (self.frame, block.has_frame && !block.has_prologue);
-        if std::mem::replace(&mut self.unwind.has_frame, has_frame) != has_frame && frame.size > 0 {
+        if std::mem::replace(&mut self.unwind.has_frame, has_frame) != has_frame && (frame.size > 0 || frame.signs) {
+            frame.signs.then(|| self.cfi(asm::NEGATE_SIGNED_STATE));
             match (has_frame, frame.needs.has_pointer) {
                 (true, true) => self.count_from(FP, frame.first_step),
                 (true, false) => self.count_from(SP, frame.size),
@@ -42,6 +43,9 @@ impl Emitter<'_, '_, '_> {
             }
         }
         self.describe_saves(has_frame);
+        if is_indirect_target {
+            self.put(op::landing::BTI | if self.block == MBlock(0) { FOR_CALLS } else { FOR_JUMPS });
+        }
         if block.has_prologue {
             self.emit_prologue();
         }
@@ -89,6 +93,7 @@ impl Emitter<'_, '_, '_> {
 
     fn emit_prologue(&mut self) {
         let (frame, needs) = (self.frame, self.frame.needs);
+        self.change_signature(op::bare::PACIASP);
         for &save in &frame.saves {
             self.transfer_save(save, false);
             (save.offset == 0).then(|| self.cfi(Cfi::DefCfaOffset(frame.first_step.into())));
@@ -168,5 +173,13 @@ impl Emitter<'_, '_, '_> {
         }
         // With no red zone, a signal may overwrite what is now below the stack pointer.
         self.describe_saves(false);
+        self.change_signature(op::bare::AUTIASP);
+    }
+
+    fn change_signature(&mut self, word: u32) {
+        if self.frame.signs {
+            self.put(word);
+            self.cfi(asm::NEGATE_SIGNED_STATE);
+        }
     }
 }

@@ -34,7 +34,13 @@ fn lower_known(cx: &mut Legalizer, name: &str, ty: Type, args: &[Value]) -> Opti
         }
         ("aarch64.clrex", []) => cx.call_assembly("clrex", "", false, ty, &[]),
         ("sponentry", []) => cx.b.intrinsic(Intrinsic::EhDwarfCfa, ty, &[cx.int(Type::I32, 0)]),
-        _ => super::neon::lower(cx, name.strip_prefix("aarch64.")?, ty, args)?,
+        _ => super::neon::lower(
+            cx,
+            name.strip_prefix("aarch64.")
+                .filter(|name| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'.'))?,
+            ty,
+            args,
+        )?,
     })
 }
 

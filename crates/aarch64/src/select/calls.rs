@@ -67,7 +67,9 @@ impl<'a> Calls<'a> for Selector<'a, '_, '_> {
                 .extend(Self::result_registers(&self.result_types(call)).into_iter().map(|reg| Operand::def(reg, 0)));
             operands.push(self.machine.clobber(CALL_CLOBBERED));
         }
-        self.emit_transfer(call, arguments, is_jump, 0, &operands);
+        let returns_twice = self.machine.returns_twice
+            && self.function.call_has_attr(self.module, call, AttrPlace::Function, Attr::ReturnsTwice);
+        self.emit_transfer(call, arguments, is_jump, if returns_twice { variant::RETURNS_TWICE } else { 0 }, &operands);
         Ok(())
     }
 

@@ -70,7 +70,12 @@ impl Selector<'_, '_, '_> {
                 });
                 let word = move_stack | if intrinsic == FrameAddress { 0 } else { 8 << 10 };
                 match intrinsic {
-                    ReturnAddress => self.emit_load(result, &memory_at(Place::Reg(record), 8, 8), ordered),
+                    // Only the link register can be stripped of a signature on every processor.
+                    ReturnAddress => {
+                        self.emit_load(LR, &memory_at(Place::Reg(record), 8, 8), ordered);
+                        self.put_with(op::bare::XPACLRI, &[], Role::Def, Traits::NEEDS_FRAME, ordered);
+                        self.copy(result, Place::Reg(LR), 8);
+                    }
                     _ => self.put_with(word, &[result, record], Role::Def, Traits::NEEDS_FRAME, 0),
                 }
             }

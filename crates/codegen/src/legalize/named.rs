@@ -41,7 +41,9 @@ fn fixed(module: &Module, ty: Type) -> Type {
 impl Legalizer<'_> {
     /// `None` if the name is not known here, or the arguments are not those that it takes.
     pub(super) fn expand_named_intrinsic(&mut self, call: Inst, op: Op, name: &[u8]) -> Option<Action> {
-        let name = str::from_utf8(name).ok().filter(|name| op.opcode == Opcode::Call && !name.starts_with("x86."))?;
+        let name = str::from_utf8(name)
+            .ok()
+            .filter(|name| op.opcode == Opcode::Call && !name.starts_with("x86.") && !name.starts_with("aarch64."))?;
         let stem = name.split('.').take_while(|part| !is_type_suffix(part)).collect::<Vec<_>>().join(".");
         let (stem, ty) = (stem.strip_prefix("experimental.").unwrap_or(&stem), fixed(self.module, op.ty));
         let args: Operands = self.b.function.call_args(self.module, call).collect();

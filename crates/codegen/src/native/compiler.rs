@@ -12,7 +12,7 @@ use std::ops::Deref;
 use std::sync::{Mutex, PoisonError};
 use terrace_ir::{Attr, AttrListId, AttrPlace, AttrSet, Function, GlobalId, Module, Value};
 use terrace_machine::{MachineFunction, Place, Reg, RegSet, Rules, Tracker};
-use terrace_mc::{self as mc, Assembler, Context, Piece, Stream};
+use terrace_mc::{self as mc, Assembler, Context, Piece, Section, SectionFlags, Stream};
 use terrace_support::{Diagnostic, HashMap, Result};
 
 /// An instruction set, as it is set up for one module.
@@ -64,15 +64,15 @@ pub trait Architecture: Sync + Sized {
         optimize: bool,
     ) -> Self::Tables;
 
-    fn frame(machine: &MachineFunction, tables: &Tables, used: RegSet) -> Result<Self::Frame>;
+    fn frame(machine: &MachineFunction, tables: &Self::Tables, used: RegSet) -> Result<Self::Frame>;
 
     /// A register's DWARF number, and whether it is a general one.
     fn dwarf_register(reg: Reg) -> Option<(u8, bool)>;
 
     fn emit(&self, job: Job, tables: &Self::Tables, frame: &Self::Frame, out: &mut FunctionEmitter) -> Result<()>;
 
-    /// What the file says of the protections that its code is ready for.
-    fn note(&self, context: &Context) -> Result<Option<Piece>>;
+    /// The type of the GNU property that says which protections the code is ready for, and its bits.
+    fn property(&self) -> (u32, u32);
 }
 
 struct Compiler<'a, A: Architecture> {
@@ -193,10 +193,28 @@ impl<A: Architecture> backend::Compiler for Compiler<'_, A> {
     fn finish(self: Box<Self>, module: &Module) -> Result<Vec<u8>> {
         let Self { architecture, options, context, facts, module_assembly, pieces, .. } = *self;
         let mut pieces = pieces.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let note = architecture.note(&context)?;
+        let note = property_note(&context, architecture.property())?;
         let globals = module.globals();
         let functions = globals.iter().filter_map(|id| pieces.remove(id)).collect();
         let emitter = ModuleEmitter::new(module, &context, &facts);
         options.timer.time("write", || emitter.finish([module_assembly.0].into_iter().chain(note), functions, &globals))
     }
+}
+
+/// The loader switches a protection on only if every object of the program has a note that says it is ready.
+fn property_note(context: &Context, (property, bits): (u32, u32)) -> Result<Option<Piece>> {
+    const NT_GNU_PROPERTY_TYPE_0: u64 = 5;
+    if bits == 0 {
+        return Ok(None);
+    }
+    let mut stream = context.stream();
+    stream.switch_section(
+        context.section(Section { flags: SectionFlags::ALLOC, ..Section::named(b".note.gnu.property") }),
+    );
+    stream.align(8);
+    // The sizes of the name and of the property, which is padded to 8 bytes.
+    [4, 16, NT_GNU_PROPERTY_TYPE_0].into_iter().for_each(|word| stream.integer(word, 4));
+    stream.bytes(b"GNU\0");
+    [property, 4, bits, 0].into_iter().for_each(|word| stream.integer(word.into(), 4));
+    Ok(Some(stream.finish()?))
 }

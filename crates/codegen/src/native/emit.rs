@@ -45,8 +45,8 @@ pub trait Emitter<'a, 'o, 'c: 'o>: DerefMut<Target = Walk<'a, 'o, 'c>> {
     /// What the head of a hot loop is aligned to.
     const LOOP_ALIGNMENT: u64;
 
-    /// Whether the targets of indirect jumps and calls need a mark: the entry, and any other.
-    fn marks_indirect_targets(&self) -> [bool; 2];
+    /// Whether the targets of indirect jumps and calls need a mark: the entry, those of jump tables, and any other.
+    fn marks_indirect_targets(&self) -> [bool; 3];
 
     /// `keeps_flags` says that the only way here is to fall through a branch.
     fn enter_block(&mut self, block: &CodeBlock, keeps_flags: bool, is_indirect_target: bool) -> Result<()>;
@@ -142,10 +142,12 @@ pub fn emit_blocks<'a, 'o, 'c: 'o, E: Emitter<'a, 'o, 'c>>(emitter: &mut E) -> R
     addressed.sort_unstable();
     let (entries, loop_headers) = survey(code);
     let mut indirect_targets = BitSet::default();
-    if let [marks_entry, true] = emitter.marks_indirect_targets() {
+    if let [marks_entry, marks_cases, true] = emitter.marks_indirect_targets() {
         let pads =
             tables.pad_actions.keys().filter_map(|&block| code.blocks[block].successors.get(1)).map(|edge| edge.0);
+        let switches = tables.jump_tables.iter().filter(|_| marks_cases).map(|table| &code.blocks[table.block]);
         pads.chain(marks_entry.then_some(MBlock(0)))
+            .chain(switches.flat_map(|switch| switch.successors.iter().map(|edge| edge.0)))
             .chain(addressed.iter().map(|entry| entry.0))
             .for_each(|block| _ = indirect_targets.insert(block));
     }

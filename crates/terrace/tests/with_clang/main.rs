@@ -1,5 +1,6 @@
 //! Tests that need clang 22, as a front end and as the judge: `cargo test -p terrace --features llvm-oracle`.
 
+mod aarch64;
 mod folder;
 mod older_releases;
 #[path = "../platforms/mod.rs"]
@@ -73,7 +74,7 @@ impl Build {
         terrace.args(["compile", level]).arg(&bitcode).arg("-o");
         if let Compiler::TerraceText = compiler {
             self.run(terrace.arg(&text).arg("-S"));
-            self.run(Command::new("cc").args(["-c", "-Wa,--fatal-warnings"]).arg(&text).arg("-o").arg(&object));
+            self.run(self.1.linker().args(["-c", "-Wa,--fatal-warnings"]).arg(&text).arg("-o").arg(&object));
         } else {
             self.run(terrace.arg(&object));
         }

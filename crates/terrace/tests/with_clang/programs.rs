@@ -9,8 +9,12 @@ pub fn source(name: &str) -> PathBuf {
 }
 
 fn check(name: &str, flags: &[&str]) {
-    let build = Build::new();
-    let output = |compiler, level| build.link_and_run(&[&build.compile(compiler, &source(name), level, flags)]);
+    check_in(&Build::new(), &source(name), flags);
+}
+
+pub fn check_in(build: &Build, path: &Path, flags: &[&str]) {
+    let name = path.display();
+    let output = |compiler, level| build.link_and_run(&[&build.compile(compiler, path, level, flags)]);
     let expected = output(Compiler::Llvm, "-O0");
     assert!(expected.lines().count() > 5, "{expected}");
     for (compiler, level) in [(Compiler::Terrace, "-O0"), (Compiler::Terrace, "-O2"), (Compiler::TerraceText, "-O2")] {
@@ -55,12 +59,15 @@ fn intrinsics_of_this_processor() {
 
 #[test]
 fn debug_information_is_valid_and_names_inlined_calls() {
-    let build = Build::new();
+    check_inlined_calls(&Build::new(), "addr2line");
+}
+
+pub fn check_inlined_calls(build: &Build, addr2line: &str) {
     for compiler in [Compiler::Terrace, Compiler::TerraceText] {
         let object = build.compile(compiler, &source("inlined.c"), "-O2", &["-g"]);
         let offset = build.link_and_run(&[&object]);
         build.run(Command::new("llvm-dwarfdump-22").args(["--verify", "program"]));
-        let frames = build.run(Command::new("addr2line").args(["-fis", "-e", "program", offset.trim()]));
+        let frames = build.run(Command::new(addr2line).args(["-fis", "-e", "program", offset.trim()]));
         assert_eq!(frames, "inner\ninlined.c:10\nouter\ninlined.c:14\nmain\ninlined.c:18\n");
     }
 }

@@ -237,7 +237,11 @@ fn calls_agree_with_clang() {
 
 #[test]
 fn calls_agree_with_clang_on_aarch64() {
-    seeds().for_each(|seed| check(&AARCH64, seed + 4000, &[]));
+    // `long double` has the format of `__float128` here, which leaves that name for another.
+    for seed in seeds() {
+        check(&AARCH64, seed + 4000, &["-D__float128=long double"]);
+        check(&AARCH64, seed + 5000, &["-D__float128=_Float16"]);
+    }
 }
 
 #[test]

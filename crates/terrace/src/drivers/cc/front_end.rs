@@ -20,7 +20,6 @@ const REFUSED: &[(&str, &str)] = &[
     ("--gsframe", "-Wa,--gsframe"),
     ("-coverage-data-file", "--coverage"),
     ("-coverage-notes-file", "--coverage"),
-    ("-enable-tlsdesc", "-mtls-dialect=gnu2"),
     ("-fbasic-block-address-map", ""),
     ("-fbasic-block-sections=", ""),
     ("-fembed-bitcode=", ""),
@@ -137,6 +136,10 @@ fn backend(job: &Job) -> Result<Backend> {
 
 fn refuse_flags(job: &Job, action: &str) -> Result<()> {
     job.refuse(REFUSED)?;
+    // AArch64 has no other dialect.
+    if job.value("-triple").is_some_and(|triple| triple.as_bytes().starts_with(b"x86_64")) {
+        job.refuse(&[("-enable-tlsdesc", "-mtls-dialect=gnu2")])?;
+    }
     for flag in job.flags() {
         let is_other =
             |(name, values): &(&str, &[&str])| flag.strip_prefix(name).is_some_and(|value| !values.contains(&value));
