@@ -59,6 +59,7 @@ pub fn select<'a>(selection: Selection<'a>, features: Features, stream: &mut Str
 
 impl<'a> Values<'a> for Selector<'a, '_, '_> {
     const COMPARISONS_ARE_CLEAN: bool = true;
+    const EXTENDS_STACK_ARGUMENTS: bool = false;
 
     #[inline(always)]
     fn register_for(module: &Module, ty: Type) -> VirtualReg {

@@ -73,6 +73,7 @@ pub fn select<'a>(
 
 impl<'a> Values<'a> for Selector<'a, '_, '_> {
     const COMPARISONS_ARE_CLEAN: bool = false;
+    const EXTENDS_STACK_ARGUMENTS: bool = true;
 
     #[inline(always)]
     fn register_for(module: &Module, ty: Type) -> VirtualReg {

@@ -108,14 +108,14 @@ impl Arguments {
         (offsets.start < offsets.end).then(|| ArgPlace::Stack(offsets.start)).inspect(|_| offsets.start += *size)
     }
 
-    /// The bytes from the stack argument `index` to the next.
+    /// The largest access at the stack argument `index` that stays clear of the next.
     pub(super) fn room_at(&self, index: usize) -> u32 {
         let mut offsets = self.places[index..].iter().filter_map(|place| match *place {
             ArgPlace::Stack(offset) | ArgPlace::Copied { offset, .. } => Some(offset),
             ArgPlace::Reg(_) => None,
         });
         let own = offsets.next().unwrap_or(0);
-        offsets.next().unwrap_or(self.stack_size) - own
+        1 << (offsets.next().unwrap_or(self.stack_size) - own).ilog2()
     }
 
     /// The registers that hold arguments.

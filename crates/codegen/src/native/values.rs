@@ -3,7 +3,7 @@
 //! An integer narrower than its register has unspecified bits above its own byte or bytes, and an `i1` is a byte that
 //! is 0 or 1.
 
-use super::{Constant, pseudo};
+use super::{ArgPlace, Constant, pseudo};
 use crate::Low;
 use crate::select::Selection;
 use std::ops::DerefMut;
@@ -21,6 +21,9 @@ const MAX_PHIS: usize = 6;
 pub trait Values<'a>: DerefMut<Target = Selection<'a>> {
     /// Whether a comparison writes its whole register.
     const COMPARISONS_ARE_CLEAN: bool;
+
+    /// Whether a caller extends a `zeroext` argument on the stack too.
+    const EXTENDS_STACK_ARGUMENTS: bool;
 
     /// A register for a value of a legal type.
     fn register_for(module: &Module, ty: Type) -> VirtualReg;
@@ -289,7 +292,9 @@ pub trait Values<'a>: DerefMut<Target = Selection<'a>> {
             Opcode::ICmp | Opcode::FCmp => Self::COMPARISONS_ARE_CLEAN,
             Opcode::Arg => {
                 let attrs = self.module.attrs(self.setup.signature.attrs, AttrPlace::Param(inst.0 as usize));
-                return if attrs.has(Attr::ZeroExt) && op.ty.width() < 32 { 32 } else { 0 };
+                let is_extended =
+                    || Self::EXTENDS_STACK_ARGUMENTS || matches!(self.params.places[inst.0 as usize], ArgPlace::Reg(_));
+                return if attrs.has(Attr::ZeroExt) && op.ty.width() < 32 && is_extended() { 32 } else { 0 };
             }
             Opcode::Trunc if op.ty == Type::I1 => true,
             Opcode::Trunc if self.optimize => {

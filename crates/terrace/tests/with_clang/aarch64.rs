@@ -43,7 +43,7 @@ fn debug_information_is_valid_and_names_inlined_calls() {
 fn far_branches() {
     let stores = |count| "sink = 0x123456789ABCDEF1 * sink + sink;".repeat(count);
     let mut text = String::from("#include <stdio.h>\nvolatile long sink = 1;\n");
-    let paddings = [stores(1500), r#"asm volatile(".rept 300000\n nop\n .endr");"#.into()];
+    let paddings = [stores(1500), r#"asm volatile("b 1f\n .space 1200000\n 1:");"#.into()];
     for (index, padding) in paddings.iter().enumerate() {
         text += &format!(
             "__attribute__((noinline)) long f{index}(long a, long b) {{ long n = 0;

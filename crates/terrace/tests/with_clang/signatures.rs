@@ -237,10 +237,10 @@ fn calls_agree_with_clang() {
 
 #[test]
 fn calls_agree_with_clang_on_aarch64() {
-    // `long double` has the format of `__float128` here, which leaves that name for another.
+    // `long double` has the format of `__float128` here. With `double`, more records are homogeneous.
     for seed in seeds() {
         check(&AARCH64, seed + 4000, &["-D__float128=long double"]);
-        check(&AARCH64, seed + 5000, &["-D__float128=_Float16"]);
+        check(&AARCH64, seed + 5000, &["-D__float128=double"]);
     }
 }
 

@@ -57,7 +57,8 @@ int main(void) {
   __asm__ volatile("ldaddal %2, %0, %1" : "=r"(y), "+Q"(global) : "r"(x) : "memory");
   __asm__("ldr %0, %1" : "=r"(x) : "m"(global));
   printf("%ld %ld\n", x, y);
-  __asm__("adrp %0, %1\n ldr %0, [%0, :lo12:%1]" : "=r"(y) : "S"(&from_module));
+  __asm__("adrp %0, %1\n ldr %0, [%0, :lo12:%1]" : "=r"(y) : "S"(&global));
+  printf("%ld\n", y);
   Ints lanes = {1, 2, 3, 4};
   Floats2 pair = {1.5f, 2};
   double root;
