@@ -132,6 +132,19 @@ pub fn legalize(module: &Module, function: &mut Function, target: &dyn Lowering)
     Ok(signature)
 }
 
+/// Only the switches, for a generator that needs nothing else done. The rest can still follow.
+pub fn expand_switches(module: &Module, function: &mut Function, target: &dyn Lowering) {
+    let ends = function.blocks().map(|block| function.terminator(block));
+    let switches: Vec<Inst> = ends.filter(|&end| function.opcode(end) == Opcode::Switch).collect();
+    for switch in switches {
+        let mut cx = Legalizer::new(module, function, target);
+        cx.b.move_before(switch);
+        if let Action::Delete = cx.expand_switch(switch) {
+            function.delete(switch);
+        }
+    }
+}
+
 /// Deletes the packs and other unused instructions from `first` on, whose uses would keep a selector from folding.
 fn remove_unused(module: &Module, function: &mut Function, first: usize) {
     for inst in (first as u32..function.inst_capacity() as u32).rev().map(Inst) {

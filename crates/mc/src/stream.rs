@@ -167,8 +167,13 @@ impl<'a> Stream<'a> {
     /// A new label that stands for an expression.
     pub fn name_expr(&mut self, expr: Expr) -> Label {
         let label = self.new_label();
-        forward!(self.equate_label(label, expr));
+        self.equate(label, expr);
         label
+    }
+
+    /// Makes a label that may be in use already stand for an expression.
+    pub fn equate(&mut self, label: Label, expr: Expr) {
+        forward!(self.equate_label(label, expr));
     }
 
     /// Puts `symbol` at the current position.

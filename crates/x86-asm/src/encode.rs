@@ -30,7 +30,7 @@ impl Buffer {
     }
 
     #[inline]
-    fn push_number(&mut self, number: i64, size: u8) {
+    pub fn push_number(&mut self, number: i64, size: u8) {
         self.bytes[self.len..self.len + 8].copy_from_slice(&number.to_le_bytes());
         self.len += usize::from(size);
     }

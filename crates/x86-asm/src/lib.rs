@@ -26,7 +26,7 @@ pub use machine::MACHINE;
 pub use parse::{Syntax, assemble, assemble_module};
 pub use register::{Reg, RegClass};
 pub use select::{can_encode, memory_size, needs_alignment};
-pub use shortcuts::{Transfer, emit_jump, emit_transfer};
+pub use shortcuts::{Arithmetic, Source, Transfer, emit_arithmetic, emit_jump, emit_store_number, emit_transfer};
 pub use table::Mnemonic;
 
 use terrace_mc::{Error, Modifier, Result, Stream, Symbol};

@@ -243,3 +243,9 @@ impl Rules for Tables {
         matches!(self.constants[recipe], Constant::Int(value) if i32::try_from(value).is_ok())
     }
 }
+
+/// For data, by the locality of `llvm.prefetch`.
+pub fn prefetch_for(locality: u64) -> Mnemonic {
+    use Mnemonic as M;
+    [M::PREFETCHNTA, M::PREFETCHT2, M::PREFETCHT1, M::PREFETCHT0][locality as usize % 4]
+}

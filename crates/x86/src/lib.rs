@@ -4,6 +4,7 @@ mod abi;
 mod combine;
 mod costs;
 mod cpu;
+mod direct;
 mod emit;
 mod features;
 mod frame;
@@ -20,8 +21,9 @@ pub use features::is_feature;
 
 use instructions::Tables;
 use terrace_codegen::backend::{self, Backend};
+use terrace_codegen::debug::Variables;
 use terrace_codegen::legalize::Lowering;
-use terrace_codegen::module::FunctionEmitter;
+use terrace_codegen::module::{ExceptionTable, FunctionEmitter, ModuleEmitter};
 use terrace_codegen::native::{self, Architecture, Job};
 use terrace_codegen::select::Selection;
 use terrace_ir::{AttrSet, Function, Module, Op, Opcode, Type, Value};
@@ -51,6 +53,7 @@ impl Architecture for X86 {
     const MACHINE: &'static mc::Machine = &terrace_x86_asm::MACHINE;
     const GUARD_PLACE: &'static str = "tls";
     const FUNCTION_ALIGNMENT: [u64; 2] = [16, 1];
+    const GENERATES_DIRECTLY: bool = true;
 
     fn new(module: &Module) -> Result<Self> {
         Ok(Self(protection::Protection::of(module)))
@@ -66,6 +69,16 @@ impl Architecture for X86 {
 
     fn features_for_body(features: Features, module: &Module, function: &Function) -> Features {
         features.for_body(module, function)
+    }
+
+    fn generate_directly(
+        &self,
+        emitter: ModuleEmitter,
+        function: &Function,
+        features: Features,
+        out: &mut FunctionEmitter,
+    ) -> Option<(ExceptionTable, Variables)> {
+        (!self.0.tracks_branches).then(|| direct::generate(emitter, function, features, out))?
     }
 
     fn combine(features: Features, module: &Module, function: &mut Function) {

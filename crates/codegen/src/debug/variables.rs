@@ -6,7 +6,7 @@ use super::scopes::ScopeId;
 use crate::Low;
 use terrace_analysis::debug_expressions::{ARGUMENT, Words, look_through, split_fragment};
 use terrace_ir::*;
-use terrace_machine::{Binding, MInst, MachineFunction, Place, Source, Stay, Tracked};
+use terrace_machine::{Binding, MInst, MachineFunction, Place, Recipe, Source, Stay, Tracked};
 use terrace_support::{HashMap, IdVec, SmallVec, id};
 
 id!(pub(super) VariableId, "variable");
@@ -72,7 +72,40 @@ struct Reader<'a, P> {
     scope_ends: IdVec<ScopeId, Option<MInst>>,
 }
 
+/// Without machine instructions no scope has an end, so nothing is tracked. A recipe has the number of its value.
+struct Settled<F>(MachineFunction, F);
+
+impl<F: Fn(Inst) -> Option<Spot>> ValuePlaces for Settled<F> {
+    fn machine(&self) -> &MachineFunction {
+        &self.0
+    }
+
+    fn place_of(&mut self, value: Value) -> Option<Place> {
+        value.as_inst().filter(|&inst| self.1(inst).is_some()).map(|inst| Place::Recipe(Recipe(inst.0)))
+    }
+
+    fn incoming_place(&mut self, _: Inst) -> Option<Place> {
+        None
+    }
+}
+
 impl FunctionDebug {
+    pub fn read_declared_variables(
+        &mut self,
+        module: &Module,
+        function: &Function,
+        blocks: &[Block],
+        spot_of: impl Fn(Inst) -> Option<Spot>,
+    ) -> Variables {
+        let insts = blocks.iter().flat_map(|&block| function.insts(block));
+        let anchors: Vec<Anchor> =
+            insts.filter(|&inst| function.records(inst).next().is_some()).map(|inst| (inst, MInst(0))).collect();
+        let mut variables = self.read_variables(module, function, &anchors, &mut Settled(Default::default(), &spot_of));
+        variables
+            .settle(Vec::new(), |place| if let Place::Recipe(number) = place { spot_of(Inst(number.0)) } else { None });
+        variables
+    }
+
     pub fn read_variables(
         &mut self,
         module: &Module,
@@ -93,7 +126,7 @@ impl FunctionDebug {
         for (scope, data) in self.scopes.all.iter().skip(1).rev() {
             scope_ends[data.parent] = scope_ends[data.parent].max(scope_ends[scope]);
         }
-        scope_ends.raw[0] = Some(MInst(places.machine().insts.len() as u32 - 1));
+        scope_ends.raw[0] = places.machine().insts.ids().next_back();
 
         let mut reader = Reader {
             module,

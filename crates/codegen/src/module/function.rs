@@ -3,8 +3,8 @@
 use super::exceptions::{RELATIVE, RELATIVE_INDIRECT, Slot};
 use super::sections::Contents;
 use super::{ExceptionTable, ModuleEmitter, Pad};
-use crate::debug::{Anchor, Described, FunctionDebug, ValuePlaces, Variables};
-use terrace_ir::{Function, GlobalId, Loc, Md, MdKind};
+use crate::debug::{Anchor, Described, FunctionDebug, Spot, ValuePlaces, Variables};
+use terrace_ir::{Block, Function, GlobalId, Inst, Loc, Md, MdKind};
 use terrace_mc::{self as mc, Attribute, Cfi, Label, LineFlags, Piece, SectionId, Stream, Symbol};
 use terrace_support::Result;
 
@@ -87,6 +87,18 @@ impl FunctionEmitter<'_> {
         places: &mut impl ValuePlaces,
     ) -> Variables {
         let read = |debug: &mut FunctionDebug| debug.read_variables(self.emitter.module, function, anchors, places);
+        self.debug.as_mut().map(read).unwrap_or_default()
+    }
+
+    /// For code that is all emitted, and in which no variable moves. `spot_of` knows the values that stay in one place.
+    pub fn read_declared_variables(
+        &mut self,
+        function: &Function,
+        blocks: &[Block],
+        spot_of: impl Fn(Inst) -> Option<Spot>,
+    ) -> Variables {
+        let read =
+            |debug: &mut FunctionDebug| debug.read_declared_variables(self.emitter.module, function, blocks, spot_of);
         self.debug.as_mut().map(read).unwrap_or_default()
     }
 

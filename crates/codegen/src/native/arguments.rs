@@ -59,14 +59,14 @@ pub fn call_conv_of(module: &Module, function: &Function) -> CallConv {
 
 impl Arguments {
     #[inline]
-    pub(super) fn new<C: Convention>(call_conv: CallConv, signature: &FunctionType) -> Result<Self> {
+    pub fn new<C: Convention>(call_conv: CallConv, signature: &FunctionType) -> Result<Self> {
         let mut arguments = Self { call_conv, is_variadic: signature.variadic, ..Self::default() };
         C::start(&mut arguments)?;
         Ok(arguments)
     }
 
     #[inline]
-    pub(super) fn add<C: Convention>(&mut self, module: &Module, ty: Type, attrs: [&AttrSet; 2]) -> Result<()> {
+    pub fn add<C: Convention>(&mut self, module: &Module, ty: Type, attrs: [&AttrSet; 2]) -> Result<()> {
         let foreign = [Attr::InAlloca, Attr::Preallocated, Attr::SwiftError, Attr::SwiftSelf, Attr::SwiftAsync];
         if let Some(attr) = foreign.into_iter().find(|&attr| either_has(attrs, attr)) {
             return Err(Diagnostic::unsupported(format!("a `{}` argument", attr.keyword())));

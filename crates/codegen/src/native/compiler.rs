@@ -3,8 +3,9 @@
 use super::places::{Places, describe_place};
 use super::{Frame, Job, Tables};
 use crate::backend::{self, Options};
+use crate::debug::Variables;
 use crate::legalize::{self, Lowering};
-use crate::module::{FunctionEmitter, FunctionPiece, ModuleEmitter, ModuleFacts};
+use crate::module::{ExceptionTable, FunctionEmitter, FunctionPiece, ModuleEmitter, ModuleFacts};
 use crate::select::{Selection, Setup};
 use crate::{prepare, refusals};
 use std::collections::hash_map::Entry;
@@ -28,6 +29,7 @@ pub trait Architecture: Sync + Sized {
     const GUARD_PLACE: &'static str;
     /// For speed, and for size.
     const FUNCTION_ALIGNMENT: [u64; 2];
+    const GENERATES_DIRECTLY: bool = false;
 
     fn new(module: &Module) -> Result<Self>;
 
@@ -38,6 +40,17 @@ pub trait Architecture: Sync + Sized {
     /// The features, as far as the function's body has a say in them.
     fn features_for_body(features: Self::Features, _: &Module, _: &Function) -> Self::Features {
         features
+    }
+
+    /// Unoptimized code straight from IR in which only switches are legal, if the target has a way for this function.
+    fn generate_directly(
+        &self,
+        _: ModuleEmitter,
+        _: &Function,
+        _: Self::Features,
+        _: &mut FunctionEmitter,
+    ) -> Option<(ExceptionTable, Variables)> {
+        None
     }
 
     /// Finds the idioms that legalizing would hide.
@@ -122,6 +135,19 @@ impl<A: Architecture> Compiler<'_, A> {
         let features = A::features_for_body(features, module, function);
         let (lowering, for_size) = (A::lowering(features), attrs.has(Attr::OptSize) || attrs.has(Attr::MinSize));
 
+        let emitter = ModuleEmitter::new(module, &self.context, &self.facts);
+        let alignment = A::FUNCTION_ALIGNMENT[usize::from(for_size)];
+        if !optimize && A::GENERATES_DIRECTLY && self.options.after_stage.is_none() {
+            let piece = timer.time("generate directly", || {
+                legalize::expand_switches(module, function, &lowering);
+                let mut out = emitter.open_function(function, alignment)?;
+                let outcome = self.architecture.generate_directly(emitter, function, features, &mut out);
+                outcome.map(|(exceptions, variables)| out.close(&exceptions, &variables)).transpose()
+            })?;
+            if let Some(piece) = piece {
+                return Ok(piece);
+            }
+        }
         timer.time("prepare", || {
             if optimize {
                 A::combine(features, module, function);
@@ -134,8 +160,7 @@ impl<A: Architecture> Compiler<'_, A> {
         self.options.observe(module, function, "legalize")?;
         let canary = prepare::protect_stack(module, function, || A::stack_guard(module));
 
-        let emitter = ModuleEmitter::new(module, &self.context, &self.facts);
-        let mut out = emitter.open_function(function, A::FUNCTION_ALIGNMENT[usize::from(for_size)])?;
+        let mut out = emitter.open_function(function, alignment)?;
         let (mut machine, tables, mut variables) = timer.time("select", || {
             let selection = Selection::new(function, Setup { emitter, signature, optimize, canary });
             let mut selection = self.architecture.select(features, selection, &mut out.stream)?;

@@ -23,8 +23,7 @@ impl Selector<'_, '_, '_> {
                 self.emit_with(M::MOV.0, Traits::NEEDS_FRAME, 0, &operands);
             }
             Prefetch if number(self, 3) == 1 => {
-                let mnemonic =
-                    [M::PREFETCHNTA, M::PREFETCHT2, M::PREFETCHT1, M::PREFETCHT0][number(self, 2) as usize % 4];
+                let mnemonic = crate::instructions::prefetch_for(number(self, 2));
                 let address = self.address(arg(0), 0);
                 self.emit(mnemonic, &address);
             }
