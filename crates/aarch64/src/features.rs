@@ -66,7 +66,7 @@ pub fn check(module: &Module, attrs: &AttrSet) -> Result<()> {
         "aarch64_new_za",
         "aarch64_inout_za",
     ];
-    const FEATURES: [&[u8]; 3] = [b"+strict-align", b"+tagged-globals", b"+execute-only"];
+    const FEATURES: [&[u8]; 4] = [b"+strict-align", b"+tagged-globals", b"+execute-only", b"+fix-cortex-a53-835769"];
     let is_asked = |name: &&&str| attrs.text(module, name).is_some_and(|value| !matches!(value, b"a_key" | b"false"));
     if let Some(name) = ATTRIBUTES.iter().find(is_asked) {
         return Err(Diagnostic::unsupported(format!("the attribute `{name}`")));

@@ -105,7 +105,7 @@ pub fn single_instruction(module: &Module, op: Op, source: Type) -> Option<u32> 
 
 impl legalize::Lowering for Lowering {
     fn peculiarities(&self) -> Peculiarities {
-        Peculiarities { quads_are_long_doubles: true, single_words_are_vectors: true, ..Peculiarities::default() }
+        Peculiarities { quads_are_long_doubles: true, has_short_vectors: true, ..Peculiarities::default() }
     }
 
     fn vector_bits(&self) -> u32 {

@@ -79,8 +79,8 @@ pub struct Peculiarities {
     pub quads_in_words: bool,
     /// The C library knows `fp128` as `long double`.
     pub quads_are_long_doubles: bool,
-    /// A `<1 x i64>` is in a vector register.
-    pub single_words_are_vectors: bool,
+    /// Vectors of 64 bits have registers of their own: a `<1 x i64>` is in one, and a shorter result fills one.
+    pub has_short_vectors: bool,
     /// Floats always round to nearest, so the C library needs no `roundeven`.
     pub one_rounding_mode: bool,
     /// Atomic operations are plain ones.

@@ -32,6 +32,14 @@ fn lower_known(cx: &mut Legalizer, name: &str, ty: Type, args: &[Value]) -> Opti
         ("aarch64.hint" | "aarch64.dmb" | "aarch64.dsb" | "aarch64.isb", &[number]) => {
             cx.call_assembly(&format!("{} #{}", &stem[8..], module.as_u64(number)?), "", false, ty, &[])
         }
+        ("get.fpmode" | "get.fpmode.i32", []) => {
+            let control = read_register(cx, "fpcr", Type::I64)?;
+            cx.b.resize(Opcode::ZExt, control, ty)
+        }
+        ("set.fpmode" | "set.fpmode.i32" | "reset.fpmode", [] | [_]) => {
+            let mode = cx.b.resize(Opcode::ZExt, args.first().copied().unwrap_or(Value::FALSE), Type::I64);
+            write_register(cx, "fpcr", mode)?
+        }
         ("aarch64.clrex", []) => cx.call_assembly("clrex", "", false, ty, &[]),
         ("sponentry", []) => cx.b.intrinsic(Intrinsic::EhDwarfCfa, ty, &[cx.int(Type::I32, 0)]),
         _ => super::neon::lower(

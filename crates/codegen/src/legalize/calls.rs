@@ -69,8 +69,19 @@ impl Legalizer<'_> {
         Some(Action::Delete)
     }
 
+    /// The type that a result travels as.
+    fn returned_type(&self, ty: Type) -> Type {
+        let is_short = self.peculiarities.has_short_vectors && ty.is_vector() && ty.scalar().is_int();
+        match (ty.width(), ty.lanes().next_power_of_two()) {
+            (8 | 16, 2) | (8, 4) if is_short => ty.with_scalar(Type::int(64 / ty.lanes().next_power_of_two())),
+            _ => ty,
+        }
+    }
+
     pub(super) fn legalize_return(&mut self, ret: Inst, op: Op) -> Result<Action> {
-        let leaves = self.flatten_extended(self.operand(ret, 0), self.b.function.attrs(self.module, AttrPlace::Result));
+        let value = self.operand(ret, 0);
+        let value = self.b.cast(Opcode::ZExt, value, self.returned_type(self.b.type_of(value)));
+        let leaves = self.flatten_extended(value, self.b.function.attrs(self.module, AttrPlace::Result));
         self.b.emit(op, &leaves);
         Ok(Action::Delete)
     }
@@ -127,7 +138,8 @@ impl Legalizer<'_> {
         let params: Types = operands[range.clone()].iter().map(|&arg| self.b.type_of(arg)).collect();
         let slot = (in_memory && !is_asm).then(|| self.b.stack_slot(op.ty, module.abi_align(op.ty)));
         let (param_leaves, attrs) = self.flat_params(&params, info.attrs, slot.map(|_| op.ty))?;
-        let result_leaves = if slot.is_some() { Types::new() } else { self.leaf_types(op.ty)? };
+        let returned = if is_asm { op.ty } else { self.returned_type(op.ty) };
+        let result_leaves = if slot.is_some() { Types::new() } else { self.leaf_types(returned)? };
         if is_asm && (param_leaves.len(), result_leaves.len()) != (params.len(), asm_result_count(module, op.ty)) {
             return Err(Diagnostic::unsupported("an operand of inline assembly that needs more than one register"));
         }
@@ -165,7 +177,10 @@ impl Legalizer<'_> {
                     (0..result_leaves.len() as u32).map(|index| self.b.extract_value(new.into(), index)).collect();
                 self.assemble(op.ty, &mut leaves.into_iter(), true)
             }
-            None => self.assemble(op.ty, &mut std::iter::once(new.into()), true),
+            None => {
+                let whole = self.assemble(returned, &mut std::iter::once(new.into()), true);
+                self.b.cast(Opcode::Trunc, whole, op.ty)
+            }
         })))
     }
 

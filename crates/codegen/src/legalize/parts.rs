@@ -52,7 +52,7 @@ impl Legalizer<'_> {
                 Shape::Words(bits.div_ceil(64), Type::int(bits.next_power_of_two().clamp(8, 64)))
             }
             _ if !ty.is_vector() => Shape::Legal,
-            _ if ty == Type::vector(Type::I64, 1) && self.peculiarities.single_words_are_vectors => {
+            _ if ty == Type::vector(Type::I64, 1) && self.peculiarities.has_short_vectors => {
                 Shape::Registers(1, self.register_for(Type::I64, 1))
             }
             _ if lanes == 1 || ty.is_scalable() || self.vector_bits == 0 => Shape::Lanes,
