@@ -244,6 +244,7 @@ impl Emitter<'_, '_, '_> {
                 self.check_assembly(operands)?;
                 return self.emit_inline_asm(&self.job.tables.asm_calls[index as usize], operands, data.traits);
             }
+            (pseudo::NOTHING, _) => {}
             (pseudo::LEAVE_ASM, _) => return self.leave_asm(operands),
             (pseudo::MARK, &[Operand::Imm(node)]) => return self.emit_mark(terrace_ir::Md(node as u32)),
             (pseudo::ALLOCATE_STACK, &[Operand::Reg { reg, .. }]) => self.allocate_stack(reg),

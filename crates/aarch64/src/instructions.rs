@@ -31,6 +31,8 @@ pub mod pseudo {
     pub const COMPARE_EXCHANGE_PAIR: u16 = FIRST_OWN + 4;
     /// `[bytes, from, to]`: a loop that copies words, and counts its first operand down to zero.
     pub const COPY_WORDS: u16 = FIRST_OWN + 5;
+    /// Ends a block whose end is never reached.
+    pub const NOTHING: u16 = FIRST_OWN + 6;
 }
 
 /// Bits of an instruction's variant.
@@ -150,6 +152,15 @@ impl Rules for Tables {
 
     fn is_in_memory(&self, _: Recipe, _: u8) -> bool {
         false
+    }
+
+    fn cost_to_make(&self, recipe: Recipe) -> f32 {
+        use native::Constant::*;
+        if matches!(self.constants[recipe], Address(..) | Indirect(_) | Pooled(..) | Int(..-0xFFFF | 0x1_0000_0000..)) {
+            1.5
+        } else {
+            0.5
+        }
     }
 
     fn can_store(&self, recipe: Recipe) -> bool {

@@ -220,6 +220,15 @@ impl Selector<'_, '_, '_> {
         }
     }
 
+    fn follows_call_that_never_returns(&self, inst: Inst) -> bool {
+        let (module, function) = (self.module, self.function);
+        let never_returns = |call| {
+            function.opcode(call) == Opcode::Call
+                && function.call_has_attr(module, call, AttrPlace::Function, Attr::NoReturn)
+        };
+        function.previous_inst(inst).is_some_and(never_returns)
+    }
+
     fn select_jump(&mut self, inst: Inst, op: Op) {
         match op.opcode {
             Opcode::CondBr if self.function.operand(inst, 1) != self.function.operand(inst, 2) => {
@@ -240,6 +249,7 @@ impl Selector<'_, '_, '_> {
                 let target = self.reg(self.function.operand(inst, 0));
                 self.put(op::indirect::BR, &[NONE, target]);
             }
+            _ if self.follows_call_that_never_returns(inst) => self.emit_with(pseudo::NOTHING, Traits::empty(), 0, &[]),
             _ => self.put(op::exception::BRK | 1 << 5, &[]),
         }
     }

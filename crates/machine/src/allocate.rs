@@ -40,6 +40,11 @@ pub trait Rules {
     /// Whether the constant lies in memory, where an instruction can read this many bytes of it.
     fn is_in_memory(&self, recipe: Recipe, size: u8) -> bool;
 
+    /// What making the constant again costs, where a load from a slot and its share of the store cost 1.
+    fn cost_to_make(&self, _: Recipe) -> f32 {
+        0.5
+    }
+
     /// Whether the constant can go to a slot without a register.
     fn can_store(&self, recipe: Recipe) -> bool;
 }

@@ -34,7 +34,7 @@ pub(super) fn extents(job: Job, frame: &Frame) -> IdVec<MBlock, [u32; 2]> {
         },
         Step::Move(_) => 4,
         Step::Inst(inst) => match (machine.insts[inst].opcode, machine.operands_of(inst)) {
-            (opcodes::FIRST_SHARED.., _) => 0,
+            (opcodes::FIRST_SHARED.. | pseudo::NOTHING, _) => 0,
             (pseudo::INLINE_ASM, &[Operand::Imm(index), ..]) => assembly_size(job, index),
             (pseudo::CALL, _) => 8,
             (pseudo::FIRST.., _) => MAX_SEQUENCE,

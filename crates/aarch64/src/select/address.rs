@@ -38,24 +38,29 @@ impl Selector<'_, '_, '_> {
             None if base.is_constant() => return self.constant_address(base, offset, size),
             None if offset == 0
                 && step_of(base).is_some()
-                && let Some(sum) = self.foldable(base, Opcode::PtrAdd) =>
+                && let Some(address) = self.index_address(base, size) =>
             {
-                return self.index_address(function.operand_array(sum), size);
+                return address;
             }
             None => Place::Reg(self.reg(base)),
         };
         memory_at(place, offset as i32, size).into_iter().collect()
     }
 
-    fn index_address(&mut self, [base, mut index]: [Value; 2], size: u8) -> List {
-        let mut scale = 1;
-        if let Some((inner, _)) = self.with_constant(index, Opcode::Shl).filter(|shift| shift.1 == size.ilog2().into())
-        {
-            (index, scale) = (inner, size);
+    /// `None` if the sum is better kept in a register.
+    fn index_address(&mut self, pointer: Value, size: u8) -> Option<List> {
+        let sum = self.foldable(pointer, Opcode::PtrAdd).filter(|&sum| !self.demanded.contains(self.regs[sum]))?;
+        let [base, whole] = self.function.operand_array(sum);
+        let scaled = self.with_constant(whole, Opcode::Shl).filter(|shift| shift.1 == size.ilog2().into());
+        let (index, scale) = scaled.map_or((whole, 1), |(index, _)| (index, size));
+        // The sum does such work on its index for nothing, and may serve other accesses too.
+        let takes_work = scaled.is_none() && self.shift_of(index).is_some() && self.function.use_count(sum) > 1;
+        if takes_work || self.negation_of(self.shift_of(whole).map_or(whole, |shift| shift.0)).is_some() {
+            return None;
         }
         let from_word = self.extension_of(index).filter(|found| found.1 & !extension::SIGNED == extension::UXTW);
         let (index, extension) = from_word.unwrap_or((index, extension::UXTX));
-        indexed(self.reg(base), self.reg(index), extension, scale, size)
+        Some(indexed(self.reg(base), self.reg(index), extension, scale, size))
     }
 
     /// An aligned access of a global takes the low bits of the address itself, and needs only the page in a register.

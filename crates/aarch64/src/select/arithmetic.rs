@@ -56,6 +56,11 @@ impl Selector<'_, '_, '_> {
         Some((source, kind << 22 | (amount as u32) << 10))
     }
 
+    pub(super) fn negation_of(&self, value: Value) -> Option<Value> {
+        let [left, right] = self.function.operand_array(self.foldable(value, Opcode::Sub)?);
+        (self.number(left) == Some(0)).then_some(right)
+    }
+
     /// What `value` is an extension of, and how, if that would take an instruction of its own.
     pub(super) fn extension_of(&self, value: Value) -> Option<(Value, u8)> {
         let opcode = self.function.opcode(value.as_inst()?);
@@ -123,6 +128,15 @@ impl Selector<'_, '_, '_> {
             }
         }
         let is_difference = mode & SUBTRACT != 0;
+        // A pointer less a count has the count negated, and then scaled.
+        let (count, scale) = self.with_constant(right, Opcode::Shl).filter(|shift| shift.1 < 32).unwrap_or((right, 0));
+        if let Some(count) = self.negation_of(count) {
+            let extension = self.extension_of(count).filter(|_| scale <= 4);
+            let (word, count) = extension
+                .map_or((op::shifted::ADD, count), |(source, how)| (op::extended::ADD | u32::from(how) << 13, source));
+            let regs = [result, self.reg(left), self.reg(count)];
+            return self.put(word | mode ^ SUBTRACT | (scale as u32) << 10, &regs);
+        }
         let product_in = |(addend, term): (Value, Value)| {
             let factors = self.function.operand_array(self.private(term, Opcode::Mul)?);
             (self.number(addend).is_none() && self.as_shifts(factors[1]).is_none()).then_some((addend, factors))

@@ -44,7 +44,9 @@ impl<'a> Calls<'a> for Selector<'a, '_, '_> {
         let (callee, mut operands) = (self.function.operand(call, 0), List::new());
         // With `-fno-plt`, the address comes from the global offset table.
         let module = self.module;
-        let is_direct = |&id: &GlobalId| is_near(module, id) || !module.attrs(module.global(id).attrs, AttrPlace::Function).has(Attr::NonLazyBind);
+        let is_direct = |&id: &GlobalId| {
+            is_near(module, id) || !module.attrs(module.global(id).attrs, AttrPlace::Function).has(Attr::NonLazyBind)
+        };
         operands.push(match callee.as_global().filter(is_direct) {
             Some(global) => {
                 self.selection.tables.reference(self.selection.setup.emitter.symbol(global), Modifier::None)

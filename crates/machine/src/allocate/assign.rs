@@ -50,7 +50,7 @@ impl<R: Rules> Allocator<'_, R> {
             f32::INFINITY
         } else {
             let cost: f32 = self.uses_in(&uses).iter().map(Use::cost).sum();
-            let discount = if self.function.regs[web].recipe == Recipe::NONE { 1.0 } else { 0.5 };
+            let discount = self.function.regs[web].recipe.some().map_or(1.0, |recipe| self.rules.cost_to_make(recipe));
             cost * discount / (length(&segments) as f32 + LENGTH_BIAS)
         };
         self.webs[web].whole = PieceId::NONE;

@@ -74,12 +74,17 @@ fn short_vectors_agree_with_clang() {
     let types = [("char", 2), ("char", 4), ("short", 4), ("long", 8), ("double", 8)];
     let (mut callees, mut callers, mut calls) = (String::new(), String::from("#include <stdio.h>\n"), String::new());
     for (index, (lane, size)) in types.into_iter().enumerate() {
-        let head = format!("typedef {lane} V{index} __attribute__((vector_size({size}))); V{index} f{index}(long n, V{index} v)");
+        let head = format!(
+            "typedef {lane} V{index} __attribute__((vector_size({size}))); V{index} f{index}(long n, V{index} v)"
+        );
         callees += &format!("{head} {{ return v + v + ({lane})n; }}\n");
         callers += &format!("{head};\n");
-        calls += &format!("{{ V{index} v = f{index}(1, (V{index}){{3}} + 2); printf(\"%d %d,\", (int)v[0], (int)v[sizeof v / sizeof v[0] - 1]); }}\n");
+        calls += &format!(
+            "{{ V{index} v = f{index}(1, (V{index}){{3}} + 2); printf(\"%d %d,\", (int)v[0], (int)v[sizeof v / sizeof v[0] - 1]); }}\n"
+        );
     }
-    let sources = [build.write("callees.c", &callees), build.write("callers.c", &format!("{callers}int main() {{ {calls} }}"))];
+    let sources =
+        [build.write("callees.c", &callees), build.write("callers.c", &format!("{callers}int main() {{ {calls} }}"))];
     for sides in [[Compiler::Terrace, Compiler::Llvm], [Compiler::Llvm, Compiler::Terrace]] {
         let objects = [0, 1].map(|side| build.compile(sides[side], &sources[side], "-O2", &[]));
         assert_eq!(build.link_and_run(&[&objects[0], &objects[1]]), "11 5,11 5,11 5,11 11,11 11,");
