@@ -40,7 +40,7 @@ pub fn format_bits(ty: Type) -> u32 {
 
 /// The bits for integer lanes of this width.
 fn lane_size_bits(width: u32) -> u32 {
-    (width / 8).ilog2() << 22
+    (width / 8).max(1).ilog2() << 22
 }
 
 /// The instruction that does `op` on its operands in order, if one does.
