@@ -11,6 +11,8 @@ const LOOP_EXIT: f32 = 1.0 / 31.0;
 /// Ball and Larus found that tests for equality and for negative numbers mostly fail.
 const UNLIKELY: f32 = 0.6;
 
+const SWEEPS: usize = 4;
+
 pub struct BlockFrequencies {
     frequencies: Vec<f32>,
     probabilities: Lists<f32>,
@@ -30,7 +32,30 @@ impl BlockFrequencies {
             probabilities.push(weights.iter().map(|weight| weight / total));
         }
         let frequencies = graph::frequencies(cfg, loops, |block, index| probabilities.of(block.0 as usize)[index]);
-        Self { frequencies, probabilities }
+        let mut estimate = Self { frequencies, probabilities };
+        if let Some(entries) = entry_count(module, function).filter(|&count| count > 0 && loops.has_irreducible_cycle())
+        {
+            estimate.follow_counts(module, function, cfg, entries as f32);
+        }
+        estimate
+    }
+
+    /// A cycle with several entries has no header to solve for. A profile's weights are counts, though, so they are
+    /// near the answer already, and a few sweeps make up for blocks that have been added or copied since.
+    fn follow_counts(&mut self, module: &Module, function: &Function, cfg: &Cfg, entries: f32) {
+        let mut arriving = vec![0.0; self.frequencies.len()];
+        for sweep in 0..SWEEPS {
+            for &block in cfg.order() {
+                let inflow = std::mem::take(&mut arriving[block.0 as usize]) + f32::from(block == Function::ENTRY);
+                let weights =
+                    (sweep == 0).then(|| branch_weights(module, function, function.terminator(block))).flatten();
+                let frequency = weights.map_or(inflow, |weights| weights.iter().sum::<u64>() as f32 / entries);
+                self.frequencies[block.0 as usize] = frequency.max(NEVER * NEVER);
+                for (next, probability) in cfg.successors(block).iter().zip(self.probabilities.of(block.0 as usize)) {
+                    arriving[next.0 as usize] += frequency * probability;
+                }
+            }
+        }
     }
 
     /// Runs for each call of the function; 0 for a block that is unreachable or newer than the estimate.
@@ -46,11 +71,43 @@ impl BlockFrequencies {
     }
 }
 
+/// How often a profile has seen the function entered.
+pub fn entry_count(module: &Module, function: &Function) -> Option<u64> {
+    match *module.md_operands(module.attachment(function.own_attachments, MdKind::PROF)?) {
+        [name, count, ..] if module.md_string(name)? == b"function_entry_count" => {
+            module.as_u64(module.md_constant(count)?)
+        }
+        _ => None,
+    }
+}
+
+/// Whether a profile has seen the function run, so that its weights are counts.
+pub fn is_profiled(module: &Module, function: &Function) -> bool {
+    entry_count(module, function).is_some_and(|count| count > 0)
+}
+
 /// The numbers in the `!prof` branch weights of a terminator or a select.
 pub fn branch_weights(module: &Module, function: &Function, inst: Inst) -> Option<SmallVec<[u64; 4]>> {
     let (&kind, operands) = module.md_operands(function.attachment(module, inst, MdKind::PROF)?).split_first()?;
-    let weights = operands.iter().filter_map(|&operand| module.as_u64(module.md_constant(operand)?));
+    // Sums and products of weights then fit in 64 bits.
+    let weights =
+        operands.iter().filter_map(|&operand| Some(module.as_u64(module.md_constant(operand)?)?.min(u32::MAX.into())));
     (module.md_string(kind)? == b"branch_weights").then(|| weights.collect())
+}
+
+/// The weights of the two branches that stand for one on `a && b`, or else on `a || b`.
+pub fn split_weights(module: &Module, function: &Function, branch: Inst, is_and: bool) -> Option<[[u64; 2]; 2]> {
+    let whole: [u64; 2] = branch_weights(module, function, branch)?[..].try_into().ok()?;
+    // The way that either test can decide for.
+    let (shared, total) = (usize::from(is_and), whole[0] + whole[1]);
+    let joint = function.defined_by(function.operand(branch, 0), Opcode::Select);
+    let early = match joint.and_then(|select| branch_weights(module, function, select)) {
+        Some(first) => (first[shared] as f64 / (first[0] + first[1]).max(1) as f64 * total as f64) as u64,
+        None => whole[shared].div_ceil(2),
+    };
+    let (early, mut first, mut second) = (early.min(whole[shared]), [0; 2], whole);
+    (first[shared], first[1 - shared], second[shared]) = (early, total - early, whole[shared] - early);
+    Some([first, second])
 }
 
 type Weights = SmallVec<[f32; 4]>;

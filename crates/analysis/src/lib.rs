@@ -19,7 +19,7 @@ pub use alias::{Aliases, Footprint, MemoryEffects, Region};
 pub use bits::KnownBits;
 pub use facts::{Facts, facts, known_bits, sign_bits};
 pub use flow::{Flow, Shape};
-pub use frequency::{BlockFrequencies, branch_weights};
+pub use frequency::{BlockFrequencies, branch_weights, entry_count, is_profiled, split_weights};
 pub use induction::{Counter, ExitTest};
 pub use lint::lint;
 pub use memory_ssa::{MemorySsa, Version};

@@ -53,6 +53,7 @@ fn split_condition(module: &Module, function: &mut Function, block: Block) -> bo
     if function.block_of(logic) != block || function.attachment(module, branch, MdKind::UNPREDICTABLE).is_some() {
         return false;
     }
+    let weights = terrace_analysis::split_weights(module, function, branch, is_and);
     let (middle, op) = (function.add_block(), function.op(branch));
     let late = function.add(Position::End(middle), op, &[second, then, otherwise]);
     function.set_loc(late, function.loc(branch));
@@ -60,6 +61,9 @@ fn split_condition(module: &Module, function: &mut Function, block: Block) -> bo
     let (shared, moved) = if is_and { (otherwise, then) } else { (then, otherwise) };
     function.rewrite(branch, op, &if is_and { [first, middle.into(), shared] } else { [first, shared, middle.into()] });
     function.delete(logic);
+    for (branch, weights) in [branch, late].into_iter().zip(weights.into_iter().flatten()) {
+        function.set_branch_weights(module, branch, &weights);
+    }
     let [shared, moved] = [shared, moved].map(|target| target.as_block().expect("a branch target"));
     function.rename_phi_edges(moved, block, middle);
     function.for_each_phi(shared, |function, phi| {

@@ -87,7 +87,8 @@ impl<'a> Selection<'a> {
             Flow { frequencies: BlockFrequencies::new(module, function, &cfg, &loops), tree, loops }
         });
         let order = flow.as_ref().map_or_else(|| function.dominators_first(), |flow| flow.loops.order().to_vec());
-        let mut machine = MachineFunction::default();
+        let is_profiled = terrace_analysis::is_profiled(module, function);
+        let mut machine = MachineFunction { is_profiled, ..MachineFunction::default() };
         let mut block_ids = IdVec::filled(MBlock::NONE, function.block_capacity());
         let (mut epochs, mut epoch) = (IdVec::filled(0, function.inst_capacity()), 0);
         for (index, &block) in order.iter().enumerate() {

@@ -80,38 +80,12 @@ pub fn add_structor(module: &mut Module, list: &str, name: &str, priority: i64, 
     module.set_body(id, function);
 
     let entry_type = module.make_tuple(&[Type::I32, Type::PTR, Type::PTR]);
-    let mut entries = listed(module, list);
-    let entry_type = entries.first().map_or(entry_type, |&entry| module.type_of(entry));
-    entries.push(module.aggregate(entry_type, &[module.int(Type::I32, priority), id.into(), module.zero(Type::PTR)]));
-    let value = module.aggregate(module.make_array(entry_type, entries.len() as u64), &entries);
-    let list = variable(module, list.as_bytes(), Linkage::Appending, value, false).as_global().expect("a global");
-    set_initializer(module, list, value);
-}
-
-pub fn set_initializer(module: &mut Module, id: GlobalId, value: Value) {
-    let ty = module.type_of(value);
-    let global = module.global_mut(id);
-    if let GlobalKind::Variable(variable) = &mut global.kind {
-        (variable.initializer, global.value_type, global.removed) = (Some(value), ty, false);
-    }
-}
-
-/// The entries of an array such as `llvm.global_ctors`.
-pub fn listed(module: &Module, name: &str) -> Vec<Value> {
-    let list = module.find_global(name.as_bytes()).map(|id| module.global(id)).filter(|list| !list.removed);
-    let Some(list) = list.and_then(|list| list.as_variable()?.initializer) else { return Vec::new() };
-    (0..module.element_count(module.type_of(list))).filter_map(|index| module.element(list, index)).collect()
+    let entry_type = module.listed(list).first().map_or(entry_type, |&entry| module.type_of(entry));
+    let entry = module.aggregate(entry_type, &[module.int(Type::I32, priority), id.into(), module.zero(Type::PTR)]);
+    module.append_to_list(list, &[entry]);
 }
 
 pub fn add_module_flag(module: &mut Module, key: &str) {
-    const OVERRIDE: i64 = 4;
-    let [behavior, value] = [OVERRIDE, 1].map(|number| Metadata::Constant(module.int(Type::I32, number)));
-    let operands = [behavior, Metadata::String(module.intern(key.as_bytes())), value];
-    let operands = operands.map(|operand| module.unique_metadata(operand)).into();
-    let (flag, name) =
-        (module.unique_metadata(Metadata::Tuple { distinct: false, operands }), module.intern(b"llvm.module.flags"));
-    match module.named_metadata.iter_mut().find(|list| list.0 == name) {
-        Some(list) => list.1.push(flag),
-        None => module.named_metadata.push((name, vec![flag])),
-    }
+    const OVERRIDE: u64 = 4;
+    module.set_module_flag(OVERRIDE, key, module.md_number(Type::I32, 1));
 }

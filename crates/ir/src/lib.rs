@@ -3,6 +3,7 @@
 //! A [`Module`] owns what functions share, and interns it through a shared reference, so that threads can work on
 //! different [`Function`]s at once. Ids of interned things depend on timing: compare them, but never sort by them.
 
+mod annotations;
 mod attributes;
 mod builder;
 mod constant;

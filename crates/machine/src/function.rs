@@ -235,6 +235,8 @@ pub struct MachineFunction {
     /// Asks for the quickest allocation. No terminator may then write a virtual register, none of those may be
     /// `memory_only`, and no instruction may need more registers than there are.
     pub is_for_one_pass: bool,
+    /// The frequencies were measured, and so are worth trading size on.
+    pub is_profiled: bool,
 }
 
 impl MachineFunction {

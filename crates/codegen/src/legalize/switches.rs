@@ -13,6 +13,9 @@ const MAX_TABLE_SPREAD: i128 = 10;
 const MAX_TABLE_SIZE: i128 = 32_000;
 /// Up to this many tests are made one after another instead of by halving.
 const MAX_CHAIN: usize = 3;
+/// A case that has this share of the weight is tested before any search or table.
+const DOMINANT_PERCENT: u64 = 80;
+const MAX_DOMINANT: usize = 2;
 
 /// Neighbouring values with one target. Values are signed or unsigned as the search compares them.
 #[derive(Clone, Copy)]
@@ -20,6 +23,7 @@ struct Cluster {
     low: i128,
     high: i128,
     target: Block,
+    weight: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,6 +41,8 @@ struct Search<'s, 'a> {
     /// Whether any value but the cases can come.
     has_default: bool,
     checked_tables: bool,
+    /// The weight of the default, if the switch has weights.
+    default_weight: Option<u64>,
     /// Each new edge to a block of the old switch, as (to, from).
     edges: Vec<(Block, Block)>,
     first_new_block: Block,
@@ -47,7 +53,12 @@ impl Legalizer<'_> {
         let (module, block, [value, default]) = (self.module, self.b.block(), self.operands(switch));
         let (function, default) = (&*self.b.function, default.as_block().expect("a default block"));
         let mut targets: Vec<Block> = function.successors(block).collect();
-        let cases: Vec<_> = function.pairs(switch).filter(|case| case.1 != default).collect();
+        let weights =
+            terrace_analysis::branch_weights(module, function, switch).filter(|weights| weights.len() == targets.len());
+        let weight = |index: usize| weights.as_ref().map_or(0, |weights| weights[index]);
+        let cases = (1..).zip(function.pairs(switch)).map(|(index, (case, target))| (case, target, weight(index)));
+        let cases: Vec<_> = cases.filter(|case| case.1 != default).collect();
+        let default_weight = weights.map(|all| all.iter().sum::<u64>() - cases.iter().map(|case| case.2).sum::<u64>());
         let has_default =
             function.first_non_phi(default).is_none_or(|inst| function.opcode(inst) != Opcode::Unreachable);
         let first_new_block = Block(function.block_capacity() as u32);
@@ -58,11 +69,12 @@ impl Legalizer<'_> {
             is_signed: false,
             default,
             has_default,
+            default_weight,
             checked_tables: self.peculiarities.checked_tables,
             edges: Vec::new(),
             first_new_block,
         };
-        match cases.iter().map(|&(case, _)| module.as_i64(case)).collect::<Option<Vec<_>>>() {
+        match cases.iter().map(|&(case, ..)| module.as_i64(case)).collect::<Option<Vec<_>>>() {
             Some(numbers) if search.b.type_of(value).width() <= 64 => search.build(&numbers, &cases),
             _ => search.compare_each(&cases),
         }
@@ -88,10 +100,14 @@ fn span(clusters: &[Cluster]) -> (i128, i128) {
     (clusters[0].low, clusters[clusters.len() - 1].high)
 }
 
+fn weight_of(clusters: &[Cluster]) -> u64 {
+    clusters.iter().map(|cluster| cluster.weight).sum()
+}
+
 /// Each target, with the bits of its values counted from `base`; `None` if there are more than three.
 fn target_masks(clusters: &[Cluster], base: i128) -> Option<Vec<(Block, u64)>> {
     let mut masks: Vec<(Block, u64)> = Vec::new();
-    for &Cluster { low, high, target } in clusters {
+    for &Cluster { low, high, target, .. } in clusters {
         let bits = low_mask((high - low + 1) as u32) << (low - base);
         match masks.iter_mut().find(|entry| entry.0 == target) {
             Some(entry) => entry.1 |= bits,
@@ -129,16 +145,27 @@ fn partition(clusters: &[Cluster]) -> Vec<(Method, &[Cluster])> {
     tests
 }
 
+/// Where to divide `tests` so that both sides weigh about the same. Neither gets less than an eighth of them.
+fn middle(tests: &[(Method, &[Cluster])]) -> usize {
+    let weights = || tests.iter().map(|test| weight_of(test.1) + 1);
+    let (total, mut below, margin) = (weights().sum::<u64>(), 0, tests.len().div_ceil(8));
+    let is_below = |weight: &u64| {
+        below += weight;
+        2 * below - weight < total
+    };
+    weights().take_while(is_below).count().clamp(margin, tests.len() - margin)
+}
+
 impl Search<'_, '_> {
-    fn compare_each(&mut self, cases: &[(Value, Block)]) {
-        for &(case, target) in cases {
+    fn compare_each(&mut self, cases: &[(Value, Block, u64)]) {
+        for &(case, target, _) in cases {
             let is_equal = self.b.icmp(IntPredicate::Eq, self.value, case);
-            self.leave_if(is_equal, target);
+            self.leave_if(is_equal, target, [0, 0]);
         }
         self.jump(self.default);
     }
 
-    fn build(&mut self, numbers: &[i64], cases: &[(Value, Block)]) {
+    fn build(&mut self, numbers: &[i64], cases: &[(Value, Block, u64)]) {
         let width = self.b.type_of(self.value).width();
         let unsigned = |number: i64| i128::from(number as u64 & low_mask(width));
         let spread = |read: &dyn Fn(i64) -> i128| {
@@ -155,16 +182,28 @@ impl Search<'_, '_> {
             .iter()
             .map(read)
             .zip(cases)
-            .map(|(value, case)| Cluster { low: value, high: value, target: case.1 })
+            .map(|(value, case)| Cluster { low: value, high: value, target: case.1, weight: case.2 })
             .collect();
         clusters.retain(|cluster| cluster.low <= bounds.1);
         clusters.sort_unstable_by_key(|cluster| cluster.low);
         clusters.dedup_by(|next, last| {
             let joins = next.target == last.target && next.low == last.high + 1;
-            last.high = if joins { next.high } else { last.high };
+            if joins {
+                (last.high, last.weight) = (next.high, last.weight + next.weight);
+            }
             joins
         });
-        self.search(&partition(&clusters), bounds);
+        let missed = self.default_weight.unwrap_or(0);
+        let mut total = weight_of(&clusters) + missed;
+        for _ in 0..MAX_DOMINANT {
+            let is_dominant = |cluster: &Cluster| cluster.weight * 100 > total * DOMINANT_PERCENT;
+            let Some(index) = clusters.iter().position(is_dominant).filter(|_| clusters.len() > 1) else { break };
+            let Cluster { low, high, target, weight } = clusters.remove(index);
+            let is_within = self.is_within(low, high, bounds);
+            total -= weight;
+            self.leave_if(is_within, target, [weight, total]);
+        }
+        self.search(&partition(&clusters), bounds, missed);
     }
 
     fn note_edge(&mut self, to: Block) {
@@ -179,33 +218,48 @@ impl Search<'_, '_> {
     }
 
     /// Goes on in a new block if the condition fails.
-    fn leave_if(&mut self, condition: Value, to: Block) {
+    fn leave_if(&mut self, condition: Value, to: Block, weights: [u64; 2]) {
         let next = self.b.function.add_block();
         self.note_edge(to);
-        self.b.cond_br(condition, to, next);
+        let branch = self.b.cond_br(condition, to, next);
+        self.weigh(branch, &weights);
         self.b.position = Position::End(next);
+    }
+
+    fn weigh(&mut self, branch: Inst, weights: &[u64]) {
+        if weights.iter().any(|&weight| weight > 0) {
+            self.b.function.set_branch_weights(self.b.module, branch, weights);
+        }
     }
 
     fn compare(&mut self, predicate: IntPredicate, bound: i128) -> Value {
         self.b.icmp_int(if self.is_signed { predicate.signed() } else { predicate }, self.value, bound as i64)
     }
 
-    /// Ends the builder's block with a search among `tests`, for a value within `bounds`.
-    fn search(&mut self, tests: &[(Method, &[Cluster])], mut bounds: (i128, i128)) {
+    /// Ends the builder's block with a search among `tests`, for a value within `bounds`. `missed` is the weight of
+    /// the values that no test takes.
+    fn search(&mut self, tests: &[(Method, &[Cluster])], mut bounds: (i128, i128), missed: u64) {
+        let mut left = tests.iter().map(|test| weight_of(test.1)).sum::<u64>() + missed;
         if tests.len() > MAX_CHAIN {
-            let (lower, upper) = tests.split_at(tests.len() / 2);
+            let (lower, upper) = tests.split_at(middle(tests));
+            let lower_weight = lower.iter().map(|test| weight_of(test.1)).sum::<u64>() + missed / 2;
             let (pivot, below) = (upper[0].1[0].low, self.b.function.add_block());
             let is_below = self.compare(IntPredicate::Ult, pivot);
-            self.leave_if(is_below, below);
-            self.search(upper, (pivot, bounds.1));
+            self.leave_if(is_below, below, [lower_weight, left - lower_weight]);
+            self.search(upper, (pivot, bounds.1), missed - missed / 2);
             self.b.position = Position::End(below);
-            return self.search(lower, (bounds.0, pivot - 1));
+            return self.search(lower, (bounds.0, pivot - 1), missed / 2);
         }
-        // Tables go first, since they hold the most cases.
+        // Without weights, tables go first, since they hold the most cases.
         let mut tests = tests.to_vec();
-        tests.sort_by_key(|test| std::cmp::Reverse(test.1.len()));
+        tests.sort_by_key(|test| std::cmp::Reverse((weight_of(test.1), test.1.len())));
         for (index, &(method, clusters)) in tests.iter().enumerate() {
             let ((mut low, mut high), is_last) = (span(clusters), index + 1 == tests.len());
+            let weight = weight_of(clusters);
+            left -= weight;
+            // The last table has no test after it, so it is taken to get half of the misses in its holes.
+            let in_holes =
+                if is_last && clusters.windows(2).any(|pair| pair[0].high + 1 < pair[1].low) { left / 2 } else { 0 };
             if method != Method::Range && is_last {
                 // A few more entries save the subtraction, or the test of the range.
                 let limit = if method == Method::Bits { 64 } else { (high - low + 1) * 2 + 2 };
@@ -218,7 +272,7 @@ impl Search<'_, '_> {
                     return self.jump(clusters[0].target);
                 }
                 let is_within = self.is_within(low, high, bounds);
-                self.leave_if(is_within, clusters[0].target);
+                self.leave_if(is_within, clusters[0].target, [weight, left]);
             } else {
                 let offset = self.b.binary_int(Opcode::Add, self.value, low.wrapping_neg() as i64);
                 let rest = (!is_sure).then(|| if is_last { self.default } else { self.b.function.add_block() });
@@ -227,13 +281,13 @@ impl Search<'_, '_> {
                 let table_default = rest.filter(|_| self.checked_tables && method == Method::Table && fits);
                 if let Some(rest) = rest.filter(|_| table_default.is_none()) {
                     let is_outside = self.b.icmp_int(IntPredicate::Ugt, offset, (high - low) as i64);
-                    self.leave_if(is_outside, rest);
+                    self.leave_if(is_outside, rest, [left - in_holes, weight + in_holes]);
                 }
                 let is_long_mask = method == Method::Bits && high - low >= 32;
                 let offset = self.b.resize(Opcode::ZExt, offset, if is_long_mask { Type::I64 } else { size_type });
                 match method {
-                    Method::Table => self.jump_through_table(offset, clusters, (low, high), table_default),
-                    _ => self.test_bits(offset, clusters, low),
+                    Method::Table => self.jump_through_table(offset, clusters, (low, high), table_default, in_holes),
+                    _ => self.test_bits(offset, clusters, low, in_holes),
                 }
                 let Some(rest) = rest.filter(|_| !is_last) else { return };
                 self.b.position = Position::End(rest);
@@ -263,34 +317,42 @@ impl Search<'_, '_> {
         clusters: &[Cluster],
         (low, high): (i128, i128),
         beyond: Option<Block>,
+        missed: u64,
     ) {
         let covered: i128 = clusters.iter().map(|cluster| cluster.high - cluster.low + 1).sum();
         let filler = if self.has_default && covered <= high - low { self.default } else { clusters[0].target };
         let default = beyond.unwrap_or(filler);
-        let mut operands = vec![offset, default.into()];
+        let (mut operands, mut weights) = (vec![offset, default.into()], vec![missed]);
         let mut distinct: HashSet<Block> = [default].into_iter().collect();
         self.note_edge(default);
         let starts = [low].into_iter().chain(clusters.iter().map(|cluster| cluster.high + 1));
         let ends = clusters.iter().map(|cluster| cluster.low - 1).chain([high]);
-        let holes = starts.zip(ends).map(|(low, high)| Cluster { low, high, target: filler });
+        let holes = starts.zip(ends).map(|(low, high)| Cluster { low, high, target: filler, weight: 0 });
         for cluster in clusters.iter().copied().chain(holes.filter(|hole| filler != default && hole.low <= hole.high)) {
             for value in cluster.low..=cluster.high {
                 operands.extend([self.b.int_like(offset, (value - low) as i64), cluster.target.into()]);
+                weights.extend(self.default_weight.map(|_| if value == cluster.low { cluster.weight } else { 0 }));
             }
             // From here on, a phi has one pair for each predecessor, however many edges come from it.
             if distinct.insert(cluster.target) {
                 self.note_edge(cluster.target);
             }
         }
-        self.b.emit(Op::new(Opcode::Switch, Type::VOID).with_aux(1).with_extra((high - low + 1) as u32), &operands);
+        let jump =
+            self.b.emit(Op::new(Opcode::Switch, Type::VOID).with_aux(1).with_extra((high - low + 1) as u32), &operands);
+        self.weigh(jump, &weights);
     }
 
-    fn test_bits(&mut self, offset: Value, clusters: &[Cluster], low: i128) {
-        for (target, mask) in target_masks(clusters, low).unwrap_or_default() {
+    fn test_bits(&mut self, offset: Value, clusters: &[Cluster], low: i128, missed: u64) {
+        let weight = |target| clusters.iter().filter(|each| each.target == target).map(|each| each.weight).sum::<u64>();
+        let (mut masks, mut left) = (target_masks(clusters, low).unwrap_or_default(), weight_of(clusters) + missed);
+        masks.sort_by_key(|entry| std::cmp::Reverse(weight(entry.0)));
+        for (target, mask) in masks {
+            left -= weight(target);
             let shifted = self.b.lshr(self.b.int_like(offset, mask as i64), offset);
             let bit = self.b.binary_int(Opcode::And, shifted, 1);
             let is_set = self.b.icmp_int(IntPredicate::Ne, bit, 0);
-            self.leave_if(is_set, target);
+            self.leave_if(is_set, target, [weight(target), left]);
         }
         self.jump(self.default);
     }

@@ -1,7 +1,7 @@
 //! Chooses the section of each function and variable.
 
 use super::ModuleEmitter;
-use terrace_ir::{AttrPlace, ComdatSelection, GlobalId, MdKind};
+use terrace_ir::{Attr, AttrPlace, ComdatSelection, GlobalId, MdKind};
 use terrace_mc::{Section, SectionFlags, SectionId, Symbol};
 use terrace_support::{Diagnostic, Result};
 
@@ -43,7 +43,13 @@ impl Contents {
 impl ModuleEmitter<'_> {
     pub(super) fn section_for(&self, id: GlobalId, contents: Contents) -> Result<SectionId> {
         let (module, global) = (self.module, self.module.global(id));
-        let (family, pragma) = contents.names();
+        let (usual, pragma) = contents.names();
+        // Linkers gather each of these, so that the code that runs shares its pages and cache lines.
+        let family = match module.attrs(global.attrs, AttrPlace::Function) {
+            attrs if contents == Contents::Code && attrs.has(Attr::Hot) => ".text.hot",
+            attrs if contents == Contents::Code && attrs.has(Attr::Cold) => ".text.unlikely",
+            _ => usual,
+        };
         let group = self.group_of(id)?;
         let associated = module.attachment(global.attachments, MdKind::ASSOCIATED);
         let linked_to = associated.and_then(|node| module.md_constant(*module.md_operands(node).first()?)?.as_global());
@@ -66,7 +72,10 @@ impl ModuleEmitter<'_> {
                 Section::named(format!(".rodata.cst{size}").as_bytes()).mergeable(size)
             }
             (None, Contents::Code) if !stands_alone && !self.facts.options.function_sections => {
-                return Ok(self.context.text_section());
+                if family == usual {
+                    return Ok(self.context.text_section());
+                }
+                Section::named(family.as_bytes())
             }
             (None, _) if stands_alone || contents == Contents::Code || self.facts.options.data_sections => {
                 self.own_section(family, id)

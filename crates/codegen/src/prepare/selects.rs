@@ -1,7 +1,7 @@
 //! Turns a `select` into a branch where that is the faster of the two.
 //!
 //! A conditional move never mispredicts, but waits for its condition and needs both operands. So a branch wins if the
-//! weights say that it will be predicted, or if it spares a division.
+//! weights say that it will be predicted, if it spares a division, or if an indirect jump depends on it.
 
 use terrace_ir::*;
 
@@ -9,6 +9,8 @@ use terrace_ir::*;
 const PREDICTABLE_RATIO: u64 = 99;
 /// Each new branch moves the rest of its block, so a block gets only so many.
 const MAX_PER_BLOCK: usize = 16;
+/// How many values are searched for a select that an indirect jump depends on.
+const MAX_STEERING_STEPS: usize = 16;
 
 /// Floats have no conditional move, so an `!unpredictable` choice of them is made between their bits.
 pub(super) fn choose_bits(module: &Module, function: &mut Function) {
@@ -29,8 +31,9 @@ pub(super) fn choose_bits(module: &Module, function: &mut Function) {
 pub(super) fn make_branches(module: &Module, function: &mut Function) {
     let mut selects = Vec::new();
     for block in function.blocks() {
-        selects
-            .extend(function.insts(block).filter(|&inst| prefers_branch(module, function, inst)).take(MAX_PER_BLOCK));
+        let steering = steering_select(function, block);
+        let is_wanted = |&inst: &Inst| Some(inst) == steering || prefers_branch(module, function, inst);
+        selects.extend(function.insts(block).filter(is_wanted).take(MAX_PER_BLOCK));
     }
     // Static `alloca`s must stay in the entry block.
     let last_alloca = function.insts_backward(Function::ENTRY).find(|&inst| function.opcode(inst) == Opcode::Alloca);
@@ -59,6 +62,29 @@ pub(super) fn make_branches(module: &Module, function: &mut Function) {
             &[then, sides[0].into(), otherwise, sides[1].into()],
         );
     }
+}
+
+/// The select in `block` that decides where an indirect jump at its end goes, as in an interpreter's conditional jump. The
+/// processor must guess its outcome either way, and a branch finds out sooner.
+fn steering_select(function: &Function, block: Block) -> Option<Inst> {
+    let mut jump = function.terminator(block);
+    if function.opcode(jump) == Opcode::Br {
+        jump = function.terminator(function.operand(jump, 0).as_block()?);
+    }
+    let address = (function.opcode(jump) == Opcode::IndirectBr).then(|| function.operand(jump, 0))?;
+    let mut sources =
+        vec![function.defined_by(address, Opcode::Phi).map_or(Some(address), |phi| function.incoming(phi, block))?];
+    for next in 0..MAX_STEERING_STEPS {
+        let Some(inst) = sources.get(next)?.as_inst().filter(|&inst| function.block_of(inst) == block) else {
+            continue;
+        };
+        match function.opcode(inst) {
+            Opcode::Select if !function.ty(inst).is_vector() => return Some(inst),
+            Opcode::Phi | Opcode::Call => {}
+            _ => sources.extend(function.operands(inst).filter(|operand| !operand.is_constant())),
+        }
+    }
+    None
 }
 
 fn prefers_branch(module: &Module, function: &Function, inst: Inst) -> bool {

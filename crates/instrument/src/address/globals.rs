@@ -47,7 +47,8 @@ impl Globals {
             guarded.iter().map(|&id| (id, module.alloc_size(module.global(id).value_type))).collect();
         let module_name = runtime::string(module, module.str(module.source_filename));
         let is_dynamic = guarded.iter().any(|&id| has_mark(module.global(id), SanitizerMark::DynamicInit));
-        let initializers = runtime::listed(module, "llvm.global_ctors")
+        let initializers = module
+            .listed("llvm.global_ctors")
             .into_iter()
             .filter(|&entry| {
                 is_dynamic && module.element(entry, 0).and_then(|first| module.as_i64(first)) > Some(PRIORITY)
@@ -105,7 +106,7 @@ fn add_red_zone(module: &mut Module, id: GlobalId, size: u64, module_name: Value
         module.zero(module.make_array(Type::I8, zone)),
     ];
     let padded = module.aggregate(module.make_tuple(&parts.map(|part| module.type_of(part))), &parts);
-    runtime::set_initializer(module, id, padded);
+    module.set_initializer(id, padded);
     // The linker must not merge it with an equal constant.
     (module.global_mut(id).align, module.global_mut(id).unnamed_addr) = (Some(Align::of(RED_ZONE)), UnnamedAddr::None);
 

@@ -55,7 +55,7 @@ impl Tool {
         for id in module.globals() {
             let initializer = module.global(id).as_variable().and_then(|variable| variable.initializer);
             if let Some(old) = initializer.filter(|_| !module.global_name(id).starts_with(b"llvm.")) {
-                runtime::set_initializer(module, id, self.with_wrappers(module, old));
+                module.set_initializer(id, self.with_wrappers(module, old));
             }
         }
         Ok(())
