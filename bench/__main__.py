@@ -14,6 +14,7 @@ import execution
 import formats
 import loops
 import mlir_text
+import profiles
 import programs
 import scaling
 from targets import NATIVE, TARGETS
@@ -21,6 +22,7 @@ from tools import Figures
 
 COMMANDS: dict[str, Callable[[argparse.Namespace], Figures]] = {
     "programs": programs.measure,
+    "profiles": profiles.measure,
     "builds": builds.measure,
     "loops": loops.measure,
     "torture": conformance.torture,

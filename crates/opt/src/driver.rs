@@ -5,7 +5,8 @@
 //! 3. Callees first: inline, simplify, infer attributes.
 //! 4. Drop what is unreferenced, finish each function, and hand it on.
 
-use crate::pipeline::{self, Plan, Runner, Scope, Settled};
+use crate::pipeline::{self, PROFILE_PASSES, Plan, Runner, Scope, Settled};
+use crate::profiled::Guidance;
 use crate::program::{self, Callees, Finished, Program, Reach, Schedule, Summary};
 use crate::unit::Unit;
 use crate::workers::Workers;
@@ -13,16 +14,17 @@ use crate::{Level, Options, Pipeline, Sink, inline, store_body};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use terrace_instrument::{Instrumenter, Sanitizer, Settings};
 use terrace_ir::{Attr, AttrPlace, Function, GlobalId, Module};
-use terrace_support::{BitSet, IdVec, Result};
+use terrace_profile::{self as profile, Profiling};
+use terrace_support::{BitSet, Diagnostic, IdVec, Result};
 
 pub fn run(module: &mut Module, options: &Options<'_>, sink: Sink<'_>) -> Result<()> {
     options.timer.time("coro-split", || crate::coroutines::lower(module))?;
     let threads = if options.bisect_limit.is_some() { 1 } else { options.threads.min(defined_functions(module).len()) };
     let level = match options.pipeline {
-        Pipeline::Level(level) => level,
+        Pipeline::Level(level) | Pipeline::UpToProfile(level) => level,
         Pipeline::Named(names) => pipeline::level_among(names).unwrap_or(Level::O2),
     };
-    let driver = Driver { runner: Runner::new(options), workers: Workers::new(threads), options, level };
+    let mut driver = Driver { runner: Runner::new(options), workers: Workers::new(threads), options, level };
     let Some((settings, sanitizer)) = options.sanitizing.and_then(|settings| Some((settings, settings.sanitizer?)))
     else {
         return driver.run_pipeline(module, sink);
@@ -59,19 +61,58 @@ fn take(waiting: &Waiting, id: GlobalId) -> Option<(Function, Settled)> {
 }
 
 impl Driver<'_> {
-    fn run_pipeline(&self, module: &mut Module, sink: Sink<'_>) -> Result<()> {
+    fn run_pipeline(&mut self, module: &mut Module, sink: Sink<'_>) -> Result<()> {
         let names = match self.options.pipeline {
-            Pipeline::Level(level) => return self.carry_out(module, &Plan::of_level(level), sink),
+            Pipeline::Level(level) => {
+                self.profile_after_clean_up(module, level)?;
+                self.runner.guidance = Guidance::of(module);
+                return self.carry_out(module, &Plan::of_level(level), sink);
+            }
+            Pipeline::UpToProfile(level) => {
+                self.profile_after_clean_up(module, level)?;
+                return self.carry_out(module, &Plan::EMPTY, sink);
+            }
             Pipeline::Named(names) => names,
         };
         let plans = names.iter().map(|name| pipeline::plan_named(name)).collect::<Result<Vec<_>>>()?;
+        if !names.iter().any(|name| PROFILE_PASSES.contains(&name.as_str())) {
+            self.profile_after_clean_up(module, pipeline::level_among(names).unwrap_or(Level::O0))?;
+        }
         for (name, plan) in names.iter().zip(plans) {
+            self.runner.guidance = Guidance::of(module);
             match Sanitizer::ALL.into_iter().find(|sanitizer| sanitizer.pass_name() == name) {
                 Some(sanitizer) => self.sanitize(module, sanitizer, &store_body)?,
+                None if PROFILE_PASSES.contains(&name.as_str()) => self.profile(module, name)?,
+                None if name == "instrprof" => profile::refuse_foreign_counters(module)?,
                 None => self.carry_out(module, &plan, &store_body)?,
             }
         }
         self.carry_out(module, &Plan::EMPTY, sink)
+    }
+
+    /// Does what the options ask of profiles.
+    fn profile_after_clean_up(&mut self, module: &mut Module, level: Level) -> Result<()> {
+        let Some(profiling) = self.options.profiling else { return Ok(()) };
+        self.runner.guidance = Guidance::Awaited;
+        self.carry_out(module, &Plan::before_profile(level), &store_body)?;
+        self.profile(module, PROFILE_PASSES[usize::from(matches!(profiling, Profiling::Use(_)))])
+    }
+
+    fn profile(&self, module: &mut Module, pass: &str) -> Result<()> {
+        let [generating, using] = PROFILE_PASSES;
+        match (self.options.profiling, pass == generating) {
+            (None, true) => self.time(generating, || profile::instrument(module, &Default::default()))?,
+            (Some(Profiling::Generate(how)), true) => self.time(generating, || profile::instrument(module, how))?,
+            (Some(Profiling::Use(counts)), false) => {
+                self.time(using, || profile::annotate(module, counts))?.into_iter().for_each(self.options.warn)
+            }
+            (_, true) => return Err(Diagnostic::invalid("`pgo-instr-gen` cannot run when a profile is used")),
+            (_, false) => return Err(Diagnostic::invalid("`pgo-instr-use` needs a profile: give --profile-use=FILE")),
+        }
+        let Some(after_pass) = self.options.after_pass else { return Ok(()) };
+        defined_functions(module)
+            .into_iter()
+            .try_for_each(|id| module.with_body(id, |body| after_pass(module, body, pass))?)
     }
 
     fn sanitize(&self, module: &mut Module, sanitizer: Sanitizer, sink: Sink<'_>) -> Result<()> {
@@ -226,6 +267,9 @@ impl Driver<'_> {
                     .replace((finished.function, finished.settled));
             }
             if plan.removes_dead {
+                if !plan.keeps_external_copies {
+                    program::drop_external_copies(module, &[]);
+                }
                 program::remove_dead_globals(module, &mut summaries);
             }
             let signatures = program::Signatures::decide(module, &summaries, plan.removes_arguments);

@@ -9,18 +9,21 @@ use terrace_support::{BitSet, HashMap, IdVec, SmallVec};
 
 /// Whether a block may be given a twin.
 pub fn is_duplicable(module: &Module, function: &Function, block: Block) -> bool {
-    !function.is_address_taken(block)
-        && function.insts(block).all(|inst| match function.opcode(inst) {
-            Opcode::IndirectBr | Opcode::CallBr | Opcode::Alloca => false,
-            _ if function.ty(inst) == Type::TOKEN => false,
-            Opcode::Call | Opcode::Invoke => {
-                let sets = function.call_attr_sets(module, inst, AttrPlace::Function);
-                !sets.iter().any(|set| {
-                    [Attr::Convergent, Attr::NoDuplicate, Attr::ReturnsTwice].iter().any(|&attr| set.has(attr))
-                })
-            }
-            _ => true,
-        })
+    !function.is_address_taken(block) && function.insts(block).all(|inst| may_copy(module, function, inst))
+}
+
+pub fn may_copy(module: &Module, function: &Function, inst: Inst) -> bool {
+    match function.opcode(inst) {
+        Opcode::IndirectBr | Opcode::CallBr | Opcode::Alloca => false,
+        _ if function.ty(inst) == Type::TOKEN => false,
+        Opcode::Call | Opcode::Invoke => {
+            let sets = function.call_attr_sets(module, inst, AttrPlace::Function);
+            !sets
+                .iter()
+                .any(|set| [Attr::Convergent, Attr::NoDuplicate, Attr::ReturnsTwice].iter().any(|&attr| set.has(attr)))
+        }
+        _ => true,
+    }
 }
 
 /// Whether the edges out of `block` may be given other targets.

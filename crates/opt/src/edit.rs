@@ -98,7 +98,10 @@ pub fn invoke_to_call(module: &Module, function: &mut Function, invoke: Inst) {
     let [normal, unwind] = invoke_targets(function, invoke);
     function.remove_phi_edge(unwind, block);
     function.rewrite(invoke, Op { opcode: Opcode::Call, ..op }, &operands[..operands.len() - 2]);
-    remove_attachment(module, function, invoke, MdKind::PROF);
+    // A count of the call stays, but not a weight for each way.
+    if terrace_analysis::branch_weights(module, function, invoke).is_some_and(|weights| weights.len() > 1) {
+        remove_attachment(module, function, invoke, MdKind::PROF);
+    }
     Builder { loc: function.loc(invoke), ..Builder::at(module, function, Position::End(block)) }.br(normal);
 }
 
@@ -137,21 +140,6 @@ pub fn filter_attachments(module: &Module, set: Attachments, keep: impl Fn(MdKin
     module.make_attachments(
         &entries.iter().copied().filter(|&(kind, node)| keep(kind, node)).collect::<SmallVec<[_; 4]>>(),
     )
-}
-
-pub fn set_branch_weights(module: &Module, function: &mut Function, inst: Inst, weights: &[u64]) {
-    let excess = weights.iter().max().map_or(0, |max| 32u32.saturating_sub(max.leading_zeros()));
-    let numbers =
-        weights.iter().map(|&weight| Metadata::Constant(module.int(Type::I32, (weight >> excess).max(1) as i64)));
-    let operands = std::iter::once(Metadata::String(module.intern(b"branch_weights"))).chain(numbers);
-    let node = Metadata::Tuple {
-        distinct: false,
-        operands: operands.map(|operand| module.unique_metadata(operand)).collect(),
-    };
-    function.set_attachments(
-        inst,
-        module.with_attachment(function.attachments(inst), MdKind::PROF, Some(module.unique_metadata(node))),
-    );
 }
 
 /// Calls `visit` on each instruction that the function has now. It may delete or move that one, and add others.

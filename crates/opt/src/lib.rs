@@ -23,6 +23,7 @@ mod memory;
 mod object_sizes;
 mod pass_list;
 mod pipeline;
+mod profiled;
 mod program;
 mod range_tests;
 mod remarks;
@@ -41,6 +42,7 @@ pub use pipeline::{REQUIRED_PASSES, level_among, pass_names, passes_behind};
 pub use remarks::Remarks;
 pub use terrace_analysis::Solver;
 pub use terrace_instrument as instrument;
+pub use terrace_profile as profile;
 
 use terrace_ir::{Function, GlobalId, Module};
 use terrace_support::{Diagnostic, PassTimer, Result};
@@ -58,6 +60,8 @@ pub enum Level {
 #[derive(Clone, Copy, Debug)]
 pub enum Pipeline<'a> {
     Level(Level),
+    /// What a level does up to and with [`Options::profiling`], for a module that is optimized after linking.
+    UpToProfile(Level),
     /// These passes, each over the whole module before the next.
     Named(&'a [String]),
 }
@@ -83,6 +87,8 @@ pub struct Options<'a> {
     pub remarks: Option<&'a Remarks>,
     /// A points-to analysis for alias queries to fall back on.
     pub points_to: Option<Solver>,
+    /// Adds counters, or reads counts, after a level's first clean-up; or where a list of passes names that.
+    pub profiling: Option<&'a profile::Profiling>,
     /// Takes each warning, on any thread.
     pub warn: &'a (dyn Fn(Diagnostic) + Sync),
     /// What the code is for. Without it, nothing is vectorized.
@@ -106,6 +112,7 @@ impl<'a> Options<'a> {
             warn: &|warning| eprintln!("{warning}"),
             target: None,
             sanitizing: None,
+            profiling: None,
         }
     }
 }

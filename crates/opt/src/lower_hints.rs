@@ -3,7 +3,7 @@
 //! `expect` becomes branch weights at once. `is.constant` and `objectsize` get their final answers after inlining,
 //! and the branches on them are folded even at `-O0`, since code behind them may not compile or link.
 
-use crate::edit::{decided_successor, for_each_inst, jump_only_to, replace, set_branch_weights};
+use crate::edit::{decided_successor, for_each_inst, jump_only_to, replace};
 use crate::unit::Unit;
 use terrace_analysis::{object_size, split_pointer};
 use terrace_ir::*;
@@ -30,7 +30,7 @@ pub fn lower_expect(unit: &mut Unit<'_>) -> bool {
         if matches!(function.opcode(inst), Opcode::CondBr | Opcode::Switch | Opcode::Select)
             && let Some(weights) = expected_weights(module, function, inst)
         {
-            set_branch_weights(module, function, inst, &weights);
+            function.set_branch_weights(module, inst, &weights);
         }
     });
     hints.into_iter().for_each(|hint| function.replace(hint, function.operand(hint, 0)));

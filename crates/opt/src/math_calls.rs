@@ -3,7 +3,6 @@
 //!
 //! Sound: inside the tested bounds the function has no effect. Cost: one sweep.
 
-use crate::edit::set_branch_weights;
 use crate::unit::Unit;
 use terrace_ir::*;
 
@@ -75,6 +74,6 @@ fn guard(module: &Module, function: &mut Function, call: Inst) -> Option<()> {
     let merged =
         quick.map_or(module.poison(ty), |quick| builder.phi(ty, &[(quick, head), (result.into(), slow)]).into());
     function.replace(call, merged);
-    set_branch_weights(module, function, branch, &[1, 2000]);
+    function.set_branch_weights(module, branch, &[1, 2000]);
     Some(())
 }

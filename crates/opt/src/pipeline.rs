@@ -1,5 +1,6 @@
 //! The table of passes, their order at each level, and the loop that runs them on one function.
 
+use crate::profiled::Guidance;
 use crate::remarks::Notes;
 use crate::unit::Unit;
 use crate::*;
@@ -68,6 +69,8 @@ passes! {
     SinkFromLoops "sink-from-loops" sink::out_of_loops;
     TailRecursion "tailcallelim" tail_calls::eliminate_recursion;
     TailCalls "mark-tail-calls" tail_calls::mark;
+    PromoteCalls "pgo-icall-prom" profiled::calls::run;
+    SpecializeSizes "pgo-memop-opt" profiled::sizes::run;
     Sroa "sroa" sroa::run;
     Simplify "simplify" simplify::run;
     Branches "simplifycfg" branches::run;
@@ -93,14 +96,14 @@ pub enum Step {
     /// Only in a function that may well be inlined, whose callers should see its true size. A larger one gets the
     /// same done later, and once.
     IfSmall(&'static [Step]),
-    AtO3(&'static [Step]),
+    AtO3OrProfiled(&'static [Step]),
 }
 
 /// The most instructions, deleted ones included, for `IfSmall`.
 const SMALL: usize = 300;
 
 /// The simplifier waits until after inlining, which would make it run again anyway.
-const EARLY: &[Step] = &[Run(LowerExpect), Run(DropScopes), Run(Sroa), Run(Thread), Run(Branches)];
+const EARLY: &[Step] = &[Run(LowerExpect), Run(DropScopes), Run(Sroa), Run(Thread), Run(Branches), Run(PromoteCalls)];
 
 const AFTER_INLINING_AGAIN: &[Step] = &[Run(UseCalleeFacts), Run(Branches), Run(Sroa), Run(Simplify)];
 
@@ -125,6 +128,7 @@ const AFTER_UNROLLING: &[Step] = &[Run(Branches), Run(Simplify), Run(Sroa), Run(
 
 const LATE: &[Step] = &[
     Run(LowerQueries),
+    Run(SpecializeSizes),
     AndThen(Sroa, &[Run(Simplify)]),
     AndThen(Rotate, &[Run(Branches)]),
     Run(Hoist),
@@ -146,8 +150,8 @@ const LATE: &[Step] = &[
     AndThen(VectorizeLoops, &[Run(Simplify), Run(Hoist), Run(DeadCode), Run(Branches)]),
     Run(VectorizeBundles),
     Run(Reduce),
-    // On real programs this adds 2% of code and gains less than the noise.
-    AtO3(&[AndThen(Repeat, &[Run(Branches), Run(Simplify), Run(DeadCode)])]),
+    // Without a profile, this adds 2% to the code of real programs and gains less than the noise.
+    AtO3OrProfiled(&[AndThen(Repeat, &[Run(Branches), Run(Simplify), Run(DeadCode)])]),
     AndThen(RepeatAsked, &[Run(Branches), Run(Simplify), Run(DeadCode)]),
     Run(Fills),
     Run(GuardMath),
@@ -229,6 +233,8 @@ pub struct Plan {
     pub infers_attributes: bool,
     pub removes_arguments: bool,
     pub removes_dead: bool,
+    /// Another plan follows, which may still inline what is `available_externally`.
+    pub keeps_external_copies: bool,
 }
 
 impl Plan {
@@ -242,6 +248,7 @@ impl Plan {
         infers_attributes: false,
         removes_arguments: false,
         removes_dead: false,
+        keeps_external_copies: false,
     };
     const WHOLE: Plan = Plan { scope: Scope::Module, ..Plan::EMPTY };
 
@@ -258,6 +265,23 @@ impl Plan {
                 infers_attributes: true,
                 removes_arguments: true,
                 removes_dead: true,
+                keeps_external_copies: false,
+            },
+        }
+    }
+
+    /// What runs before counters are added and before counts are read. It inlines small functions, which then cost less to
+    /// count and get counts for each caller. It infers no attributes, since counting would break their promises.
+    pub fn before_profile(level: Level) -> Plan {
+        let whole = Self::of_level(level);
+        match level {
+            Level::O0 => Self::EMPTY,
+            _ => Plan {
+                late: &[],
+                infers_attributes: false,
+                removes_arguments: false,
+                keeps_external_copies: true,
+                ..whole
             },
         }
     }
@@ -266,6 +290,9 @@ impl Plan {
         self.middle.iter().any(|step| matches!(step, Run(Inline | AlwaysInline) | AndThen(Inline, _)))
     }
 }
+
+/// The passes that add counters and that read counts.
+pub const PROFILE_PASSES: [&str; 2] = ["pgo-instr-gen", "pgo-instr-use"];
 
 /// The names of whole pipelines.
 const LEVELS: [(&str, Level); 6] = [
@@ -287,7 +314,9 @@ fn named_plans() -> impl Iterator<Item = (&'static str, Plan)> {
     let function_passes = ALIASES.iter().copied().chain(alone).map(|(name, late)| (name, Plan { late, ..Plan::EMPTY }));
     let levels = LEVELS.into_iter().map(|(name, level)| (name, Plan::of_level(level)));
     let sanitizers = instrument::Sanitizer::ALL.map(|sanitizer| (sanitizer.pass_name(), Plan::EMPTY));
-    MODULE_PASSES.iter().copied().chain(function_passes).chain(levels).chain(sanitizers)
+    // LLVM needs `instrprof` to finish what `pgo-instr-gen` starts.
+    let profiles = PROFILE_PASSES.into_iter().chain(["instrprof"]).map(|name| (name, Plan::EMPTY));
+    MODULE_PASSES.iter().copied().chain(function_passes).chain(levels).chain(sanitizers).chain(profiles)
 }
 
 /// Every name that [`Pipeline::Named`] accepts, sorted.
@@ -305,7 +334,7 @@ pub fn passes_behind(name: &str) -> Vec<&'static str> {
             if let Run(pass) | AndThen(pass, _) = step {
                 names.push(pass.name());
             }
-            if let AndThen(_, steps) | IfSmall(steps) | AtO3(steps) = step {
+            if let AndThen(_, steps) | IfSmall(steps) | AtO3OrProfiled(steps) = step {
                 add(steps, names);
             }
         }
@@ -347,11 +376,12 @@ impl Pass {
 pub struct Runner<'a> {
     options: &'a Options<'a>,
     optional_runs: AtomicU64,
+    pub guidance: Guidance,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(options: &'a Options<'a>) -> Self {
-        Self { options, optional_runs: AtomicU64::new(0) }
+        Self { options, optional_runs: AtomicU64::new(0), guidance: Guidance::None }
     }
 
     /// Returns whether anything has changed.
@@ -361,13 +391,16 @@ impl<'a> Runner<'a> {
     {
         (unit.notes, unit.points_to, unit.target) =
             (Notes(self.options.remarks), self.options.points_to, self.options.target);
+        unit.guidance = self.guidance.clone();
 
         let (mut changed, version) = (false, unit.function.graph_version());
         for &step in steps {
             changed |= match step {
                 Run(pass) => self.run_pass(unit, pass, settled)?,
                 AndThen(pass, steps) => self.run_pass(unit, pass, settled)? && (self.run(unit, steps, settled)? | true),
-                AtO3(steps) => unit.level == Level::O3 && self.run(unit, steps, settled)?,
+                AtO3OrProfiled(steps) => {
+                    (unit.level == Level::O3 || unit.guidance.heat().is_some()) && self.run(unit, steps, settled)?
+                }
                 IfSmall(steps) => {
                     unit.function.inst_capacity() <= SMALL
                         && unit.callees.is_named(unit.function.id)
@@ -382,6 +415,7 @@ impl<'a> Runner<'a> {
         let pass = match wanted {
             _ if settled.0 & wanted.bit() != 0 => return Ok(false),
             LowerExpect | LowerQueries | AlwaysInline => wanted,
+            PromoteCalls | SpecializeSizes if unit.guidance.heat().is_none() => return Ok(false),
             _ if !unit.is_exempt && self.may_run(unit, wanted) => wanted,
             Inline => AlwaysInline,
             _ => return Ok(false),

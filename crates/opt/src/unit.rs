@@ -1,6 +1,7 @@
 //! What a pass works on: one function, with the analyses of its graph and what it may know of other functions.
 
 use crate::Level;
+use crate::profiled::Guidance;
 use crate::program::Callees;
 use crate::remarks::Notes;
 use std::rc::Rc;
@@ -21,6 +22,7 @@ pub struct Unit<'a> {
     pub notes: Notes<'a>,
     pub points_to: Option<Solver>,
     pub target: Option<&'a dyn Target>,
+    pub guidance: Guidance,
     flow: Option<(u32, Rc<Flow>)>,
 }
 
@@ -37,6 +39,7 @@ impl<'a> Unit<'a> {
             notes: Notes::default(),
             points_to: None,
             target: None,
+            guidance: Guidance::None,
             flow: None,
         }
     }
@@ -66,6 +69,11 @@ impl<'a> Unit<'a> {
 
     pub fn has_attr(&self, attr: Attr) -> bool {
         self.function.attrs(self.module, AttrPlace::Function).has(attr)
+    }
+
+    /// Whether a profile has found much of the program's work here.
+    pub fn is_hot(&self) -> bool {
+        self.guidance.heat().is_some() && self.has_attr(Attr::Hot)
     }
 
     pub fn prefers_small_code(&self) -> bool {

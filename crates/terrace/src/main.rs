@@ -9,6 +9,7 @@ mod command {
     pub mod interpret;
     pub mod link;
     pub mod mlir;
+    pub mod profiling;
     pub mod run;
     pub mod sanitizing;
     pub mod show;
@@ -90,15 +91,18 @@ fn run(
         return Err(Diagnostic::invalid("-filetype is for `terrace compile`"));
     }
     if job.is_mlir() && is_opt && job.emit != Some(Stage::Llvm) {
-        if job.sanitizing.is_asked() {
-            return Err(Diagnostic::invalid("sanitizers work on SSA IR: add --emit=llvm"));
+        if job.sanitizing.is_asked() || job.profiling.is_asked() {
+            return Err(Diagnostic::invalid("sanitizers and profiles work on SSA IR: add --emit=llvm"));
         }
         return command::mlir::transform(job, input, timer).map(|()| None);
     }
     if job.sanitizing.is_asked() && matches!(command, Command::Run | Command::Interpret) {
         return Err(Diagnostic::unsupported("--sanitize with `terrace run`: a sanitizer's library must be linked in"));
     }
-    let sanitizing = job.sanitizing.settings()?;
+    if job.profiling.generates() && matches!(command, Command::Run | Command::Interpret) {
+        return Err(Diagnostic::unsupported("--profile-generate with `terrace run`: its library must be linked in"));
+    }
+    let (sanitizing, profiling) = (job.sanitizing.settings()?, job.profiling.settings()?);
     let shows_names = !job.print_after.is_empty() || job.remarks || job.sanitizing.is_asked();
     let reading = ReadOptions {
         discard_names: matches!(command, Command::Compile | Command::Run) && !shows_names,
@@ -134,6 +138,7 @@ fn run(
         target: None,
         skipped: &[],
         sanitizing: Some(&sanitizing),
+        profiling: profiling.as_ref(),
         after_pass: (job.verify_each || !job.print_after.is_empty()).then_some(&observe),
     };
     let output = job.output.as_deref().map_or(Output::Standard, Output::new);

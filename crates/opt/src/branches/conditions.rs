@@ -6,7 +6,7 @@ use crate::duplicate::add_edge_like;
 use crate::edit;
 use crate::range_tests::{as_range_test, build_range_test};
 use crate::unit::Unit;
-use terrace_analysis::Range;
+use terrace_analysis::{Range, branch_weights, split_weights};
 use terrace_ir::*;
 
 impl Shaper<'_> {
@@ -48,6 +48,7 @@ impl Shaper<'_> {
             {
                 continue;
             }
+            let weights = [branch, inner].map(|branch| branch_weights(module, function, branch));
             self.speculate_side(next, block);
             let mut builder = Builder::before(module, self.function, branch);
             let test = build_range_test(&mut builder, subject, joint);
@@ -55,7 +56,13 @@ impl Shaper<'_> {
             let mut orphans = edit::Orphans::of(self.function, branch);
             orphans.add_operands(self.function, inner);
             self.function.rewrite(branch, self.function.op(branch), &[test, shared.into(), rest.into()]);
-            edit::remove_attachment(module, self.function, branch, MdKind::PROF);
+            match weights {
+                [Some(outer), Some(inner)] => {
+                    let to_rest = outer[way] * inner[1 - inner_way] / (inner[0] + inner[1]).max(1);
+                    self.function.set_branch_weights(module, branch, &[outer[0] + outer[1] - to_rest, to_rest]);
+                }
+                _ => edit::remove_attachment(module, self.function, branch, MdKind::PROF),
+            }
             [shared, rest].into_iter().for_each(|target| forget_before(module, self.function, &[next], target));
             self.delete(next);
             orphans.sweep(module, self.function);
@@ -98,16 +105,16 @@ pub fn split_conditions(unit: &mut Unit<'_>) -> bool {
         }
         let sinks =
             local(second).filter(|&test| matches!(function.opcode(test), Opcode::ICmp | Opcode::FCmp | Opcode::Select));
+        let weights = split_weights(module, function, branch, is_and);
         let (next, loc) = (function.split_block(branch), function.loc(branch));
         function.set_operand(branch, 0, second);
         function.delete(joint);
         sinks.into_iter().for_each(|test| function.move_to(test, Position::Before(branch)));
         let mut builder = Builder { loc, ..Builder::at(module, function, Position::End(block)) };
         let earlier = if is_and { builder.cond_br(first, next, shared) } else { builder.cond_br(first, shared, next) };
-        function.set_attachments(
-            earlier,
-            edit::filter_attachments(module, function.attachments(branch), |kind, _| kind == MdKind::PROF),
-        );
+        for (branch, weights) in [earlier, branch].into_iter().zip(weights.into_iter().flatten()) {
+            function.set_branch_weights(module, branch, &weights);
+        }
         add_edge_like(function, shared, block, next);
         pending.extend([block, next]);
     }

@@ -104,7 +104,8 @@ impl Shaper<'_> {
                 }
             }
         }
-        let is_predictable = branch_weights(module, function, branch).is_some_and(|weights| {
+        let (weights, first_new) = (branch_weights(module, function, branch), function.inst_capacity());
+        let is_predictable = weights.as_ref().is_some_and(|weights| {
             weights.iter().max() > weights.iter().min().map(|least| least * PREDICTABLE_ODDS).as_ref()
         });
         if cost > SELECT_BUDGET || is_predictable && cost > 0 {
@@ -118,6 +119,11 @@ impl Shaper<'_> {
             } else {
                 Builder::before(module, self.function, branch).select(condition, first, second)
             };
+            if let Some((select, weights)) =
+                chosen.as_inst().filter(|inst| inst.0 as usize >= first_new).zip(weights.as_ref())
+            {
+                self.function.set_branch_weights(module, select, weights);
+            }
             self.function.retain_pairs(phi, |_, from| !sides.contains(&from));
             self.function.push_pair(phi, chosen, block);
         }

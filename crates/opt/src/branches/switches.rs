@@ -16,7 +16,7 @@ pub fn retain_cases(module: &Module, function: &mut Function, block: Block, keep
         let kept = std::iter::once(true).chain(function.pairs(switch).map(|(case, target)| keep(case, target)));
         let weights: Vec<_> =
             weights.into_iter().zip(kept).filter_map(|(weight, is_kept)| is_kept.then_some(weight)).collect();
-        edit::set_branch_weights(module, function, switch, &weights);
+        function.set_branch_weights(module, switch, &weights);
     }
     let lost: Vec<Block> =
         function.pairs(switch).filter(|&(case, target)| !keep(case, target)).map(|(_, target)| target).collect();
@@ -73,7 +73,7 @@ impl Shaper<'_> {
             });
         }
         self.function.rewrite(switch, Op::new(Opcode::CondBr, Type::VOID), &[test, target.into(), otherwise.into()]);
-        weights.into_iter().for_each(|weights| edit::set_branch_weights(module, self.function, switch, &weights));
+        weights.into_iter().for_each(|weights| self.function.set_branch_weights(module, switch, &weights));
         true
     }
 

@@ -1,17 +1,25 @@
 //! Whether a call is worth inlining: the size of the callee as the call's arguments would leave it, against a
-//! threshold. Sizes are in fifths of an instruction and the thresholds are LLVM's, to which programs are tuned.
+//! threshold. Sizes are in fifths of an instruction and the thresholds without a profile are LLVM's, to which programs
+//! are tuned.
 
 use super::Refusal;
 use crate::Level;
 use crate::edit::decided_successor;
+use crate::profiled::Guidance;
 use crate::program::Finished;
 use crate::unit::Unit;
 use terrace_analysis::{BlockFrequencies, alloca_size, constant_memory, is_static_alloca, split_pointer};
 use terrace_ir::*;
+use terrace_profile::Heat;
+use terrace_profile::metadata::call_count;
 
 const INSTRUCTION: i32 = 5;
 const CALL_PENALTY: i32 = 25;
 const COLD_THRESHOLD: i32 = 45;
+/// For a call that a profile has found hot.
+const HOT_THRESHOLD: i32 = 12_000;
+/// Before counters are added or counts are read.
+const EARLY_THRESHOLD: i32 = 75;
 /// Inlining the only call of a local function adds no code.
 const ONLY_CALL_BONUS: i32 = 15_000;
 /// Moving a body into its only caller optimizes it again, so the length of such chains is limited.
@@ -144,8 +152,17 @@ impl Judge {
         let (module, profile) = (unit.module, &callee.profile);
         let saved = call_size(module, unit.function, call);
         let attrs = callee.function.attrs(module, AttrPlace::Function);
+        let count = unit.guidance.heat().and_then(|_| call_count(module, unit.function, call));
+        let seen = |test: fn(&Heat, u64) -> bool| {
+            unit.guidance.heat().zip(count).is_some_and(|(heat, count)| test(heat, count))
+        };
+        let (is_hot, is_cold, is_early) =
+            (seen(Heat::is_hot), seen(Heat::is_cold), matches!(unit.guidance, Guidance::Awaited));
         let mut threshold = match unit.level {
             _ if profile.instructions > self.room || unit.has_attr(Attr::MinSize) => INSTRUCTION,
+            _ if is_hot && !unit.prefers_small_code() => HOT_THRESHOLD,
+            _ if is_cold => COLD_THRESHOLD,
+            _ if is_early && !unit.prefers_small_code() && !attrs.has(Attr::Cold) => EARLY_THRESHOLD,
             _ if attrs.has(Attr::Cold) => COLD_THRESHOLD,
             _ if attrs.has(Attr::InlineHint) => 325,
             _ if unit.prefers_small_code() => 50,
@@ -154,8 +171,12 @@ impl Judge {
         };
         // A caller that is forced into each of its own callers would take its copy along every time.
         let is_copied = unit.has_attr(Attr::AlwaysInline) && !unit.callees.is_called_once(unit.function.id);
-        let is_only_call =
-            unit.callees.is_called_once(callee.function.id) && !is_copied && profile.nesting < MAX_ONLY_CALL_NESTING;
+        // Cold code is better kept out of a hot function.
+        let stays_apart = is_early || is_cold && unit.is_hot();
+        let is_only_call = unit.callees.is_called_once(callee.function.id)
+            && !is_copied
+            && !stays_apart
+            && profile.nesting < MAX_ONLY_CALL_NESTING;
         if is_only_call && profile.instructions <= self.room {
             threshold += ONLY_CALL_BONUS;
         }
@@ -168,8 +189,8 @@ impl Judge {
                 return Err(Refusal::TooLarge(threshold));
             }
             1.. if !self.has_room_for_frame(unit.function, profile.frame) => return Err(Refusal::Frame),
-            1.. if !is_only_call && leads_nowhere(unit.function, call) => return Err(Refusal::Cold),
-            COLD_THRESHOLD.. if !is_only_call && self.frequency(unit, call) < COLD_FREQUENCY => {
+            1.. if !is_only_call && !is_hot && leads_nowhere(unit.function, call) => return Err(Refusal::Cold),
+            COLD_THRESHOLD.. if !is_only_call && count.is_none() && self.frequency(unit, call) < COLD_FREQUENCY => {
                 return Err(Refusal::Cold);
             }
             _ => self.room = self.room.saturating_sub(profile.instructions),

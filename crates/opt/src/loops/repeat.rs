@@ -17,6 +17,8 @@ use terrace_support::{HashMap, SmallVec};
 const THRESHOLD: i32 = 140;
 const MAX_COPIES: i32 = 4;
 
+/// With a profile, only hot loops that go round this often are unrolled.
+const MIN_TRIPS: u64 = 12;
 /// The limits for a loop whose pragma gives the number of copies.
 const ASKED_THRESHOLD: i32 = 20_000;
 const MAX_ASKED_COPIES: u64 = 64;
@@ -46,7 +48,11 @@ fn repeat(unit: &mut Unit<'_>, also_unasked: bool) -> bool {
         let asked = shape.numeric_property(module, function, COUNT);
         let copies = match asked {
             Some(count) => asked_copies(module, function, &shape, count),
-            None => also_unasked.then(|| profitable_copies(module, function, &shape)).flatten(),
+            None if !also_unasked => None,
+            None if unit.guidance.heat().is_none() => profitable_copies(module, function, &shape),
+            None => (unit.guidance.of_loop(module, function, &shape))
+                .filter(|heat| heat.is_hot && heat.trips >= MIN_TRIPS)
+                .and_then(|_| profitable_copies(module, function, &shape)),
         };
         let is_barred = ["llvm.loop.unroll.disable", "llvm.loop.unroll.runtime.disable", "llvm.loop.isvectorized"]
             .iter()

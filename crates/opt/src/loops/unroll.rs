@@ -19,7 +19,7 @@ const MAX_COPIES: u32 = 64;
 pub fn run(unit: &mut Unit<'_>) -> bool {
     let Some(flow) = with_preheaders(unit) else { return false };
     let threshold = match unit.level {
-        _ if unit.prefers_small_code() => 20,
+        _ if unit.prefers_small_code() || unit.guidance.has_never_run(unit.module, unit.function) => 20,
         Level::O3 => 2 * THRESHOLD,
         _ => THRESHOLD,
     };
@@ -27,6 +27,9 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
     let mut budget = 8 * threshold as usize + 20 * function.inst_capacity();
     let mut chosen = Vec::new();
     for shape in Shape::innermost(&flow) {
+        let is_hot =
+            threshold == THRESHOLD && unit.guidance.of_loop(module, function, &shape).is_some_and(|heat| heat.is_hot);
+        let threshold = if is_hot { 2 * threshold } else { threshold };
         let verdict = weigh(module, function, &shape, threshold).and_then(|(count, size)| {
             budget = budget.checked_sub(size).ok_or("the function has grown enough")?;
             Ok(count)

@@ -34,6 +34,7 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
     let mut duplicator = Duplicator::default();
     for (shape, block) in chosen {
         let condition = function.operand(function.terminator(block), 0);
+        let weights = terrace_analysis::branch_weights(module, function, function.terminator(block));
         duplicator.copy(module, function, shape.blocks());
         function.for_each_phi(shape.header, |function, phi| {
             function
@@ -48,7 +49,10 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
             Op::new(Opcode::CondBr, Type::VOID),
             &[frozen, shape.header.into(), duplicator.block(shape.header).into()],
         );
-        edit::remove_attachment(module, function, entry, MdKind::PROF);
+        match weights {
+            Some(weights) => function.set_branch_weights(module, entry, &weights),
+            None => edit::remove_attachment(module, function, entry, MdKind::PROF),
+        }
         for original in shape.insts(function).collect::<Vec<_>>() {
             for (inst, outcome) in [(duplicator.inst(original), Value::FALSE), (original, Value::TRUE)] {
                 function.map_operands(inst, |operand| if operand == condition { outcome } else { operand });

@@ -12,7 +12,7 @@ pub use attributes::use_callee_facts;
 pub use library::{describe_library_functions, disables_builtins, may_be_library_fill};
 pub use reach::{Reach, drop_external_copies, remove_dead_globals, remove_unreferenced};
 pub use schedule::Schedule;
-pub use summary::Summary;
+pub use summary::{Summary, is_proper_call};
 
 use crate::edit::for_each_inst;
 use crate::inline::Profile;

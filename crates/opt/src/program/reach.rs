@@ -88,7 +88,6 @@ pub fn drop_external_copies(module: &mut Module, kept: &[GlobalId]) {
 
 /// Removes each definition that is not needed, with its summary.
 pub fn remove_dead_globals(module: &mut Module, summaries: &mut IdVec<GlobalId, Option<Summary>>) {
-    drop_external_copies(module, &[]);
     let reach = Reach::new(module);
     let roots = reach.roots(module, true);
     reach.remove_the_rest(module, roots, |module, id, found, reach| {

@@ -269,7 +269,7 @@ impl<'a> Rewriter<'a> {
             let [_, then, otherwise] = self.function.operand_array(branch);
             self.change(branch, self.function.op(branch), &[inverted, otherwise, then]);
             if let Some(&[first, second]) = terrace_analysis::branch_weights(module, self.function, branch).as_deref() {
-                edit::set_branch_weights(module, self.function, branch, &[second, first]);
+                self.function.set_branch_weights(module, branch, &[second, first]);
             }
             branch.into()
         })

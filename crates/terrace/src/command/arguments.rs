@@ -236,6 +236,8 @@ pub struct Job {
     pub args: Vec<OsString>,
     #[command(flatten)]
     pub sanitizing: Sanitizing,
+    #[command(flatten)]
+    pub profiling: super::profiling::ProfileOptions,
     /// Show how long each pass takes
     #[arg(long)]
     pub time_passes: bool,
@@ -332,7 +334,9 @@ impl Job {
 
     /// For a command that runs no pass of its own accord.
     pub fn asks_for_passes(&self) -> bool {
-        self.passes.as_ref().map_or(self.level.is_some(), |list| !list.0.is_empty()) || self.sanitizing.is_asked()
+        self.passes.as_ref().map_or(self.level.is_some(), |list| !list.0.is_empty())
+            || self.sanitizing.is_asked()
+            || self.profiling.is_asked()
     }
 
     /// The target of MLIR, which names none itself.

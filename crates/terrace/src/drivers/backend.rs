@@ -8,12 +8,14 @@ use terrace::opt::{self, Level};
 use terrace::{Artifact, Diagnostic, PassTimer, Result, SectionOptions};
 
 /// What a front end would have told LLVM on the side, since the IR has no place for it.
-#[derive(Clone, Debug)]
 pub struct Backend {
     pub level: Level,
     pub sections: SectionOptions,
     pub skipped_passes: Vec<&'static str>,
     pub sanitizing: opt::instrument::Settings,
+    pub profiling: Option<opt::profile::Profiling>,
+    /// Leaves out warnings.
+    pub is_quiet: bool,
 }
 
 /// A module's bytes, and what to call it in a message.
@@ -24,12 +26,6 @@ pub struct Source {
 
 pub fn is_bitcode(bytes: &[u8]) -> bool {
     bytes.starts_with(b"BC\xC0\xDE")
-}
-
-/// Prints warnings under the name of the module's source file.
-fn warner(module: &Module) -> impl Fn(Diagnostic) + use<> {
-    let name = String::from_utf8_lossy(module.str(module.source_filename)).into_owned();
-    move |warning| eprintln!("{}", warning.in_file(&name))
 }
 
 impl Source {
@@ -49,19 +45,61 @@ impl Backend {
     /// With a section for each definition, so that the linker can drop those that nothing uses.
     pub fn for_linking(level: Level) -> Self {
         let sections = SectionOptions { function_sections: true, data_sections: true };
-        Self { level, sections, skipped_passes: Vec::new(), sanitizing: Default::default() }
+        Self {
+            level,
+            sections,
+            skipped_passes: Vec::new(),
+            sanitizing: Default::default(),
+            profiling: None,
+            is_quiet: false,
+        }
     }
 
-    fn options<'a>(&'a self, threads: usize, timer: &'a PassTimer) -> opt::Options<'a> {
-        let plain = opt::Options::new(opt::Pipeline::Level(self.level), timer);
-        opt::Options { threads, skipped: &self.skipped_passes, sanitizing: Some(&self.sanitizing), ..plain }
+    fn with_options<T>(
+        &self,
+        module: &mut Module,
+        threads: usize,
+        work: impl FnOnce(&mut Module, &opt::Options) -> T,
+    ) -> T {
+        let (timer, name) =
+            (PassTimer::default(), String::from_utf8_lossy(module.str(module.source_filename)).into_owned());
+        let warn = |warning: Diagnostic| {
+            if !self.is_quiet {
+                eprintln!("{}", warning.in_file(&name));
+            }
+        };
+        let options = opt::Options {
+            threads,
+            skipped: &self.skipped_passes,
+            sanitizing: Some(&self.sanitizing),
+            profiling: self.profiling.as_ref(),
+            warn: &warn,
+            ..opt::Options::new(opt::Pipeline::Level(self.level), &timer)
+        };
+        work(module, &options)
     }
 
     fn generate(&self, module: &mut Module, artifact: Artifact, threads: usize) -> Result<Vec<u8>> {
-        let timer = PassTimer::default();
-        let warn = warner(module);
-        let options = opt::Options { warn: &warn, ..self.options(threads, &timer) };
-        terrace::compile_in_sections(module, &options, self.level, artifact, self.sections)
+        self.with_options(module, threads, |module, options| {
+            terrace::compile_in_sections(module, options, self.level, artifact, self.sections)
+        })
+    }
+
+    /// Bitcode for the link step to optimize. Counters and counts go in now, while functions have their files' names.
+    pub fn prepare_for_linking(&self, source: Source) -> Result<Vec<u8>> {
+        if self.profiling.is_none() {
+            return Ok(source.bytes);
+        }
+        let threads = Threads::claim(source.bytes.len());
+        source.process(true, |module| {
+            self.with_options(module, threads.count, |module, options| {
+                terrace::optimize(
+                    module,
+                    &opt::Options { pipeline: opt::Pipeline::UpToProfile(self.level), ..*options },
+                )
+            })?;
+            formats::write_bitcode(module)
+        })
     }
 
     pub fn compile(&self, source: Source, artifact: Artifact) -> Result<Vec<u8>> {
@@ -74,7 +112,7 @@ impl Backend {
     pub fn optimize(&self, source: Source, write: fn(&Module) -> Result<Vec<u8>>) -> Result<Vec<u8>> {
         let threads = Threads::claim(source.bytes.len());
         source.process(false, |module| {
-            terrace::optimize(module, &self.options(threads.count, &PassTimer::default()))?;
+            self.with_options(module, threads.count, terrace::optimize)?;
             write(module)
         })
     }

@@ -7,9 +7,11 @@ mod backend;
 mod cargo;
 mod cc;
 mod link;
-mod process;
+pub mod process;
 mod response;
 mod threads;
+
+pub use archives::map as map_file;
 
 use cc::Language;
 use std::ffi::OsString;

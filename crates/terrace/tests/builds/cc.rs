@@ -101,7 +101,7 @@ fn refuses_the_flags_that_it_does_not_honour() {
         ("-fsanitize=undefined,thread", "-fsanitize=thread"),
         ("-mcmodel=medium", "medium code model"),
         ("--coverage", "--coverage"),
-        ("-fprofile-generate", "-fprofile-generate"),
+        ("-fcs-profile-generate", "-fcs-profile-generate"),
         ("-g -gsplit-dwarf", "-gsplit-dwarf"),
         ("-mllvm -inline-threshold=9", "-mllvm -inline-threshold=9"),
         ("-falign-loops=64", "-falign-loops=64"),

@@ -4,6 +4,7 @@ mod cargo;
 mod cc;
 mod debug;
 mod engines;
+mod profiles;
 mod random_variables;
 mod sanitizers;
 

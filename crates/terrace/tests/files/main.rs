@@ -67,6 +67,7 @@ fn with_options<T>(pipeline: Pipeline, work: impl FnOnce(&opt::Options) -> T) ->
     work(&opt::Options {
         skipped: &[],
         sanitizing: None,
+        profiling: None,
         warn: &|warning| panic!("{warning}"),
         pipeline,
         threads: 1,

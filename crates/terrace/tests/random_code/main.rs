@@ -135,6 +135,7 @@ fn compile(platform: &Platform, cases: &[&Case], features: &str, mode: Mode) -> 
         let options = Options {
             skipped: &[],
             sanitizing: None,
+            profiling: None,
             warn: &|warning| panic!("{warning}"),
             pipeline,
             threads: 1,

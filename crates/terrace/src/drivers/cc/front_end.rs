@@ -37,8 +37,8 @@ const REFUSED: &[(&str, &str)] = &[
     ("-fno-zero-initialized-in-bss", ""),
     ("-fpartition-static-data-sections", ""),
     ("-fpass-plugin=", ""),
-    ("-fprofile-instrument-use", "-fprofile-use"),
-    ("-fprofile-instrument=", "-fprofile-generate"),
+    ("-fprofile-continuous", ""),
+    ("-fprofile-remapping-file=", "-fprofile-remapping-file"),
     ("-fprofile-sample-use=", ""),
     ("-fpseudo-probe-for-profiling", ""),
     ("-fsanitize-coverage-type=", "-fsanitize-coverage"),
@@ -93,7 +93,7 @@ pub fn run(job: &Job, scratch: &Path) -> Result<ExitCode> {
         "-emit-llvm" => backend.optimize(source, formats::print_module)?,
         // The link step optimizes it, with the rest of the program in view. A sanitizer must have run by then.
         _ if job.flags().any(|flag| flag.starts_with("-flto=")) && backend.sanitizing.sanitizer.is_none() => {
-            source.bytes
+            backend.prepare_for_linking(source)?
         }
         _ => backend.optimize(source, formats::write_bitcode)?,
     };
@@ -131,7 +131,15 @@ fn backend(job: &Job) -> Result<Backend> {
     let sections =
         SectionOptions { function_sections: job.has("-ffunction-sections"), data_sections: job.has("-fdata-sections") };
     let sanitizing = super::sanitizers::settings(job)?;
-    Ok(Backend { level: job.level("-O").unwrap_or(Level::O0), sections, skipped_passes, sanitizing })
+    let (profiling, is_quiet) = (super::profiles::settings(job)?, job.has("-w"));
+    Ok(Backend {
+        level: job.level("-O").unwrap_or(Level::O0),
+        sections,
+        skipped_passes,
+        sanitizing,
+        profiling,
+        is_quiet,
+    })
 }
 
 fn refuse_flags(job: &Job, action: &str) -> Result<()> {

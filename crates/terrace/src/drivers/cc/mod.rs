@@ -6,6 +6,7 @@
 mod assembler;
 mod clang;
 mod front_end;
+mod profiles;
 mod sanitizers;
 mod single_file;
 

@@ -1,0 +1,199 @@
+//! Profiles, with compiler-rt's library and `llvm-profdata`.
+
+use crate::Project;
+use terrace::opt::profile::{Profile, annotate};
+
+const PROGRAM: &str = r#"
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#define KEPT __attribute__((noinline))
+static int common(int x) { return x * 3; }
+int rare(int x) { return x + 1; }
+int (*table[])(int) = {common, rare};
+char to[64], from[64] = "some text to copy";
+KEPT int never(int x) { return printf("%d\n", x); }
+KEPT int dispatch(int i) { return table[i % 10 == 0](i); }
+KEPT void copy(int size) { memcpy(to, from, size); }
+KEPT int choose(int i) { if (i % 4 == LIMIT) return atoi(from); return i; }
+KEPT int pick(int i) { return i % 5 ? 7 : 3; }
+int main(int count, char **words) {
+    int sum = 0;
+    for (int i = 0; i < 1000; i++) sum += dispatch(i) + choose(i) + pick(i), copy(i % 8 ? 16 : 3);
+    if (count > 5) never(sum);
+    printf("%d %s\n", sum, to);
+    exit(0);
+}"#;
+
+const OUTPUT: &str = "1780800 some text to cop\n";
+const MERGE: &str = "llvm-profdata-22 merge *.profraw -o default.profdata";
+
+fn trained(flags: &str) -> Project {
+    let project = Project::new(&[("a.c", PROGRAM)]);
+    assert_eq!(project.run(&format!("terrace cc {flags} -DLIMIT=0 -fprofile-generate a.c; ./a.out; {MERGE}")), OUTPUT);
+    project
+}
+
+/// The counts that the IR gives to `function`, with each reference to metadata written out.
+fn annotated(project: &Project, command: &str, function: &str) -> String {
+    let text = project.run(command);
+    let body =
+        text.split("define ").find(|body| body.lines().next().unwrap().contains(&format!("@{function}("))).unwrap();
+    let node = |rest: &str| {
+        let number: String = rest.chars().take_while(char::is_ascii_digit).collect();
+        text.lines().find_map(|line| line.strip_prefix(&format!("!{number} = "))).unwrap().to_string()
+    };
+    body.split("\n}").next().unwrap().split("!prof !").skip(1).map(node).collect()
+}
+
+#[test]
+fn counts_are_exact_at_each_level() {
+    for level in ["-O0", "-O2", "-O2 -g -fprofile-update=atomic", "-O2 -fPIC -ffunction-sections -Wl,--gc-sections"] {
+        let project = trained(level);
+        let shown = project
+            .run("llvm-profdata-22 show --all-functions --ic-targets --memop-sizes default.profdata | tr -s ' '");
+        for wanted in ["a.c;common, 900 ]", "rare, 100 ]", "16, 875 ]", "3, 125 ]", "Instrumentation level: IR"] {
+            assert!(shown.contains(wanted), "{level}: no `{wanted}` in\n{shown}");
+        }
+        let used = format!("terrace cc {level} -DLIMIT=0 -fprofile-use a.c");
+        for (function, wanted) in [
+            ("main", "entry_count\", i64 1}"),
+            ("never", "entry_count\", i64 0}"),
+            ("choose", "i32 250, i32 750}"),
+            ("pick", if level == "-O0" { "i32 800, i32 200}" } else { "i32 800" }),
+        ] {
+            let counts = annotated(&project, &format!("{used} -S -emit-llvm -o - | opt-22 -S"), function);
+            assert!(counts.contains(wanted), "{level}: {function}: {counts}");
+        }
+        assert_eq!(project.run(&format!("{used} 2>&1; ./a.out")), OUTPUT);
+    }
+}
+
+#[test]
+fn runs_add_up_where_they_are_sent() {
+    let project = trained("-O2");
+    let show = "llvm-profdata-22 show --counts --function=dispatch";
+    project.expect(&format!("./a.out; {show} default_*.profraw"), &["[2000]"]);
+    project.expect(&format!("LLVM_PROFILE_FILE=other ./a.out; {show} other"), &["[1000]"]);
+    project.expect(
+        &format!("terrace cc -DLIMIT=0 -fprofile-generate='my runs' a.c; ./a.out; {show} my*/*.profraw"),
+        &["[1000]"],
+    );
+}
+
+#[test]
+fn the_commands_and_passes_do_the_same() {
+    let project = Project::new(&[("a.c", PROGRAM)]);
+    project.run("clang-22 -O2 -DLIMIT=0 -Xclang -disable-llvm-passes -emit-llvm -c a.c");
+    let train = format!("rm -f *.profraw; clang-22 -fprofile-generate a.o; ./a.out; {MERGE}");
+    assert_eq!(project.run(&format!("terrace compile -O2 --verify-each --profile-generate a.bc; {train}")), OUTPUT);
+    project.expect(
+        "terrace compile -O2 --verify-each --profile-use=default.profdata --remarks a.bc -S 2>&1; cat a.s",
+        &[
+            "calls @common directly, for 900 of 1000",
+            "inlined @common",
+            "a version for 16 bytes",
+            ".text.hot",
+            ".text.unlikely",
+        ],
+    );
+    project.run("for j in 1 4; do terrace compile -O2 --profile-use=. a.bc -j$j -o $j.o; done; cmp 1.o 4.o");
+    // LLVM's own code generator takes what the pass writes.
+    let by_pass =
+        "terrace opt -passes=pgo-instr-gen,instrprof a.bc | llc-22 -relocation-model=pic -filetype=obj -o a.o";
+    assert_eq!(project.run(&format!("{by_pass}; {train}")), OUTPUT);
+    let used = "terrace opt -passes=pgo-instr-use -pgo-test-profile-file=default.profdata a.bc -S";
+    assert!(annotated(&project, used, "choose").contains("i32 250, i32 750}"));
+    project.expect_failure("terrace opt -passes=pgo-instr-use a.bc", "needs a profile");
+    project.expect_failure("terrace opt -passes=pgo-instr-gen,pgo-instr-gen a.bc", "already");
+}
+
+#[test]
+fn a_stale_or_foreign_profile_is_reported_and_left_out() {
+    let project = trained("-O2");
+    // The graph stays as it was, and only the meaning of its branch changes.
+    let changed = "terrace cc -O2 -DLIMIT=1 -fprofile-use a.c -S -emit-llvm -o -";
+    project.expect(
+        &format!("{changed} 2>&1"),
+        &["a.c: warning: the profile default.profdata is out of date for `choose`:"],
+    );
+    assert_eq!(annotated(&project, changed, "choose"), "");
+    assert!(annotated(&project, changed, "dispatch").contains("i64 1000"));
+
+    let used = "terrace cc -O2 -DLIMIT=0 -fprofile-use a.c -S -emit-llvm -o -";
+    project.run(&format!("rm *.profraw; clang-22 -O2 -DLIMIT=0 -fprofile-generate a.c; ./a.out; {MERGE}"));
+    project.expect(&format!("{used} 2>&1"), &["is foreign for"]);
+    assert!(!project.run(used).contains("!prof"));
+    project.write("b.c", "int other(void) { return 1; }");
+    project.expect("terrace cc -O2 -fprofile-use -c b.c 2>&1", &["has no record of `other`"]);
+    assert_eq!(project.run("terrace cc -O2 -w -fprofile-use -c b.c 2>&1"), "");
+    project.run(&format!("rm *.profraw; clang-22 -O2 -DLIMIT=0 -fprofile-instr-generate a.c; ./a.out; {MERGE}"));
+    project.expect(&format!("{used} 2>&1"), &["is foreign"]);
+}
+
+#[test]
+fn a_damaged_profile_is_refused_or_harmless() {
+    let project = trained("-O2");
+    project.run("clang-22 -O2 -DLIMIT=0 -Xclang -disable-llvm-passes -emit-llvm -c a.c; : > empty; head -c 600 default.profdata > cut");
+    for (file, message) in [
+        ("$(ls *.profraw)", "this is a raw profile; `llvm-profdata merge"),
+        ("a.c", "a.c: error: this is not an indexed profile"),
+        ("empty", "empty: error: this is not an indexed profile"),
+        ("cut", "cut: error: the profile is truncated or corrupt"),
+        ("missing", "missing: error:"),
+    ] {
+        project.expect_failure(&format!("terrace compile -O2 a.bc --profile-use={file}"), message);
+    }
+    project.run(&format!(
+        "rm *.profraw; terrace compile a.bc --profile-generate; clang-22 -fprofile-generate a.o; ./a.out; {MERGE}"
+    ));
+    let [bitcode, whole] = ["a.bc", "default.profdata"].map(|name| std::fs::read(project.path(name)).unwrap());
+    let mut refused = 0;
+    for seed in 0..600 {
+        let (mut bytes, mut random) = (whole.clone(), fastrand::Rng::with_seed(seed));
+        for _ in 0..random.usize(1..12) {
+            let start = random.usize(..bytes.len() - 8);
+            bytes[start..][..random.usize(1..=8)].fill(*random.choice(&[0, 1, 0x7f, 0xff]).unwrap());
+        }
+        let mut module = terrace::formats::read(bitcode.clone(), Default::default()).unwrap();
+        if Profile::new("mutant".into(), bytes).and_then(|profile| annotate(&mut module, &profile)).is_err() {
+            refused += 1;
+            continue;
+        }
+        let (level, timer) = (terrace::Level::O2, Default::default());
+        let options = terrace::opt::Options::new(terrace::opt::Pipeline::Level(level), &timer);
+        terrace::compile(&mut module, &options, level, terrace::Artifact::Object).unwrap();
+    }
+    assert!((1..600).contains(&refused));
+}
+
+#[test]
+fn files_share_inline_functions_and_exceptions_are_counted() {
+    let header = "#include <string>
+        struct Shape { virtual int area(int) = 0; };
+        struct Square : Shape { int area(int side) override { if (side % 100 == 99) throw side; return side * side; } };
+        __attribute__((noinline)) inline int twice(int x) { return 2 * x; }
+        int sum(Shape &);";
+    let sum = "#include \"shape.h\"\nSquare spare;
+        int sum(Shape &shape) {
+            int total = 0;
+            for (int i = 0; i < 1000; i++) try { std::string held(40, 'x'); total += twice(shape.area(i)); } catch (int) { total++; }
+            return total;
+        }";
+    let main = "#include \"shape.h\"\n#include <cstdio>\nint main(int n, char **) { Square s; printf(\"%d\", sum(s) + twice(n)); }";
+    let project = Project::new(&[("shape.h", header), ("sum.cpp", sum), ("main.cpp", main)]);
+    let expected = project.run("clang++-22 sum.cpp main.cpp; ./a.out");
+    for flags in ["-O2", "-O2 -flto", "-O0", "-O1 -fsanitize=address"] {
+        let build = format!("terrace c++ {flags} sum.cpp main.cpp");
+        assert_eq!(project.run(&format!("rm -f *.profraw; {build} -fprofile-generate; ./a.out; {MERGE}")), expected);
+        project.expect("llvm-profdata-22 show --counts --function=twice default.profdata", &["[991]"]);
+        assert_eq!(project.run(&format!("{build} -fprofile-use 2>&1; ./a.out")), expected, "{flags}");
+    }
+    let shared = "terrace c++ -O2 -fprofile-generate -fPIC -shared sum.cpp -o libsum.so; clang++-22 -O2 -c -fprofile-generate main.cpp";
+    project
+        .run(&format!("rm *.profraw; {shared}; terrace c++ -fprofile-generate main.o ./libsum.so; ./a.out; {MERGE}"));
+    assert!(
+        annotated(&project, "terrace c++ -O2 -fPIC -fprofile-use sum.cpp -S -emit-llvm -o -", "_Z3sumR5Shape")
+            .contains("i32 1000")
+    );
+}
