@@ -5,7 +5,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from programs import arguments, crate_source, manifest, unoptimized_bitcode
-from tools import Failure, Figures, Word, cached, expect, llvm, run, run_time_ratio, tabulate, terrace, text_bytes
+from targets import code_bytes
+from tools import Failure, Figures, Word, cached, expect, llvm, run, run_time_ratio, tabulate, terrace
 
 
 def training_arguments(options: Namespace, name: str) -> list[Word]:
@@ -49,7 +50,7 @@ def measure(options: Namespace) -> Figures:
             ratio, plain_run = run_time_ratio([guided, *inputs], [plain, *inputs], rounds=5)
             return {
                 "run": ratio,
-                "size": text_bytes(guided) / text_bytes(plain),
+                "size": code_bytes(guided) / code_bytes(plain),
                 "compile_time": guided_seconds / plain_seconds,
                 "counting": trained.cpu / untrained.cpu,
                 "plain_run_s": plain_run,
