@@ -3,9 +3,9 @@
 //! Most instructions are `[word, register...]`, and their opcode says which fields of the word the registers go in.
 
 use crate::registers::CALLEE_SAVED;
-use terrace_aarch64_asm::op;
+use terrace_aarch64_asm::{immediates, op};
 use terrace_codegen::Low;
-use terrace_codegen::native;
+use terrace_codegen::native::{self, Constant};
 use terrace_ir::{Builder, Op, Type, Value};
 use terrace_machine::*;
 
@@ -155,15 +155,16 @@ impl Rules for Tables {
     }
 
     fn cost_to_make(&self, recipe: Recipe) -> f32 {
-        use native::Constant::*;
-        if matches!(self.constants[recipe], Address(..) | Indirect(_) | Pooled(..) | Int(..-0xFFFF | 0x1_0000_0000..)) {
-            1.5
-        } else {
-            0.5
+        let mut instructions = 0.0;
+        match self.constants[recipe] {
+            Constant::Int(value) => immediates::load(value as u64, |_| instructions += 1.0),
+            Constant::Address(..) | Constant::Indirect(_) | Constant::Pooled(..) => instructions = 2.0,
+            _ => instructions = 1.0,
         }
+        instructions - 0.5
     }
 
     fn can_store(&self, recipe: Recipe) -> bool {
-        self.constants[recipe] == native::Constant::Int(0)
+        self.constants[recipe] == Constant::Int(0)
     }
 }

@@ -21,6 +21,7 @@ const WITH_INTEGER: Variants = &[
     (0x0040_0000, "d w 10:5 32 8000"),
 ];
 const SAME_BITS: Variants = WITH_INTEGER.split_at(4).0;
+const FROM_ZERO: Variants = WITH_INTEGER.split_at(3).0;
 
 groups! {
     [float_binary] FORMATS " <%0d>, <%0n>, <%0m>" {
@@ -48,6 +49,6 @@ groups! {
     [to_general] SAME_BITS " <%1d>, <%0n>" { FMOV 0x1E26_0000 }
     [from_general] SAME_BITS " <%0d>, <%1n>" { FMOV 0x1E27_0000 }
     ONE " <xd>, <vn>.d[1]" " <=10000><vd>.d[1], <xn>" { FMOV 0x9EAE_0000 }
-    SAME_BITS " <%0d>, #0.0" { FMOV 0x1E27_03E0 }
+    FROM_ZERO " <%0d>, #0.0" { FMOV 0x1E27_03E0 }
     ONE " <wd>, <dn>" { FJCVTZS 0x1E7E_0000 }
 }

@@ -4,6 +4,7 @@ use super::{Group, ONE, Variants};
 
 /// The register, the width of a shift amount, and the bits.
 const WX: Variants = &[(0, "w 5 32"), (0x8000_0000, "x 6 64")];
+const STACK: Variants = &[(0, "w wsp"), (0x8000_0000, "x sp")];
 const FIELD: Variants = &[(0, "w 5 32"), (0x8040_0000, "x 6 64")];
 const TO_LAST_BIT: Variants = &[(0x7C00, "w 5"), (0x8040_FC00, "x 6")];
 const EXTENDED: Variants = &[
@@ -17,7 +18,7 @@ const CHECKSUM: Variants = &[(0, "b w"), (0x400, "h w"), (0x800, "w w"), (0x8000
 
 groups! {
     WX " <%0d>, <%0m>" { MOV 0x2A00_03E0 }
-    WX " <%0D>, <%0N>" { MOV 0x1100_0000 }
+    STACK " <=3E0><%0D>, %1" " <=1F>%1, <%0N>" { MOV 0x1100_0000 }
     WX " <%0d>, #<wide %2>" { MOV 0x5280_0000 }
     WX " <%0d>, #<not wide %2>" { MOV 0x1280_0000 }
     WX " <%0D>, #<logic %2>" { MOV 0x3200_03E0 }
@@ -65,7 +66,7 @@ groups! {
     FIELD " <%0d>, <%0n>, #<insert %2>" { SBFIZ 0x1300_0000, BFI 0x3300_0000, UBFIZ 0x5300_0000 }
     FIELD " <%0d>, #<insert %2>" { BFC 0x3300_03E0 }
     [field] FIELD " <%0d>, <%0n>, #<u 16:%1>, #<u 10:%1>" { SBFM 0x1300_0000, BFM 0x3300_0000, UBFM 0x5300_0000 }
-    ONE " <xd>, <wn>" { UXTB 0xD340_1C00, UXTH 0xD340_3C00, UXTW 0xD340_7C00 }
+    ONE " <xd>, <wn>" { UXTB 0x5300_1C00, UXTH 0x5300_3C00, UXTW 0xD340_7C00 }
     FIELD " <%0d>, <%0b>, #<u 10:%1>" { ROR 0x1380_0000 }
     [funnel] FIELD " <%0d>, <%0n>, <%0m>, #<u 10:%1>" { EXTR 0x1380_0000 }
 

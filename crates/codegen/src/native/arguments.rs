@@ -105,7 +105,7 @@ impl Arguments {
     #[inline]
     fn next_part_on_stack(&mut self) -> Option<ArgPlace> {
         let (offsets, size) = &mut self.following;
-        (offsets.start < offsets.end).then(|| ArgPlace::Stack(offsets.start)).inspect(|_| offsets.start += *size)
+        (offsets.start < offsets.end).then_some(ArgPlace::Stack(offsets.start)).inspect(|_| offsets.start += *size)
     }
 
     /// The largest access at the stack argument `index` that stays clear of the next.
