@@ -117,9 +117,8 @@ impl<'a> Instrumenter<'a> {
     /// Adds what the module as a whole needs. `None` if it has this sanitizer's checks already.
     pub fn new(module: &mut Module, sanitizer: Sanitizer, settings: &'a Settings) -> Result<Option<Self>> {
         let triple = String::from_utf8_lossy(module.str(module.triple));
-        if !triple.is_empty()
-            && !(triple.starts_with("x86_64-") && triple.contains("linux") && !triple.ends_with("x32"))
-        {
+        let is_supported = triple.starts_with("x86_64-") && triple.contains("linux") && !triple.ends_with("x32");
+        if !triple.is_empty() && !is_supported {
             let name = sanitizer.name();
             return Err(Diagnostic::unsupported(format!("the {name} sanitizer for `{triple}`; it needs x86-64 Linux")));
         }

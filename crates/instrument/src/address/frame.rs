@@ -59,10 +59,10 @@ impl<'a> Layout<'a> {
             end = offset
                 + match slot.size {
                     ..=4 => 16,
-                    ..=16 => 32,
-                    size @ ..=128 => size + 32,
-                    size @ ..=512 => size + 64,
-                    size @ ..=4096 => size + 128,
+                    5..=16 => 32,
+                    size @ 17..=128 => size + 32,
+                    size @ 129..=512 => size + 64,
+                    size @ 513..=4096 => size + 128,
                     size => size + 256,
                 };
         }
@@ -80,7 +80,9 @@ impl<'a> Layout<'a> {
         for (slot, offset) in &self.variables {
             let mut name =
                 b.function.names.get(&slot.alloca.into()).map_or(&[][..], |&name| b.module.str(name)).to_vec();
-            name.extend((slot.line > 0).then(|| format!(":{}", slot.line)).unwrap_or_default().bytes());
+            if slot.line > 0 {
+                name.extend(format!(":{}", slot.line).bytes());
+            }
             text.extend(format!(" {offset} {} {} ", slot.size, name.len()).bytes().chain(name));
         }
         text
