@@ -125,7 +125,8 @@ pub fn lower_queries(unit: &mut Unit<'_>) -> bool {
             Some(Intrinsic::ObjectSize) => crate::object_sizes::answer(module, function, query),
             _ => module.int(function.ty(query), 0),
         });
-        function.replace(query, answer);
+        // C does not evaluate the argument, but front ends emit its loads and count on their removal.
+        replace(module, function, query, answer);
     }
     propagate_constants(unit);
     true
