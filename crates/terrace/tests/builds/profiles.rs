@@ -197,3 +197,47 @@ fn files_share_inline_functions_and_exceptions_are_counted() {
             .contains("i32 1000")
     );
 }
+
+/// Computed jumps, switches of each shape, and a loop with two entries.
+const MACHINE: &str = r#"
+#include <stdio.h>
+static unsigned mix(unsigned x) {
+    switch (x % 97) {
+    case 0: return x * 5; case 1: return x ^ 77; case 2: return x >> 1; case 3: return ~x; case 4: return x + 9;
+    case 40: case 42: case 45: case 47: case 51: return x * x;
+    case 90 ... 95: return x / 3;
+    }
+    return x % 4 && x % 7 ? x + 1 : x * 31;
+}
+int main(void) {
+    static void *const steps[] = {&&add, &&turn, &&test};
+    unsigned x = 1, left = 5000, n;
+    #define NEXT if (!--left) return printf("%u", x), 0; goto *steps[(x = x * 69069 + 1) / 65536 % 3]
+add: x += mix(x >> 8); NEXT;
+turn: n = x % 9 + 1; if (x & 512) goto middle;
+    do { x = x << 3 | x >> 29; middle: x ^= mix(n); } while (--n);
+    NEXT;
+test: x = x & 256 ? x + 1 : x ^ left; NEXT;
+}"#;
+
+#[test]
+fn any_counts_give_the_same_program() {
+    let project = Project::new(&[("a.c", MACHINE)]);
+    let expected = project.run("clang-22 a.c; ./a.out");
+    project.run(
+        "clang-22 -O2 -Xclang -disable-llvm-passes -emit-llvm -c a.c; terrace compile -O2 --profile-generate a.bc",
+    );
+    let text =
+        project.run("clang-22 -fprofile-generate a.o; ./a.out >&2; llvm-profdata-22 merge --text *.profraw -o -");
+    for seed in 0..20 {
+        let (mut random, mut is_count) = (fastrand::Rng::with_seed(seed), false);
+        let scramble = |line: &str| {
+            let was_count = is_count && line.parse::<u64>().is_ok();
+            is_count = was_count || line == "# Counter Values:";
+            if was_count { (random.u64(..) >> random.u32(4..64)).to_string() } else { line.into() }
+        };
+        project.write("counts", &text.lines().map(scramble).collect::<Vec<_>>().join("\n"));
+        let build = "llvm-profdata-22 merge counts -o p; terrace compile -O2 --verify-each --profile-use=p a.bc 2>&1";
+        assert_eq!(project.run(&format!("{build}; cc a.o; ./a.out")), expected, "seed {seed}");
+    }
+}
