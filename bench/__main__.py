@@ -12,6 +12,7 @@ import builds
 import conformance
 import execution
 import formats
+import gpu
 import loops
 import mlir_text
 import profiles
@@ -33,6 +34,7 @@ COMMANDS: dict[str, Callable[[argparse.Namespace], Figures]] = {
     "interpreter": execution.interpreter,
     "jit": execution.jit,
     "mlir": mlir_text.measure,
+    "gpu": gpu.measure,
     # Only this one needs NumPy and SciPy.
     "kernels": lambda options: importlib.import_module("kernels").measure(options),
 }

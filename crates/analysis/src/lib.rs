@@ -14,6 +14,7 @@ mod points_to;
 mod range;
 pub mod report;
 mod type_tags;
+mod uniformity;
 
 pub use alias::{Aliases, Footprint, MemoryEffects, Region};
 pub use bits::KnownBits;
@@ -26,3 +27,4 @@ pub use memory_ssa::{MemorySsa, Version};
 pub use objects::*;
 pub use points_to::{PointsTo, Solver};
 pub use range::Range;
+pub use uniformity::{Gpu, Uniformity, is_kernel};

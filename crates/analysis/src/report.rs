@@ -147,6 +147,17 @@ pub fn dominance(subject: Subject<'_>) -> Vec<Note> {
     function.blocks().filter_map(line).collect()
 }
 
+/// The values and branches that may differ between the lanes of a GPU.
+pub fn uniformity(subject: Subject<'_>) -> Vec<Note> {
+    let (names, Subject { module, function, flow, .. }) = (Names::new(&subject), subject);
+    let uniformity = crate::Uniformity::new(module, function, flow);
+    let line = |inst: Inst| match function.ty(inst).is_void() {
+        true => note(inst, format!("{}: divergent branch", names.of(function.block_of(inst)))),
+        false => note(inst, format!("{}: divergent", names.of(inst))),
+    };
+    function.args().chain(function.all_insts()).filter(|&inst| uniformity.is_divergent(inst)).map(line).collect()
+}
+
 /// Each block's runs for one call, and the probability of each of its edges.
 pub fn frequencies(subject: Subject<'_>) -> Vec<Note> {
     let (names, Subject { module, function, flow, .. }) = (Names::new(&subject), subject);

@@ -21,6 +21,7 @@ mod switches;
 mod vector_casts;
 mod vectors;
 mod wide_conversions;
+mod word_pairs;
 
 pub use calls::Signature;
 pub use parts::{Shape, Types, leaf_types};
@@ -85,6 +86,8 @@ pub struct Peculiarities {
     pub one_rounding_mode: bool,
     /// Atomic operations are plain ones.
     pub single_thread: bool,
+    /// Adding to a `float` or a `double` in memory is one atomic instruction.
+    pub float_atomics: bool,
     /// A jump table tests its own range.
     pub checked_tables: bool,
 }

@@ -146,7 +146,7 @@ impl Interpreter<'_> {
         Ok(())
     }
 
-    fn enter(&mut self, id: GlobalId, mut args: Vec<Argument>) -> Run<()> {
+    pub(crate) fn enter(&mut self, id: GlobalId, mut args: Vec<Argument>) -> Run<()> {
         if self.frames.len() >= MAX_FRAMES {
             return unsupported(format!("calls more than {MAX_FRAMES} deep"));
         }

@@ -18,9 +18,11 @@ mod named_intrinsics;
 mod operations;
 mod printf;
 mod program;
+mod wave;
 
 pub use datum::{Datum, Pointer};
 pub use host::Resolver;
+pub use wave::Wave;
 
 use memory::{Memory, ObjectKind};
 use std::fmt;

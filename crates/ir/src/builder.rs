@@ -233,6 +233,50 @@ impl<'a> Builder<'a> {
         self.module.make_function_type(result, &params, false)
     }
 
+    /// What an `atomicrmw` leaves in memory.
+    pub fn read_modify_write_result(&mut self, operation: RmwOp, old: Value, operand: Value) -> Value {
+        let b = self;
+        let ty = b.type_of(old);
+        let intrinsic = |b: &mut Builder, intrinsic| b.intrinsic(intrinsic, ty, &[old, operand]);
+        match operation {
+            RmwOp::Xchg => operand,
+            RmwOp::Add => b.add(old, operand),
+            RmwOp::Sub => b.sub(old, operand),
+            RmwOp::And => b.and(old, operand),
+            RmwOp::Or => b.or(old, operand),
+            RmwOp::Xor => b.xor(old, operand),
+            RmwOp::Nand => {
+                let both = b.and(old, operand);
+                b.not(both)
+            }
+            RmwOp::FAdd => b.binary(Opcode::FAdd, old, operand),
+            RmwOp::FSub => b.binary(Opcode::FSub, old, operand),
+            RmwOp::Max => intrinsic(b, Intrinsic::SMax),
+            RmwOp::Min => intrinsic(b, Intrinsic::SMin),
+            RmwOp::UMax => intrinsic(b, Intrinsic::UMax),
+            RmwOp::UMin => intrinsic(b, Intrinsic::UMin),
+            RmwOp::FMax => intrinsic(b, Intrinsic::MaxNum),
+            RmwOp::FMin => intrinsic(b, Intrinsic::MinNum),
+            RmwOp::FMaximum => intrinsic(b, Intrinsic::Maximum),
+            RmwOp::FMinimum => intrinsic(b, Intrinsic::Minimum),
+            RmwOp::USubSat => intrinsic(b, Intrinsic::USubSat),
+            RmwOp::USubCond => {
+                let (fits, difference) = (b.icmp(IntPredicate::Uge, old, operand), b.sub(old, operand));
+                b.select(fits, difference, old)
+            }
+            RmwOp::UIncWrap => {
+                let (wraps, next) = (b.icmp(IntPredicate::Uge, old, operand), b.binary_int(Opcode::Add, old, 1));
+                b.select(wraps, b.int_like(old, 0), next)
+            }
+            RmwOp::UDecWrap => {
+                // Zero wraps to the greatest value, so one test covers both ways of being out of range.
+                let next = b.binary_int(Opcode::Add, old, -1);
+                let wraps = b.icmp(IntPredicate::Uge, next, operand);
+                b.select(wraps, operand, next)
+            }
+        }
+    }
+
     /// Adds a phi at the builder's position, which must be among its block's phis.
     pub fn phi(&mut self, ty: Type, incoming: &[(Value, Block)]) -> Inst {
         let operands: Operands = incoming.iter().flat_map(|&(value, block)| [value, block.into()]).collect();

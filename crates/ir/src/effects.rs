@@ -14,7 +14,7 @@ bitflags::bitflags! {
         const UNWIND = 1 << 4;
         /// May never pass control to the next instruction.
         const DIVERGE = 1 << 5;
-        /// Must stay, in its place, for a reason other than memory: a terminator, a pad or a hint.
+        /// Must stay, in its place, for a reason other than memory: a terminator, a pad, a hint or a convergent call.
         const PINNED = 1 << 6;
     }
 }
@@ -120,6 +120,8 @@ impl Function {
         effects.set(Effects::READ, memory & 0x5555 != 0);
         effects.set(Effects::WRITE, memory & 0xAAAA != 0 || asm.is_some_and(|asm| asm.side_effects));
         effects.set(Effects::UNDEFINED, lacks(Attr::Speculatable));
+        // What it does depends on which of a GPU's lanes come to it together.
+        effects.set(Effects::PINNED, !lacks(Attr::Convergent));
         effects.set(Effects::UNWIND, lacks(Attr::NoUnwind) && asm.is_none_or(|asm| asm.may_unwind));
         effects.set(Effects::DIVERGE, lacks(Attr::WillReturn) && asm.is_none_or(|asm| asm.side_effects));
         let by_value = |index| self.call_has_attr(module, call, AttrPlace::Param(index), Attr::ByVal);

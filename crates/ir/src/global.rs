@@ -62,8 +62,11 @@ impl CallConv {
     pub const PRESERVE_MOST: Self = Self(14);
     pub const PRESERVE_ALL: Self = Self(15);
     pub const TAIL: Self = Self(18);
+    pub const PTX_KERNEL: Self = Self(71);
+    pub const SPIR_KERNEL: Self = Self(76);
     pub const X86_64_SYSV: Self = Self(78);
     pub const WIN64: Self = Self(79);
+    pub const AMDGPU_KERNEL: Self = Self(91);
 }
 
 #[derive(Clone, Debug)]

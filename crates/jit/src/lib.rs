@@ -3,6 +3,7 @@
 //! It knows nothing of IR. A name that the object does not define is looked up in the given libraries, then among the
 //! built-in functions that MLIR programs call, and then in the C and C++ libraries.
 
+pub mod cuda;
 mod image;
 mod runner;
 mod symbols;
@@ -35,7 +36,19 @@ impl Program {
     /// Loading a library runs its constructors.
     pub unsafe fn load(object: &[u8], libraries: &[PathBuf]) -> Result<Self> {
         // SAFETY: the caller vouches for the libraries.
-        image::load(object, &mut unsafe { symbols::Resolver::new(libraries) }?).map(Self)
+        unsafe { Self::load_with_both(object, &[], libraries) }
+    }
+
+    /// Like [`load`](Self::load), with the addresses of some names that come before the libraries' own.
+    ///
+    /// # Safety
+    ///
+    /// Loading a library runs its constructors.
+    pub unsafe fn load_with_both(object: &[u8], symbols: &[(&str, *const ())], libraries: &[PathBuf]) -> Result<Self> {
+        // SAFETY: the caller vouches for the libraries.
+        let mut resolver = unsafe { symbols::Resolver::new(libraries) }?;
+        resolver.symbols = symbols;
+        image::load(object, &mut resolver).map(Self)
     }
 
     /// Like [`load`](Self::load), but with the addresses of some names instead of libraries. No code runs.

@@ -3,6 +3,7 @@
 //! It opens no file and generates no code: each finished function goes to the caller's sink.
 
 mod allocations;
+mod amdgpu;
 mod branches;
 mod bytes;
 mod congruence;

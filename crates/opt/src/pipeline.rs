@@ -53,6 +53,10 @@ passes! {
     SimplifyLoops "loop-simplify" loops::forms::simplify;
     CloseLoopValues "lcssa" loops::forms::close_values;
     BreakEdges "break-crit-edges" loops::forms::break_critical_edges;
+    PrintUniformity "print<uniformity>" |unit| remarks::print(unit, report::uniformity);
+    AmdAnnotate "amdgpu-annotate-uniform" amdgpu::annotate::run;
+    AmdAtomics "amdgpu-atomic-optimizer" amdgpu::atomics::run;
+    AmdPrepare "amdgpu-codegenprepare" amdgpu::prepare::run;
     Rotate "loop-rotate" loops::rotate::run;
     Hoist "licm" loops::hoist::run;
     Unswitch "simple-loop-unswitch" loops::unswitch::run;

@@ -14,7 +14,7 @@ mod ssa;
 use terrace_mlir::{Module, passes};
 use terrace_support::{PassTimer, Result};
 
-pub use ssa::to_ssa;
+pub use ssa::{KERNEL_CODE, KERNEL_PREFIX, LAUNCHER, to_ssa};
 pub use terrace_target::Processor;
 
 #[derive(Clone, Copy, Default)]
@@ -25,6 +25,8 @@ pub struct Options {
     pub processor: Option<Processor>,
     /// How many threads a parallel loop may run on; 0 counts as 1.
     pub threads: u32,
+    /// Makes a kernel of each parallel loop, and a call of [`LAUNCHER`] that runs it.
+    pub gpu: bool,
 }
 
 /// How many times the lowering of a user's op may lead to another such op.
@@ -42,7 +44,9 @@ pub fn to_loops(module: &mut Module, options: Options, timer: &PassTimer) -> Res
     timer.time("canonicalize", || passes::canonicalize(module));
     timer.time("fuse", || fuse::run(module));
     let tensor_buffers = timer.time("bufferize", || bufferize::run(module, options))?;
-    timer.time("linalg to loops", || passes::rewrite_all(module, &mut loops::lower));
+    timer.time("linalg to loops", || {
+        passes::rewrite_all(module, &mut |builder, op| loops::lower(builder, op, options.gpu))
+    });
     timer.time("canonicalize", || passes::canonicalize(module));
     if let Some(processor) = options.processor {
         let tensor_buffers = tensor_buffers.into_iter().map(|buffer| module.resolve(buffer)).collect();

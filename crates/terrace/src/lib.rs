@@ -36,6 +36,7 @@
 //! ```
 
 mod api;
+mod gpu;
 pub mod show;
 mod targets;
 
@@ -43,7 +44,7 @@ pub use api::{Block, Body, CFunction, CType, Jit, Module, Signature, Type, Value
 pub use terrace_ir::{FloatPredicate, IntPredicate, Intrinsic, Opcode};
 pub use terrace_opt::Level;
 
-pub use targets::{is_for_x86, target_names, triple_named};
+pub use targets::{is_for_ptx, is_for_x86, target_names, triple_named};
 pub use terrace_analysis as analysis;
 pub use terrace_codegen::module::SectionOptions;
 pub use terrace_formats as formats;
@@ -94,6 +95,21 @@ pub fn lower_for(
     timer: &PassTimer,
 ) -> Result<ir::Module> {
     tensor::to_loops(source, options, timer)?;
+    let mut module = to_ssa(triple, source, options, timer)?;
+    if options.gpu {
+        gpu::embed_kernels(&mut module, gpu::compile_kernels(to_ssa(triple, source, options, timer)?, timer)?);
+    }
+    Ok(module)
+}
+
+/// The PTX of the kernels that [`lower`] puts into its module with [`tensor::Options::gpu`].
+pub fn lower_to_ptx(source: &mut mlir::Module, options: tensor::Options, timer: &PassTimer) -> Result<Vec<u8>> {
+    let options = tensor::Options { gpu: true, ..options };
+    tensor::to_loops(source, options, timer)?;
+    gpu::compile_kernels(to_ssa(DEFAULT_TRIPLE, source, options, timer)?, timer)
+}
+
+fn to_ssa(triple: &str, source: &mlir::Module, options: tensor::Options, timer: &PassTimer) -> Result<ir::Module> {
     let reading = formats::ReadOptions { default_triple: Some(triple), ..Default::default() };
     let mut module = formats::read(Vec::new(), reading)?;
     timer.time("lower to SSA", || tensor::to_ssa(source, &mut module, options))?;

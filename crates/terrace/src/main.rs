@@ -90,6 +90,9 @@ fn run(
     if job.filetype.is_some() && command != Command::Compile {
         return Err(Diagnostic::invalid("-filetype is for `terrace compile`"));
     }
+    if job.gpu && (!job.is_mlir() || !matches!(command, Command::Run | Command::Opt)) {
+        return Err(Diagnostic::invalid("--gpu is for `terrace run` and `terrace opt` on MLIR"));
+    }
     if job.is_mlir() && is_opt && job.emit != Some(Stage::Llvm) {
         if job.sanitizing.is_asked() || job.profiling.is_asked() {
             return Err(Diagnostic::invalid("sanitizers and profiles work on SSA IR: add --emit=llvm"));
@@ -153,7 +156,11 @@ fn run(
             terrace::compile(module, &options, job.level(), Artifact::Object).map(drop)
         }
         Command::Compile => {
-            let (artifact, extension) = if job.text { (Artifact::Assembly, "s") } else { (Artifact::Object, "o") };
+            let (artifact, extension) = match job.text {
+                _ if terrace::is_for_ptx(module) => (Artifact::Assembly, "ptx"),
+                true => (Artifact::Assembly, "s"),
+                false => (Artifact::Object, "o"),
+            };
             let output = if job.output.is_some() { output } else { input.sibling_here(extension)? };
             let bytes = terrace::compile(module, &options, job.level(), artifact)?;
             timer.time("write", || output.write(&bytes))

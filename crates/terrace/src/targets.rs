@@ -4,7 +4,8 @@ use crate::{Diagnostic, Result, ir};
 use terrace_codegen::backend::Backend;
 
 /// The first is that of a module that names none.
-static BACKENDS: &[&Backend] = &[&terrace_x86::BACKEND, &terrace_aarch64::BACKEND, &terrace_wasm::BACKEND];
+static BACKENDS: &[&Backend] =
+    &[&terrace_x86::BACKEND, &terrace_aarch64::BACKEND, &terrace_wasm::BACKEND, &terrace_ptx::BACKEND];
 
 /// The triple that `name` stands for: a target's short name, such as `aarch64`, or else a triple itself.
 pub fn triple_named(name: &str) -> &str {
@@ -31,4 +32,9 @@ pub(crate) fn of(module: &ir::Module) -> Result<&'static Backend> {
 /// Whether the module is for x86-64, or names no target.
 pub fn is_for_x86(module: &ir::Module) -> bool {
     of(module).is_ok_and(|backend| std::ptr::eq(backend, &terrace_x86::BACKEND))
+}
+
+/// Whether the module is for NVIDIA's GPUs, so that its code is PTX text.
+pub fn is_for_ptx(module: &ir::Module) -> bool {
+    of(module).is_ok_and(|backend| std::ptr::eq(backend, &terrace_ptx::BACKEND))
 }

@@ -193,7 +193,7 @@ impl Generator {
         }
         let signature = types(&self).join(", ");
         writeln!(self.text, "call @kernel(%n, %m, {}) : (index, index, {signature}) -> ()", args.join(", ")).unwrap();
-        for buffer in 0..FIRST_INPUT {
+        for (buffer, rank) in RANKS[..FIRST_INPUT].iter().enumerate() {
             let widen = if bits == "i64" { "bitcast" } else { "extui" };
             writeln!(
                 self.text,
@@ -206,7 +206,7 @@ impl Generator {
                   affine.yield %next : i64
                 }}
                 vector.print %h{buffer} : i64",
-                SIZE.pow(RANKS[buffer] as u32),
+                SIZE.pow(*rank as u32),
                 flat(buffer)
             )
             .unwrap();
@@ -239,8 +239,11 @@ fn shaped_loops_give_the_same_bits() {
             masked_lane_bits: [None, Some(32), Some(8)][random.usize(..3)],
             caches: [256, 1024, 16384].map(|bytes| bytes * scale),
         };
-        let options =
-            tensor::Options { processor: Some(processor), threads: [1, 1, 1, 3][random.usize(..4)], fast_math: false };
+        let options = tensor::Options {
+            processor: Some(processor),
+            threads: [1, 1, 1, 3][random.usize(..4)],
+            ..Default::default()
+        };
         let program =
             Generator { random, element, dynamic, counters: Vec::new(), names: 0, text: String::new() }.program();
         let mut module =

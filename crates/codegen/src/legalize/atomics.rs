@@ -28,7 +28,9 @@ impl Legalizer<'_> {
         let size = self.module.store_size(ty);
         let is_aligned = op.align().bytes() >= size && size.is_power_of_two();
         let is_integer = ty.is_int() || ty.is_ptr();
-        if is_aligned && size <= 8 && is_integer {
+        let is_float_sum =
+            op.opcode == Opcode::AtomicRmw && op.atomicity().rmw == RmwOp::FAdd && [Type::F32, Type::F64].contains(&ty);
+        if is_aligned && size <= 8 && (is_integer || is_float_sum && self.peculiarities.float_atomics) {
             return None;
         }
         if op.opcode == Opcode::AtomicRmw {
@@ -75,7 +77,7 @@ impl Legalizer<'_> {
         }
         let old = self.b.emit(plain(Opcode::Load, ty), &operands[..1]).into();
         let (new, result) = match *operands {
-            [_, operand] => (modified(&mut self.b, op.atomicity().rmw, old, operand), old),
+            [_, operand] => (self.b.read_modify_write_result(op.atomicity().rmw, old, operand), old),
             [_, expected, new] => {
                 let is_expected = self.b.icmp(IntPredicate::Eq, old, expected);
                 (self.b.select(is_expected, new, old), self.pair(op.ty, old, is_expected))
@@ -125,7 +127,7 @@ impl Legalizer<'_> {
         let guess = self.b.load(int, pointer, op.align());
         let [old] = self.build_loop([guess], |b, [expected]| {
             let current = b.bitcast(expected, op.ty);
-            let new = modified(b, op.atomicity().rmw, current, operand);
+            let new = b.read_modify_write_result(op.atomicity().rmw, current, operand);
             let new = b.bitcast(new, int);
             let [found, success] = compare_exchange(b, op, pointer, expected, new);
             ([found], b.not(success))
@@ -141,47 +143,4 @@ fn compare_exchange(b: &mut Builder, like: Op, pointer: Value, expected: Value, 
     let results =
         b.emit(Op { opcode: Opcode::CmpXchg, ty, extra: atomicity.pack(), ..like }, &[pointer, expected, new]);
     [0, 1].map(|index| b.extract_value(results.into(), index))
-}
-
-/// What an `atomicrmw` stores.
-fn modified(b: &mut Builder, operation: RmwOp, old: Value, operand: Value) -> Value {
-    let ty = b.type_of(old);
-    let intrinsic = |b: &mut Builder, intrinsic| b.intrinsic(intrinsic, ty, &[old, operand]);
-    match operation {
-        RmwOp::Xchg => operand,
-        RmwOp::Add => b.add(old, operand),
-        RmwOp::Sub => b.sub(old, operand),
-        RmwOp::And => b.and(old, operand),
-        RmwOp::Or => b.or(old, operand),
-        RmwOp::Xor => b.xor(old, operand),
-        RmwOp::Nand => {
-            let both = b.and(old, operand);
-            b.not(both)
-        }
-        RmwOp::FAdd => b.binary(Opcode::FAdd, old, operand),
-        RmwOp::FSub => b.binary(Opcode::FSub, old, operand),
-        RmwOp::Max => intrinsic(b, Intrinsic::SMax),
-        RmwOp::Min => intrinsic(b, Intrinsic::SMin),
-        RmwOp::UMax => intrinsic(b, Intrinsic::UMax),
-        RmwOp::UMin => intrinsic(b, Intrinsic::UMin),
-        RmwOp::FMax => intrinsic(b, Intrinsic::MaxNum),
-        RmwOp::FMin => intrinsic(b, Intrinsic::MinNum),
-        RmwOp::FMaximum => intrinsic(b, Intrinsic::Maximum),
-        RmwOp::FMinimum => intrinsic(b, Intrinsic::Minimum),
-        RmwOp::USubSat => intrinsic(b, Intrinsic::USubSat),
-        RmwOp::USubCond => {
-            let (fits, difference) = (b.icmp(IntPredicate::Uge, old, operand), b.sub(old, operand));
-            b.select(fits, difference, old)
-        }
-        RmwOp::UIncWrap => {
-            let (wraps, next) = (b.icmp(IntPredicate::Uge, old, operand), b.binary_int(Opcode::Add, old, 1));
-            b.select(wraps, b.int_like(old, 0), next)
-        }
-        RmwOp::UDecWrap => {
-            // Zero wraps to the greatest value, so one test covers both ways of being out of range.
-            let next = b.binary_int(Opcode::Add, old, -1);
-            let wraps = b.icmp(IntPredicate::Uge, next, operand);
-            b.select(wraps, operand, next)
-        }
-    }
 }

@@ -30,7 +30,17 @@ fn round(unit: &mut Unit<'_>) -> bool {
     let (module, function) = (unit.module, &mut *unit.function);
     // A block, the successor that is taken, and a predecessor for which it is.
     let mut threads: Vec<(Block, Block, Block)> = Vec::new();
-    for &block in flow.cfg.order().iter().filter(|&&block| is_candidate(module, function, &flow, block, limit)) {
+    // On a GPU, lanes that would have met in the block would each run a copy of it.
+    let uniformity = terrace_analysis::Uniformity::new(module, function, &flow);
+    let is_uniform = |block: Block| {
+        !function.phis(block).chain([function.terminator(block)]).any(|inst| uniformity.is_divergent(inst))
+    };
+    for &block in flow
+        .cfg
+        .order()
+        .iter()
+        .filter(|&&block| is_candidate(module, function, &flow, block, limit) && is_uniform(block))
+    {
         let first = threads.len();
         for sources in
             flow.cfg.predecessors(block).chunk_by(|a, b| a == b).filter(|sources| can_redirect(function, sources[0]))

@@ -15,11 +15,14 @@ const THRESHOLD: i32 = 160;
 pub fn run(unit: &mut Unit<'_>) -> bool {
     let Some(flow) = with_preheaders(unit).filter(|_| !unit.prefers_small_code()) else { return false };
     let (module, function) = (unit.module, &mut *unit.function);
+    // On a GPU, lanes that disagree would run one loop after the other.
+    let uniformity = terrace_analysis::Uniformity::new(module, function, &flow);
     let is_fixed = |function: &Function, shape: &Shape<'_>, block: Block| {
         let branch = function.terminator(block);
         function.opcode(branch) == Opcode::CondBr
             && function.operand(branch, 0).as_inst().is_some()
             && shape.is_invariant(function, function.operand(branch, 0))
+            && !uniformity.is_divergent(branch)
     };
     let chosen: Vec<_> = (Shape::innermost(&flow))
         .filter_map(|shape| {

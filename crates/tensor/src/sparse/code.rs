@@ -465,6 +465,20 @@ impl Code<'_> {
         }
     }
 
+    /// Like [`each`](Self::each), and with `is_independent` the rounds may run at once.
+    pub fn each_at_once(&self, is_independent: bool, start: impl Term, end: impl Term, mut body: impl FnMut(Value)) {
+        if !is_independent {
+            return self.each(start, end, body);
+        }
+        let operands = [self.get(start), self.get(end), self.get(1)];
+        let arm = self.arm(Some(&[Type::INDEX]), &mut |args| body(args[0]));
+        self.control("scf.for", &operands, &[(arm, "scf.yield", None)]);
+        self.with(|builder| {
+            let op = *builder.module.blocks[builder.block].ops.last().expect("the loop");
+            builder.module.set_attr(op, crate::ssa::INDEPENDENT, Attr::UNIT);
+        });
+    }
+
     /// Loops over all the indices below `sizes`, the first outermost.
     pub fn nest(&self, sizes: &[Value], body: &mut dyn FnMut(&[Value])) {
         let Some((&size, inner)) = sizes.split_first() else { return body(&[]) };

@@ -180,10 +180,14 @@ impl<'a> Lowering<'a> {
         let bounds = || ranges(["lower", "upper", "step"].map(|group| self.all(op.group(group)).to_vec()));
         match op.mnemonic() {
             "if" => self.if_else(op, self.get(op, "condition")),
-            "for" => self.for_loop(op, &bounds()),
-            "forall" => {
+            "for" if !op.has(INDEPENDENT) || !op.results().is_empty() => self.for_loop(op, &bounds()),
+            name @ ("for" | "forall") => {
                 let lists = [("lower", "staticLowerBound"), ("upper", "staticUpperBound"), ("step", "staticStep")];
-                let ranges = ranges(lists.map(|list| self.mixed(op.mixed(list.0, list.1))));
+                let ranges = if name == "for" {
+                    bounds()
+                } else {
+                    ranges(lists.map(|list| self.mixed(op.mixed(list.0, list.1))))
+                };
                 let work =
                     Work { body: &|this, counters| this.run(op, 0, counters), combine: &|_, _, _| Ok(Parts::new()) };
                 self.parallel_loops(op, &ranges, Parts::new(), work)

@@ -9,6 +9,7 @@ mod arith;
 mod complex;
 mod control;
 mod functions;
+mod grid;
 mod helpers;
 mod llvm;
 mod memref;
@@ -23,6 +24,8 @@ use terrace_mlir::{self as mlir, DYNAMIC, Mixed, OpRef};
 use terrace_support::{HashMap, IdVec, Result, SmallVec, smallvec};
 
 pub use functions::to_ssa;
+pub(crate) use grid::INDEPENDENT;
+pub use grid::{KERNEL_CODE, KERNEL_PREFIX, LAUNCHER};
 
 type Parts = SmallVec<[Value; 2]>;
 

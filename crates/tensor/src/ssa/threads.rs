@@ -8,12 +8,14 @@ use super::*;
 /// Starting a thread takes about as long as this many rounds of a body without loops or calls.
 const ROUNDS_PER_THREAD: i64 = 1 << 15;
 
+type Combine<'f, 'a> = &'f dyn Fn(&mut Lowering<'a>, &[Value], &[Value]) -> Result<Parts>;
+
 /// What a parallel loop does, apart from counting.
 pub struct Work<'f, 'a> {
     /// Runs the body for these counters, and gives the values to reduce.
     pub body: &'f dyn Fn(&mut Lowering<'a>, &[Value]) -> Result<Parts>,
     /// Gives the totals after one more set of values.
-    pub combine: &'f dyn Fn(&mut Lowering<'a>, &[Value], &[Value]) -> Result<Parts>,
+    pub combine: Combine<'f, 'a>,
 }
 
 /// A task holds these, and then whether it has reduced nothing yet, and its totals.
@@ -21,6 +23,15 @@ const SHARED: u32 = 0;
 const START: u32 = 1;
 const END: u32 = 2;
 const OUTCOME: u32 = 3;
+
+/// The values from outside that the op and its body use.
+pub(super) fn captured_by(op: OpRef) -> Vec<mlir::Value> {
+    let mut captured = Vec::new();
+    op.walk(&mut |user| captured.extend(user.operands().iter().filter(|&&value| !op.holds(value))));
+    captured.sort_by_key(|value: &mlir::Value| value.0);
+    captured.dedup();
+    captured
+}
 
 impl<'a> Lowering<'a> {
     pub(super) fn parallel_loops(
@@ -30,6 +41,19 @@ impl<'a> Lowering<'a> {
         inits: Parts,
         work: Work<'_, 'a>,
     ) -> Result<Parts> {
+        if self.options.gpu
+            && inits.is_empty()
+            && !ranges.is_empty()
+            && let Some(has_run) = self.launch(op, ranges, &work)?
+        {
+            let exit = self.join([]);
+            self.when(has_run, |this| Ok(this.jump(&exit, &[])))?;
+            self.options.gpu = false;
+            self.parallel_loops(op, ranges, inits, work)?;
+            self.options.gpu = true;
+            self.jump(&exit, &[]);
+            return Ok(self.enter(&exit));
+        }
         if self.options.threads < 2 || ranges.is_empty() || !self.may_regroup(op) {
             return self.loops(ranges, IntPredicate::Slt, inits, &mut |this, counters, totals| {
                 let values = (work.body)(this, counters)?;
@@ -73,7 +97,7 @@ impl<'a> Lowering<'a> {
                 && steps.all(|step| step.results().is_empty() || step.int("fastmath") & 1 != 0)
     }
 
-    fn round_count(&mut self, [lower, upper, step]: [Value; 3]) -> Value {
+    pub(super) fn round_count(&mut self, [lower, upper, step]: [Value; 3]) -> Value {
         let span = self.b.sub(upper, lower);
         let count = self.rounded_division(span, step, true);
         self.combine("maxsi", count, self.index(0))
@@ -109,10 +133,7 @@ impl<'a> Lowering<'a> {
         inits: &[Value],
         work: &Work<'_, 'a>,
     ) -> Result<(Value, Value)> {
-        let mut captured = Vec::new();
-        op.walk(&mut |user| captured.extend(user.operands().iter().filter(|&&value| !op.holds(value))));
-        captured.sort_by_key(|value: &mlir::Value| value.0);
-        captured.dedup();
+        let captured = captured_by(op);
         let outer = self.all(&captured);
         let parts = [&outer[..], ranges.as_flattened()].concat();
         let variables: Vec<Value> = parts.iter().copied().filter(|part| !part.is_constant()).collect();

@@ -109,6 +109,8 @@ pub enum View {
     Aliases,
     /// IR with each block's immediate dominator
     Dominance,
+    /// IR with the values and branches that may differ between the lanes of a GPU
+    Uniformity,
     /// The control-flow graph, for Graphviz
     Cfg,
     /// The dominator tree, for Graphviz
@@ -156,6 +158,8 @@ pub enum Stage {
     Loops,
     /// LLVM IR
     Llvm,
+    /// The kernels that --gpu makes
+    Ptx,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -204,7 +208,7 @@ pub struct Job {
     /// Turn features of the processor on or off, as in +avx2,-fma
     #[arg(long, value_name = "A,B", allow_hyphen_values = true)]
     pub mattr: Vec<String>,
-    /// Take the module to be for this target: x86_64, aarch64, wasm32 or a triple [default: the module's own]
+    /// Take the module to be for this target: x86_64, aarch64, wasm32, nvptx64 or a triple [default: the module's own]
     #[arg(long, visible_alias = "mtriple", value_name = "NAME", value_parser = triple)]
     pub target: Option<String>,
     /// What compile writes
@@ -227,6 +231,9 @@ pub struct Job {
     /// Treat each floating-point op of MLIR as if it had fastmath<fast>
     #[arg(long)]
     pub fast_math: bool,
+    /// Run the parallel loops of MLIR on an NVIDIA GPU
+    #[arg(long)]
+    pub gpu: bool,
     /// Run the parallel loops of MLIR on this many threads [default: 1]
     #[arg(long = "threads", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
     pub loop_threads: Option<u32>,

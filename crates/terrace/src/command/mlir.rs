@@ -11,14 +11,18 @@ fn read(input: Input, timer: &PassTimer) -> Result<&'static mut mlir::Module> {
 }
 
 fn options(job: &Job) -> Result<tensor::Options> {
-    let shapes_loops = matches!(job.level(), Level::O2 | Level::O3);
+    let shapes_loops = matches!(job.level(), Level::O2 | Level::O3) && !job.gpu && job.emit != Some(Stage::Ptx);
     let processor = shapes_loops.then(|| terrace::processor_of(job.triple(), job.cpu.as_deref())).transpose()?;
-    Ok(tensor::Options { fast_math: job.fast_math, processor, threads: job.loop_threads.unwrap_or(1) })
+    Ok(tensor::Options { fast_math: job.fast_math, processor, threads: job.loop_threads.unwrap_or(1), gpu: job.gpu })
 }
 
 /// `terrace opt` from MLIR to MLIR.
 pub fn transform(job: &Job, input: Input, timer: &PassTimer) -> Result<()> {
     let module = read(input, timer)?;
+    let output = job.output.as_deref().map_or(Output::Standard, Output::new);
+    if job.emit == Some(Stage::Ptx) {
+        return output.write(&terrace::lower_to_ptx(module, options(job)?, timer)?);
+    }
     if job.emit == Some(Stage::Loops) {
         tensor::to_loops(module, options(job)?, timer)?;
     }
@@ -34,7 +38,6 @@ pub fn transform(job: &Job, input: Input, timer: &PassTimer) -> Result<()> {
         return Ok(());
     }
     let form = if job.emit == Some(Stage::Generic) { mlir::Form::Generic } else { mlir::Form::Custom };
-    let output = job.output.as_deref().map_or(Output::Standard, Output::new);
     timer.time("write", || output.write(mlir::print(module, form).as_bytes()))
 }
 

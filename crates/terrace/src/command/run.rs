@@ -52,8 +52,11 @@ impl Program {
             }
             Self::Compiled { object, has_status } => {
                 let args = words.filter_map(|word| CString::new(word).ok()).collect();
+                let on_gpu = job.gpu.then(|| jit::cuda::open(terrace::tensor::LAUNCHER)).transpose()?;
+                let symbols = on_gpu.as_slice().as_flattened();
                 // SAFETY: running the user's program and libraries is what the command is for, and `main`'s type was checked.
-                let status = unsafe { jit::Program::load(&object, &job.shared_libs)?.run_main(args) }?;
+                let status =
+                    unsafe { jit::Program::load_with_both(&object, symbols, &job.shared_libs)?.run_main(args) }?;
                 if has_status { status } else { 0 }
             }
         };

@@ -27,6 +27,7 @@ pub fn render(module: &mut Module, options: &opt::Options, job: &Job, view: View
         View::BlockFreq => annotated(module, report::frequencies),
         View::Memoryssa => annotated(module, report::memory),
         View::Aliases => annotated(module, report::aliases),
+        View::Uniformity => annotated(module, report::uniformity),
         View::Dominance => annotated(module, report::dominance),
         View::Cfg => each(module, &show::control_flow),
         View::Dominators => each(module, &show::dominator_tree),

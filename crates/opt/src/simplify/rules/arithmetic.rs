@@ -71,6 +71,7 @@ rules! {
     udiv_twice:          udiv(udiv(x, Const(a)), Const(b)) if a.product_fits(b, false) => udiv(x, { a * b });
     udiv_product:        udiv(mul.nuw(x, y), y) => x;
     udiv_shifted_one:    udiv(x, shl(1, n)) => lshr(x, n);
+    udiv_shifted_twice:  udiv(x, lshr(shl(1, n), m)) => lshr(x, sub(n, m));
     udiv_zero:           udiv(0, _) => 0;
     udiv_self:           udiv(x, x) => 1;
     udiv_narrow:         udiv(zext(x), zext(y)) if cx.same_type(x, y) => zext(udiv(x, y));
@@ -82,6 +83,7 @@ rules! {
     urem_power_of_two:   urem(x, Const(c)) if c.log2().is_some() => and(x, { c - c.with(1) });
     urem_small:          urem(x, Const(c)) if cx.range(x).unsigned().1 < c.value => x;
     urem_shifted_one:    urem(x, power @ shl(1, _)) => and(x, add(power, -1));
+    urem_shifted_twice:  urem(x, power @ lshr(shl(1, _), _)) => and(x, add(power, -1));
     urem_self:           urem(x, x) => 0;
     urem_narrow:         urem(zext(x), zext(y)) if cx.same_type(x, y) => zext(urem(x, y));
     urem_narrow_constant: urem(one_use(zext(x)), Const(c)) if cx.bits(x) >= 32 => zext(urem(x, { c.fit(cx.ty(x), false)? }));

@@ -55,6 +55,8 @@ struct Kernel {
     /// Whether nodes with the same coordinate are visited one by one, and in any order.
     visits_singly: bool,
     processor: Option<crate::Processor>,
+    /// The outermost loop, if each of its turns has elements of a dense output to itself, and they are to run on a GPU.
+    grid_loop: Option<usize>,
 }
 
 /// What the body of an op does.
@@ -170,6 +172,7 @@ pub fn lower(
         identity,
         visits_singly: false,
         processor: options.processor,
+        grid_loop: None,
     };
 
     let row_loop =
@@ -193,6 +196,8 @@ pub fn lower(
             }
             let row_loop = row_loop.filter(|&number| kernel.row_loop(c, buffers[out]) == Some(number));
             let lanes = row_loop.and_then(|number| kernel.plan_lanes(c, number, &mut scratch));
+            let is_subscript = |&number: &usize| kernel.output().iter().any(|expr| expr.as_dim() == Some(number));
+            kernel.grid_loop = order.first().copied().filter(|_| options.gpu).filter(is_subscript);
             kernel.write_dense(c, &order, buffers[out], lanes);
             buffers[out]
         }

@@ -283,12 +283,15 @@ impl Loop<'_> {
                 self.merge(c, &all, &next.collect::<Vec<_>>(), counter, visit);
             });
         };
+        let is_on_grid = self.kernel.grid_loop == Some(self.number);
         let walked: Vec<usize> = self.walkers.iter().map(|walker| walker.operand).collect();
         for point in self.presence.lattice(&walked, |operand| self.outer.may_have(c, operand)) {
             let active: Vec<(&Walker, Var)> =
                 all.iter().copied().filter(|each| point.contains(&each.0.operand)).collect();
             match active[..] {
-                [] if visits_all => c.each(counter, self.size(), |counter| self.turn(c, counter, &[], visit)),
+                [] if visits_all => {
+                    c.each_at_once(is_on_grid, counter, self.size(), |counter| self.turn(c, counter, &[], visit))
+                }
                 [] => {}
                 [(walker, position)] if !visits_all && !walker.has_runs => {
                     let mut turn = |position| {
@@ -300,7 +303,8 @@ impl Loop<'_> {
                     if is_single && all.len() == 1 {
                         c.when(parent.is_present, || turn(parent.position))
                     } else {
-                        c.each(position, walker.range[1], |position| {
+                        let is_unique = walker.storage.format.levels[walker.level].unique;
+                        c.each_at_once(is_on_grid && is_unique, position, walker.range[1], |position| {
                             if walker.is_whole {
                                 self.kernel.prefetch(
                                     c,
