@@ -6,7 +6,7 @@ import tempfile
 from argparse import Namespace
 from pathlib import Path
 
-from programs import arguments, crate_source, manifest, sources_and_flags
+from programs import arguments, clang_programs, crate_source, manifest, sources_and_flags
 from tools import Figures, Word, llvm, on_one_core, run, run_time_ratio, tabulate
 
 # The CPU time of a build, and the command that runs what it has made.
@@ -54,4 +54,4 @@ def measure(options: Namespace) -> Figures:
     # Both sides would otherwise download the sources at once.
     for crate in manifest(options)["crates"]:
         crate_source(options, crate)
-    return tabulate(options, ["ripgrep", *manifest(options)["programs"]], row)
+    return tabulate(options, ["ripgrep", *clang_programs(options)], row)

@@ -4,7 +4,7 @@ import tempfile
 from argparse import Namespace
 from pathlib import Path
 
-from programs import arguments, crate_source, manifest, unoptimized_bitcode
+from programs import arguments, crate_source, input_path, libraries, manifest, unoptimized_bitcode
 from targets import code_bytes
 from tools import Failure, Figures, Word, cached, expect, llvm, run, run_time_ratio, tabulate, terrace
 
@@ -12,7 +12,7 @@ from tools import Failure, Figures, Word, cached, expect, llvm, run, run_time_ra
 def training_arguments(options: Namespace, name: str) -> list[Word]:
     program = manifest(options)["programs"][name]
     if not program.get("corpus"):
-        return [options.suite / "programs" / word if "." in word else word for word in program["training"]]
+        return [word if word.isdigit() else input_path(options, word) for word in program["training"]]
 
     def join_sources(folder: Path) -> None:
         sources = sorted(crate_source(options, "luau0-src").glob("luau/**/*.cpp"))
@@ -31,7 +31,7 @@ def build(options: Namespace, name: str, folder: Path, flags: list[str], link_fl
         if "out of date" in outcome.stderr:
             raise Failure(outcome.stderr)
         seconds += outcome.cpu
-    run(llvm("clang++"), *sorted(folder.glob("*.o")), *link_flags, "-o", folder / "program")
+    run(llvm("clang++"), *sorted(folder.glob("*.o")), *libraries(options, name), *link_flags, "-o", folder / "program")
     return folder / "program", seconds
 
 

@@ -53,10 +53,10 @@ def suffix(options: Namespace) -> str:
     return "" if options.target == NATIVE else f"-{options.target}"
 
 
-def link(options: Namespace, objects: Iterable[Path], executable: Path) -> Path:
+def link(options: Namespace, objects: Iterable[Path], executable: Path, *libraries: Path) -> Path:
     sanitizing: list[Word] = [llvm("clang++"), f"-fsanitize={options.sanitize}"]
     linker, *flags = sanitizing if options.sanitize else target(options).linker
-    run(linker, *sorted(objects, key=lambda path: path.name), "-o", executable, *flags)
+    run(linker, *sorted(objects, key=lambda path: path.name), *libraries, "-o", executable, *flags)
     return executable
 
 
