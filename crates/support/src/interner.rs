@@ -11,11 +11,13 @@ use std::sync::{Mutex, PoisonError};
 
 const SHARDS: usize = 8;
 
+/// Each entry holds its hash, so that growing a table never hashes a value again.
+type Shard = Mutex<HashTable<(u32, u32)>>;
+
 /// Gives equal values one id. Ids depend on thread timing: compare them, but never sort by them.
 pub struct Interner<K, V> {
     values: SharedVec<V>,
-    /// Each entry holds its hash, so that growing a table never hashes a value again.
-    shards: [Mutex<HashTable<(u32, u32)>>; SHARDS],
+    shards: Box<[Shard; SHARDS]>,
     key: PhantomData<fn(K)>,
 }
 

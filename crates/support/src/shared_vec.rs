@@ -5,12 +5,13 @@ use std::ops::Index;
 pub struct SharedVec<T> {
     /// The first values, which are quicker to reach.
     settled: Vec<T>,
-    added: boxcar::Vec<T>,
+    /// Boxed since it is large, and a module has many such lists and is moved about.
+    added: Box<boxcar::Vec<T>>,
 }
 
 impl<T> Default for SharedVec<T> {
     fn default() -> Self {
-        Self { settled: Vec::new(), added: boxcar::Vec::new() }
+        Self { settled: Vec::new(), added: Box::default() }
     }
 }
 
@@ -40,7 +41,7 @@ impl<T> SharedVec<T> {
     /// Makes all the values so far quick to reach.
     pub fn settle(&mut self) {
         self.settled.reserve(self.added.count());
-        self.settled.extend(std::mem::take(&mut self.added));
+        self.settled.extend(std::mem::take(&mut *self.added));
     }
 
     #[inline(never)]
