@@ -10,7 +10,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-SPACES = {name: (1 + number) << 50 for number, name in enumerate(["global", "shared", "const", "local", "param"])}
+SPACES = {name: (1 + number) << 50 for number, name in enumerate(["global", "shared", "const", "local"])}
+# The address of a parameter is one in local memory.
+SPACES["param"] = SPACES["local"]
 TYPE = re.compile(r"pred|[bsuf](8|16|32|64)")
 NAME = r"[%\w$]+"
 VARIABLE = re.compile(

@@ -56,8 +56,11 @@ enum Operand {
 impl fmt::Display for Operand {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match *self {
-            Self::Reg(class, number) => write!(out, "{}{number}", CLASSES[class as usize].1),
-            Self::Number(number) => write!(out, "{number}"),
+            Self::Reg(class, number) => {
+                out.write_str(CLASSES[class as usize].1)?;
+                out.write_str(itoa::Buffer::new().format(number))
+            }
+            Self::Number(number) => out.write_str(itoa::Buffer::new().format(number)),
             Self::Single(bits) => write!(out, "0f{bits:08X}"),
             Self::Double(bits) => write!(out, "0d{bits:016X}"),
         }

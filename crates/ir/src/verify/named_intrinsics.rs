@@ -56,7 +56,9 @@ impl NamedCall<'_> {
         }
 
         // These are by far the commonest, and have no further rules.
-        if stem.starts_with(b"x86.") && self.function.opcode(self.inst) == Opcode::Call {
+        if (stem.starts_with(b"x86.") || stem.starts_with(b"nvvm.read."))
+            && self.function.opcode(self.inst) == Opcode::Call
+        {
             return Ok(());
         }
         signatures::check(module, stem, signature, self.args)?;

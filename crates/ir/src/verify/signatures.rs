@@ -2,6 +2,8 @@
 
 use super::{Checked, require};
 use crate::{FunctionType, Module, Type, Value};
+use std::sync::LazyLock;
+use terrace_support::HashMap;
 
 /// A prefix, the names that follow it, and their result and parameters. Types are counted from 0, the result.
 ///
@@ -130,10 +132,13 @@ pub fn intrinsic_stem(name: &[u8]) -> &[u8] {
 
 /// An intrinsic that is not in the table may have any signature.
 pub(super) fn check(module: &Module, stem: &[u8], signature: &FunctionType, args: &[Value]) -> Checked {
-    let has_it = |(prefix, names, _): &&(&str, &str, &str)| {
-        stem.strip_prefix(prefix.as_bytes()).is_some_and(|rest| names.split(' ').any(|name| name.as_bytes() == rest))
-    };
-    let Some((_, _, pattern)) = FAMILIES.iter().find(has_it) else { return Ok(()) };
+    static PATTERNS: LazyLock<HashMap<Vec<u8>, &str>> = LazyLock::new(|| {
+        let members = |&(prefix, names, pattern): &'static (&str, &str, &str)| {
+            names.split(' ').map(move |name| ([prefix, name].concat().into_bytes(), pattern))
+        };
+        FAMILIES.iter().flat_map(members).collect()
+    });
+    let Some(pattern) = PATTERNS.get(stem) else { return Ok(()) };
     const WRONG: &str = "the intrinsic has the wrong signature";
     let (words, variadic) = pattern.strip_suffix(" ...").map_or((*pattern, false), |words| (words, true));
     require(variadic == signature.variadic && words.split(' ').count() == 1 + signature.params.len(), WRONG)?;

@@ -9,6 +9,7 @@ use crate::duplicate::{Duplicator, can_redirect, is_duplicable};
 use crate::edit;
 use crate::inline::size_of;
 use crate::unit::{Flow, Unit};
+use std::cell::LazyCell;
 use terrace_analysis::{Facts, Range, facts};
 use terrace_ir::*;
 use terrace_support::SmallVec;
@@ -31,16 +32,11 @@ fn round(unit: &mut Unit<'_>) -> bool {
     // A block, the successor that is taken, and a predecessor for which it is.
     let mut threads: Vec<(Block, Block, Block)> = Vec::new();
     // On a GPU, lanes that would have met in the block would each run a copy of it.
-    let uniformity = terrace_analysis::Uniformity::new(module, function, &flow);
+    let uniformity = LazyCell::new(|| terrace_analysis::Uniformity::new(module, function, &flow));
     let is_uniform = |block: Block| {
         !function.phis(block).chain([function.terminator(block)]).any(|inst| uniformity.is_divergent(inst))
     };
-    for &block in flow
-        .cfg
-        .order()
-        .iter()
-        .filter(|&&block| is_candidate(module, function, &flow, block, limit) && is_uniform(block))
-    {
+    for &block in flow.cfg.order().iter().filter(|&&block| is_candidate(module, function, &flow, block, limit)) {
         let first = threads.len();
         for sources in
             flow.cfg.predecessors(block).chunk_by(|a, b| a == b).filter(|sources| can_redirect(function, sources[0]))
@@ -49,7 +45,7 @@ fn round(unit: &mut Unit<'_>) -> bool {
             let target = edge.decided_successor().filter(|&target| {
                 function.edge_count(target) <= MAX_PHI_EDGES || function.phis(target).next().is_none()
             });
-            threads.extend(target.map(|target| (block, target, sources[0])));
+            threads.extend(target.filter(|_| is_uniform(block)).map(|target| (block, target, sources[0])));
         }
         threads[first..].sort_unstable();
     }

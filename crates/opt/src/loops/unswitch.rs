@@ -7,6 +7,7 @@ use super::{Shape, loop_size, with_preheaders};
 use crate::duplicate::{Duplicator, is_duplicable};
 use crate::edit;
 use crate::unit::Unit;
+use std::cell::LazyCell;
 use terrace_ir::*;
 
 /// The size of the largest loop that is copied, in the inliner's units.
@@ -16,7 +17,7 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
     let Some(flow) = with_preheaders(unit).filter(|_| !unit.prefers_small_code()) else { return false };
     let (module, function) = (unit.module, &mut *unit.function);
     // On a GPU, lanes that disagree would run one loop after the other.
-    let uniformity = terrace_analysis::Uniformity::new(module, function, &flow);
+    let uniformity = LazyCell::new(|| terrace_analysis::Uniformity::new(module, function, &flow));
     let is_fixed = |function: &Function, shape: &Shape<'_>, block: Block| {
         let branch = function.terminator(block);
         function.opcode(branch) == Opcode::CondBr

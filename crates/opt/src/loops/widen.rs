@@ -5,7 +5,7 @@
 
 use super::{Shape, with_preheaders};
 use crate::unit::{Flow, Unit};
-use terrace_analysis::{Counter, ExitTest, facts};
+use terrace_analysis::{Counter, ExitTest, Gpu, facts};
 use terrace_ir::*;
 use terrace_support::IdVec;
 
@@ -22,6 +22,10 @@ struct Widener<'a> {
 }
 
 pub fn run(unit: &mut Unit<'_>) -> bool {
+    // A GPU's registers have 32 bits, so a wide counter would take two of them and twice the instructions.
+    if Gpu::of(unit.module).is_some() {
+        return false;
+    }
     let Some(flow) = with_preheaders(unit) else { return false };
     let (module, function) = (unit.module, &mut *unit.function);
     let in_loops = || flow.loops().order().iter().filter(|&&block| flow.loops().loop_of(block).is_some());
