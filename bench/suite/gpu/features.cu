@@ -81,3 +81,13 @@ KERNEL(atomics) {
   asm("{ .reg .b32 t; add.s32 t, %1, %2; mul.lo.s32 %0, %0, t; }" : "+r"(x) : "r"(i), "n"(3));
   d[16 + i] = x + __nvvm_bar0_popc(x & 1);
 }
+
+KERNEL(narrow_and_scoped_atomics) {
+  int i = INDEX, x = d[16 + i];
+  char *own = (char *)(d + 16 + i) + (i & 3), expected = x & 1 ? *own : *own + 1;
+  ADD((char *)d + (i & 7), x);
+  __atomic_fetch_max((short *)(d + 2) + (i & 3), x, __ATOMIC_ACQ_REL);
+  c[i] = __atomic_compare_exchange_n(own, &expected, 5, false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED) * 1000 + expected;
+  __nvvm_atom_cta_add_gen_f(c + n + BLOCK, a[i]);
+  __nvvm_atom_sys_xor_gen_i(d + 4, x);
+}

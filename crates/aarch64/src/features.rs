@@ -7,8 +7,8 @@ use terrace_support::{Diagnostic, Result};
 use terrace_target::Processor;
 
 /// Processors of Armv8.0.
-const FIRST_GENERATION: [&str; 7] =
-    ["generic", "cortex-a35", "cortex-a53", "cortex-a57", "cortex-a72", "cortex-a73", "thunderx"];
+const FIRST_GENERATION: [&str; 8] =
+    ["generic", "cortex-a34", "cortex-a35", "cortex-a53", "cortex-a57", "cortex-a72", "cortex-a73", "thunderx"];
 /// How the names of later ones start. All of them have the atomic instructions of Armv8.1.
 const LATER: [&str; 9] =
     ["cortex-a", "cortex-x", "neoverse-", "apple-m", "ampere", "grace", "thunderx2", "a64fx", "oryon"];
@@ -17,7 +17,8 @@ const LATER: [&str; 9] =
 pub struct Features {
     /// The atomic instructions of Armv8.1.
     pub has_lse: bool,
-    /// Whether vector registers exist.
+    /// Whether the registers for floats exist, and whether they take vectors too.
+    pub has_floats: bool,
     pub has_vectors: bool,
     /// Whether code that does not ask for vector registers may use them.
     pub may_add_vectors: bool,
@@ -28,11 +29,13 @@ pub struct Features {
 impl Features {
     pub fn of(module: &Module, attrs: &AttrSet) -> Self {
         let text = |key| str::from_utf8(attrs.text(module, key).unwrap_or_default()).unwrap_or_default();
-        let (mut has_lse, mut has_vectors, mut reserved) = (is_later(text("target-cpu")), true, RegSet::EMPTY);
+        let (mut has_lse, mut reserved) = (is_later(text("target-cpu")), RegSet::EMPTY);
+        let (mut has_floats, mut has_vectors) = (true, true);
         for (sign, name) in text("target-features").split(',').filter_map(|feature| feature.split_at_checked(1)) {
             match (name, sign == "+") {
                 ("lse", is_on) => has_lse = is_on,
-                ("neon" | "fp-armv8", is_on) => has_vectors = is_on,
+                ("neon", is_on) => (has_vectors, has_floats) = (is_on, has_floats || is_on),
+                ("fp-armv8", is_on) => (has_floats, has_vectors) = (is_on, has_vectors && is_on),
                 (_, true) if name.starts_with("v8.") || name.starts_with("v9") => has_lse = true,
                 (_, true) if let Some(Ok(number @ ..31)) = name.strip_prefix("reserve-x").map(str::parse) => {
                     reserved |= Reg(number).into()
@@ -42,6 +45,7 @@ impl Features {
         }
         Self {
             has_lse,
+            has_floats,
             has_vectors,
             may_add_vectors: has_vectors && !attrs.has(Attr::NoImplicitFloat),
             reserved,
@@ -66,13 +70,15 @@ pub fn check(module: &Module, attrs: &AttrSet) -> Result<()> {
         "aarch64_new_za",
         "aarch64_inout_za",
     ];
-    const FEATURES: [&[u8]; 4] = [b"+strict-align", b"+tagged-globals", b"+execute-only", b"+fix-cortex-a53-835769"];
+    /// How the names start.
+    const FEATURES: [&str; 6] =
+        ["+strict-align", "+tagged-globals", "+execute-only", "+fix-cortex-a53-835769", "+call-saved-", "+tpidr"];
     let is_asked = |name: &&&str| attrs.text(module, name).is_some_and(|value| !matches!(value, b"a_key" | b"false"));
     if let Some(name) = ATTRIBUTES.iter().find(is_asked) {
         return Err(Diagnostic::unsupported(format!("the attribute `{name}`")));
     }
     let mut features = attrs.text(module, "target-features").unwrap_or_default().split(|&byte| byte == b',');
-    match features.find(|feature| FEATURES.contains(feature) || feature.starts_with(b"+call-saved-")) {
+    match features.find(|feature| FEATURES.iter().any(|start| feature.starts_with(start.as_bytes()))) {
         Some(feature) => Err(Diagnostic::unsupported(format!("the feature `{}`", feature.escape_ascii()))),
         None => Ok(()),
     }

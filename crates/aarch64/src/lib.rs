@@ -32,6 +32,9 @@ pub static BACKEND: Backend = Backend {
     serves: |triple| backend::is_elf_triple(triple, &["aarch64", "arm64"]),
     costs: &costs::Neon,
     cpu_named: features::cpu_named,
+    // There are hundreds, and all but a few matter only to intrinsics and inline assembly.
+    has_feature: |_| true,
+    has_assembly: true,
     processor: features::processor,
     operation_name: |op| {
         let text = asm::disassemble(instructions::Word::of(op).bits).unwrap_or_default();

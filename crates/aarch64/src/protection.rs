@@ -31,5 +31,6 @@ impl Protection {
 /// The value of [`PROPERTY`].
 pub fn property_bits(module: &Module) -> u32 {
     let is_set = |name| u32::from(numeric_flag(module, name).is_some_and(|number| number != 0));
-    is_set("branch-target-enforcement") | is_set("sign-return-address") << 1
+    // Each call has its return, which is all that a guarded control stack asks of code.
+    is_set("branch-target-enforcement") | is_set("sign-return-address") << 1 | is_set("guarded-control-stack") << 2
 }

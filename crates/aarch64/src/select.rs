@@ -52,6 +52,10 @@ impl DerefMut for Selector<'_, '_, '_> {
 }
 
 pub fn select<'a>(selection: Selection<'a>, features: Features, stream: &mut Stream) -> Result<Selection<'a>> {
+    if !features.has_vectors {
+        let lacks_register = |ty: Type| ty.is_vector() || ty.is_float() && !features.has_floats;
+        terrace_codegen::refusals::check_types(selection.module, selection.function, lacks_register)?;
+    }
     let mut selector = Selector { selection, features, stream, saved_arguments: Slot::NONE };
     select_all(&mut selector)?;
     Ok(selector.selection)

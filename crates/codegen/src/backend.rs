@@ -21,6 +21,10 @@ pub struct Backend {
     pub costs: &'static dyn Target,
     /// The processor that a name such as `native` stands for, or an error that lists the known ones.
     pub cpu_named: fn(&str) -> Result<&str>,
+    /// Whether `-mattr` may name this feature.
+    pub has_feature: fn(&str) -> bool,
+    /// Whether it writes [`Format::Assembly`].
+    pub has_assembly: bool,
     /// The vectors and caches of the named processor, or of the least that the target supports.
     pub processor: fn(Option<&str>) -> Result<Processor>,
     /// What to call a [`Low::Target`](crate::Low::Target) operation.
@@ -62,6 +66,12 @@ pub trait Compiler: Sync {
 impl Backend {
     /// A module without a data layout gets this target's.
     pub fn start<'a>(&self, module: &mut Module, options: Options<'a>) -> Result<Box<dyn Compiler + 'a>> {
+        if options.format == Format::Assembly && !self.has_assembly {
+            let name = self.name;
+            return Err(Diagnostic::unsupported(format!(
+                "assembly text for {name} (`llvm-objdump -d` shows an object)"
+            )));
+        }
         let own = DataLayout::parse(self.data_layout).expect("the target's own layout");
         let shape = |module: &Module| (module.layout.big_endian, module.scalar_bits(Type::PTR));
         let given = shape(module);

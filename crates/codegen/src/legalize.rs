@@ -76,6 +76,8 @@ pub trait Lowering {
 /// The ways in which a target differs from the usual processor.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Peculiarities {
+    /// It computes on `x86_fp80`.
+    pub has_x87: bool,
     /// An `fp128` is two words.
     pub quads_in_words: bool,
     /// The C library knows `fp128` as `long double`.
@@ -320,7 +322,9 @@ impl<'a> Legalizer<'a> {
         let types = computed.map(|operand| self.b.type_of(operand)).chain([op.ty]);
         let (mut has_vector, mut has_aggregate, mut has_float, mut is_flat) = (false, false, false, true);
         for ty in types.filter(|&ty| !self.is_legal(ty)) {
-            if ty.is_target() || ty == Type::X86_AMX || ty.scalar() == Type::PPC_FP128 {
+            let is_foreign_float =
+                ty.scalar() == Type::PPC_FP128 || ty.scalar() == Type::X86_FP80 && !self.peculiarities.has_x87;
+            if ty.is_target() || ty == Type::X86_AMX || is_foreign_float {
                 return Err(Diagnostic::unsupported(format!("code for the type `{ty}`")));
             }
             (has_vector, has_aggregate) = (has_vector || ty.is_vector(), has_aggregate || ty.is_aggregate());

@@ -1,7 +1,7 @@
-//! Requests for hardening and instrumentation that no target carries out. Code that silently lacked them would
+//! Requests for hardening, instrumentation and soft floats that no target carries out. Code that silently lacked them would
 //! look right and not be, so they are refused.
 
-use terrace_ir::{Attr, AttrSet, CodeModel, Module};
+use terrace_ir::{Attr, AttrSet, CodeModel, Function, Module, Type};
 use terrace_support::{Diagnostic, Result};
 
 const FLAGS: [Attr; 4] =
@@ -79,6 +79,19 @@ pub fn check_function(module: &Module, attrs: &AttrSet) -> Result<()> {
     let mut features = attrs.text(module, "target-features").unwrap_or_default().split(|&byte| byte == b',');
     match features.find(|feature| FEATURES.iter().any(|start| feature.starts_with(start.as_bytes()))) {
         Some(feature) => Err(Diagnostic::unsupported(format!("the feature `{}`", feature.escape_ascii()))),
+        None => Ok(()),
+    }
+}
+
+/// For a legal function whose features lack the registers of some types. LLVM would compute on those in integer registers,
+/// and pass them there.
+pub fn check_types(module: &Module, function: &Function, lacks_register: impl Fn(Type) -> bool) -> Result<()> {
+    let values =
+        function.args().chain(function.all_insts()).flat_map(|inst| function.operands(inst).chain([inst.into()]));
+    match values.map(|value| function.type_of(module, value)).find(|&ty| lacks_register(ty)) {
+        Some(ty) => {
+            Err(Diagnostic::unsupported(format!("a value of type `{ty}`, whose registers the features turn off")))
+        }
         None => Ok(()),
     }
 }

@@ -15,7 +15,8 @@ pub fn name_of(module: &Module, id: GlobalId) -> Result<String> {
     let name = module.global_name(id);
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
     let is_valid = name.iter().all(|&byte| is_plain(byte) || byte == b'$')
-        && matches!(name, [b'a'..=b'z' | b'A'..=b'Z', ..] | [b'_', _, ..]);
+        && matches!(name, [b'a'..=b'z' | b'A'..=b'Z', ..] | [b'_', _, ..])
+        && name != b"WARP_SZ";
     if is_valid {
         return Ok(String::from_utf8_lossy(name).into());
     }
@@ -69,7 +70,7 @@ pub fn flat_result(module: &Module, ty: Type) -> Result<Type> {
     if ty.is_void() {
         return Ok(ty);
     }
-    Ok(match leaf_types(module, &crate::lower::Lowering, ty)?[..] {
+    Ok(match leaf_types(module, &crate::lower::Lowering::default(), ty)?[..] {
         [] => Type::VOID,
         [only] => only,
         ref several => module.make_tuple(several),
@@ -94,8 +95,10 @@ pub fn prototype(module: &Module, id: GlobalId) -> Result<String> {
     }
     let mut params = Vec::new();
     for (position, &ty) in signature.params.iter().enumerate() {
-        let (leaves, attrs) =
-            (leaf_types(module, &crate::lower::Lowering, ty)?, module.attrs(global.attrs, AttrPlace::Param(position)));
+        let (leaves, attrs) = (
+            leaf_types(module, &crate::lower::Lowering::default(), ty)?,
+            module.attrs(global.attrs, AttrPlace::Param(position)),
+        );
         if is_kernel && leaves[..] != [ty] {
             return Err(Diagnostic::unsupported(format!("a kernel's parameter of type `{ty}` that is not `byval`")));
         }

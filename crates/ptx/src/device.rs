@@ -49,6 +49,11 @@ impl Device {
         Ok(Self { name: name.into(), architecture, version: version.max(least) })
     }
 
+    /// Whether one instruction adds to a `double` atomically, and an atomic operation can be for just one block.
+    pub fn has_pascal_atomics(&self) -> bool {
+        self.architecture >= 60
+    }
+
     /// The newest that any function names.
     pub fn of_module(module: &Module) -> Result<Self> {
         let (mut newest, mut version) = (None::<Self>, 0);

@@ -27,6 +27,8 @@ pub static BACKEND: Backend = Backend {
     serves: |triple| triple.split(|&byte| byte == b'-').next() == Some(b"nvptx64"),
     costs: &Scalar,
     cpu_named: |name| Device::named(name).map(|_| name),
+    has_feature: |name| name.strip_prefix("ptx").is_some_and(|version| version.parse::<u32>().is_ok()),
+    has_assembly: true,
     processor: |_| {
         Err(Diagnostic::unsupported("MLIR for `nvptx64` as a whole; `--gpu` takes its parallel loops there"))
     },
@@ -67,9 +69,10 @@ impl backend::Compiler for Compiler<'_> {
     fn compile_function(&self, module: &Module, mut function: Function) -> Result<()> {
         let (timer, function) = (self.options.timer, &mut function);
         self.options.observe(module, function, "prepare")?;
-        timer.time("legalize", || legalize::legalize(module, function, &lower::Lowering))?;
+        let lowering = lower::Lowering { adds_doubles: self.device.has_pascal_atomics() };
+        timer.time("legalize", || legalize::legalize(module, function, &lowering))?;
         self.options.observe(module, function, "legalize")?;
-        let body = timer.time("select", || select::select(module, function, &self.declared))?;
+        let body = timer.time("select", || select::select(module, function, &self.device, &self.declared))?;
         self.bodies.lock().unwrap_or_else(PoisonError::into_inner).insert(function.id, body);
         Ok(())
     }

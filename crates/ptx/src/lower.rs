@@ -5,7 +5,11 @@ use terrace_codegen::legalize::{self, Action, Legalizer, Peculiarities};
 use terrace_ir::*;
 use terrace_support::{Diagnostic, Result};
 
-pub struct Lowering;
+#[derive(Default)]
+pub struct Lowering {
+    /// See [`Device::has_pascal_atomics`](crate::device::Device::has_pascal_atomics).
+    pub adds_doubles: bool,
+}
 
 fn is_word(ty: Type) -> bool {
     ty == Type::I32 || ty == Type::I64
@@ -126,9 +130,13 @@ impl legalize::Lowering for Lowering {
         let source = cx.b.function.operands(inst).next().map_or(op.ty, |operand| cx.b.type_of(operand));
         let is_narrow_float = |ty: Type| ty.is_float() && ty.width() == 16;
         Ok(match op.opcode {
-            VaArg => return Err(Diagnostic::unsupported("variadic functions in PTX")),
+            _ if op.opcode == VaArg || op.intrinsic() == Some(terrace_ir::Intrinsic::VaStart) => {
+                return Err(Diagnostic::unsupported("variadic functions in PTX"));
+            }
             Load | Store | Ret | Select | Freeze | BitCast | ExtractValue | Call => Action::Keep,
             FPExt | FPTrunc if [source, op.ty].iter().all(|&ty| ty != Type::BFLOAT) => Action::Keep,
+            AtomicRmw if op.ty == Type::F64 && !self.adds_doubles => Action::Expand,
+            CmpXchg if cx.module.store_size(cx.b.type_of(cx.operand(inst, 1))) < 4 => exchange_in_word(cx, inst, op),
             AtomicRmw => lower_atomic(cx, inst, op),
             FRem => Action::Expand,
             UDiv | SDiv | URem | SRem if is_word(op.ty) => cx.simplify_division(inst, op).unwrap_or(Action::Keep),
@@ -157,6 +165,33 @@ fn lower_atomic(cx: &mut Legalizer, inst: Inst, op: Op) -> Action {
         UIncWrap | UDecWrap if op.ty == Type::I32 => Action::Keep,
         _ => Action::Expand,
     }
+}
+
+/// A `cmpxchg` of the word around a narrow integer. It is tried again if only the neighbours were not as guessed.
+fn exchange_in_word(cx: &mut Legalizer, inst: Inst, op: Op) -> Action {
+    let ([pointer, expected, new], align) = (cx.operands(inst), Align::of(4));
+    let (narrow, address) = (cx.b.type_of(expected), cx.b.cast(Opcode::PtrToInt, pointer, Type::I64));
+    let bytes = cx.b.binary_int(Opcode::And, address, 3);
+    let [back, bytes] = [cx.b.neg(bytes), cx.b.cast(Opcode::Trunc, bytes, Type::I32)];
+    let (word, shift) = (cx.b.ptr_add(Flags::empty(), pointer, back), cx.b.binary_int(Opcode::Shl, bytes, 3));
+    let [own, old_bits, new_bits] = [cx.int(narrow, -1), expected, new].map(|value| {
+        let wide = cx.b.resize(Opcode::ZExt, value, Type::I32);
+        cx.b.binary(Opcode::Shl, wide, shift)
+    });
+    let (others, guess) = (cx.b.not(own), cx.b.load(Type::I32, word, align));
+    let on_word = Op { ty: cx.module.make_tuple(&[Type::I32, Type::I1]), ..op }.with_aux(align.0);
+    let [found] = cx.build_loop([guess], |b, [guess]| {
+        let neighbours = b.binary(Opcode::And, guess, others);
+        let [old, new] = [old_bits, new_bits].map(|bits| b.binary(Opcode::Or, neighbours, bits));
+        let results = b.emit(on_word, &[word, old, new]).into();
+        let found = b.extract_value(results, 0);
+        let found_neighbours = b.binary(Opcode::And, found, others);
+        ([found], b.icmp(IntPredicate::Ne, found_neighbours, neighbours))
+    });
+    let shifted = cx.b.binary(Opcode::LShr, found, shift);
+    let old = cx.b.cast(Opcode::Trunc, shifted, narrow);
+    let is_replaced = cx.b.icmp(IntPredicate::Eq, old, expected);
+    Action::Replace(cx.pair(op.ty, old, is_replaced))
 }
 
 fn lower_intrinsic(cx: &mut Legalizer, inst: Inst, op: Op, source: Type) -> Action {

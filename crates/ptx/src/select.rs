@@ -6,6 +6,7 @@ mod named;
 mod numbers;
 
 use crate::declarations::{is_kernel, name_of};
+use crate::device::Device;
 use crate::groups::{self, Members};
 use crate::spaces::{Space, Spaces};
 use std::fmt::{self, Write};
@@ -70,6 +71,7 @@ impl fmt::Display for Operand {
 struct Selector<'a> {
     module: &'a Module,
     function: &'a Function,
+    device: &'a Device,
     declared: &'a HashSet<GlobalId>,
     spaces: Spaces,
     groups: HashMap<Inst, Members>,
@@ -99,12 +101,13 @@ macro_rules! put {
 }
 use put;
 
-pub fn select(module: &Module, function: &Function, declared: &HashSet<GlobalId>) -> Result<Body> {
+pub fn select(module: &Module, function: &Function, device: &Device, declared: &HashSet<GlobalId>) -> Result<Body> {
     let (order, attrs) = (function.reverse_postorder(), function.attrs(module, AttrPlace::Function));
     let mode = attrs.text(module, "denormal-fp-math-f32").or(attrs.text(module, "denormal-fp-math"));
     let mut selector = Selector {
         module,
         function,
+        device,
         declared,
         spaces: Spaces::infer(module, function, &order, is_kernel(module, function.id)),
         groups: groups::find(module, function, &order),

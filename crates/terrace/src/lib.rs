@@ -116,12 +116,18 @@ fn to_ssa(triple: &str, source: &mlir::Module, options: tensor::Options, timer: 
     Ok(module)
 }
 
+/// Fails for a module whose target is not the one that can run in this process.
+pub fn check_runnable(module: &ir::Module) -> Result<()> {
+    if is_for_x86(module) {
+        return Ok(());
+    }
+    let triple = module.str(module.triple).escape_ascii();
+    Err(Diagnostic::unsupported(format!("running code for the target `{triple}`; only x86-64 runs in this process")))
+}
+
 /// Compiles a module into an object for [`jit::Program::load`].
 pub fn compile_for_jit(module: &mut ir::Module, options: &opt::Options, level: opt::Level) -> Result<Vec<u8>> {
-    if !is_for_x86(module) {
-        let triple = module.str(module.triple).escape_ascii();
-        return Err(Diagnostic::unsupported(format!("running code for the target `{triple}`")));
-    }
+    check_runnable(module)?;
     for id in module.globals() {
         // No linker will bring a library's symbols near, or give thread-locals a place beside the executable's.
         let global = module.global_mut(id);
@@ -159,8 +165,9 @@ pub fn set_features(module: &mut ir::Module, list: &str) {
 pub fn check_features(module: &ir::Module, list: &str) -> Result<()> {
     let mut names =
         list.split(',').map(|name| name.trim().trim_start_matches(['+', '-'])).filter(|name| !name.is_empty());
-    match names.find(|name| is_for_x86(module) && !terrace_x86::is_feature(name)) {
-        Some(name) => Err(Diagnostic::invalid(format!("x86-64 has no feature `{}`", name.escape_debug()))),
+    let Ok(backend) = targets::of(module) else { return Ok(()) };
+    match names.find(|name| !(backend.has_feature)(name)) {
+        Some(name) => Err(Diagnostic::invalid(format!("{} has no feature `{}`", backend.name, name.escape_debug()))),
         None => Ok(()),
     }
 }
@@ -192,8 +199,8 @@ pub fn processor_of(triple: &str, name: Option<&str>) -> Result<tensor::Processo
 
 /// Optimizes a module and generates its code, with the effort of `level`. The module is left without its bodies.
 ///
-/// The module's triple chooses the target. It should have been read with [`DEFAULT_TRIPLE`] as its default. If `options` asks to see each function after each
-/// pass, each register allocation is proved as well.
+/// The module's triple chooses the target. It should have been read with [`DEFAULT_TRIPLE`] as its default. If `options`
+/// asks to see each function after each pass, each register allocation is proved as well.
 pub fn compile(
     module: &mut ir::Module,
     options: &opt::Options,

@@ -6,6 +6,7 @@ mod command {
     pub mod check;
     pub mod files;
     mod heap;
+    mod help;
     pub mod interpret;
     pub mod link;
     pub mod mlir;
@@ -41,6 +42,7 @@ fn main() -> ExitCode {
     match command::arguments::parse() {
         Request::Job(command, job) => carry_out(command, &job),
         Request::Check(check) => command::check::run(&check),
+        Request::Print(text) => Output::Standard.write(&text).map_or_else(fail, |()| ExitCode::SUCCESS),
         Request::Link(link) => command::link::run(&link).map_or_else(fail, |()| ExitCode::SUCCESS),
     }
 }
@@ -105,7 +107,9 @@ fn run(
     if job.profiling.generates() && matches!(command, Command::Run | Command::Interpret) {
         return Err(Diagnostic::unsupported("--profile-generate with `terrace run`: its library must be linked in"));
     }
-    let (sanitizing, profiling) = (job.sanitizing.settings()?, job.profiling.settings()?);
+    let passes = job.pass_list(command);
+    let (sanitizing, profiling) =
+        (job.sanitizing.settings(passes.as_deref().unwrap_or_default())?, job.profiling.settings()?);
     let shows_names = !job.print_after.is_empty() || job.remarks || job.sanitizing.is_asked();
     let reading = ReadOptions {
         discard_names: matches!(command, Command::Compile | Command::Run) && !shows_names,
@@ -124,12 +128,14 @@ fn run(
         false => timer.time("read module", || formats::read(input.read()?, reading))?,
     }));
 
+    if command == Command::Run {
+        terrace::check_runnable(module)?;
+    }
     job.cpu.iter().try_for_each(|name| terrace::set_cpu(module, name))?;
     job.mattr.iter().try_for_each(|features| terrace::check_features(module, features))?;
     job.mattr.iter().for_each(|features| terrace::set_features(module, features));
 
     let observe = |module: &Module, function: &Function, pass: &str| observe(job, module, function, pass);
-    let passes = job.pass_list(command);
     let options = opt::Options {
         pipeline: passes.as_deref().map_or(opt::Pipeline::Level(job.level()), opt::Pipeline::Named),
         threads: job.threads(),

@@ -21,6 +21,13 @@ features! {
     TAIL_CALL "tail-call" 13,
 }
 
+/// Those that LLVM knows too, and that Terrace makes no use of.
+const UNUSED: [&str; 4] = ["fp16", "gc", "multimemory", "wide-arithmetic"];
+
+pub fn exists(name: &str) -> bool {
+    NAMES.iter().any(|row| row.1 == name) || UNUSED.contains(&name)
+}
+
 impl Features {
     pub fn of_cpu(name: &[u8]) -> Result<Self> {
         let common = Self::COPY_AND_FILL

@@ -24,7 +24,7 @@ mod types;
 use features::Features;
 use lower::Lowering;
 use std::sync::{Mutex, PoisonError};
-use terrace_codegen::backend::{self, Backend, Format, Options};
+use terrace_codegen::backend::{self, Backend, Options};
 use terrace_codegen::{legalize, prepare, refusals};
 use terrace_ir::*;
 use terrace_support::{Diagnostic, HashMap, Result};
@@ -38,6 +38,8 @@ pub static BACKEND: Backend = Backend {
     serves,
     costs: &costs::Wasm,
     cpu_named: |name| Features::of_cpu(name.as_bytes()).map(|_| name),
+    has_feature: features::exists,
+    has_assembly: false,
     processor: |name| {
         Features::of_cpu(name.unwrap_or("generic").as_bytes())?;
         // The engine's processor is unknown, so these are figures that every likely one has.
@@ -71,9 +73,6 @@ struct Compiler<'a> {
 
 impl<'a> Compiler<'a> {
     fn new(module: &mut Module, options: Options<'a>) -> Result<Self> {
-        if options.format == Format::Assembly {
-            return Err(Diagnostic::unsupported("assembly text for WebAssembly (`llvm-objdump -d` shows an object)"));
-        }
         if !module.inline_asm.trim_ascii().is_empty() {
             return Err(Diagnostic::unsupported("module assembly for WebAssembly"));
         }

@@ -17,7 +17,6 @@ mod select;
 mod sse;
 
 pub use features::Features;
-pub use features::is_feature;
 
 use instructions::Tables;
 use terrace_codegen::backend::{self, Backend};
@@ -38,6 +37,8 @@ pub static BACKEND: Backend = Backend {
     serves: |triple| backend::is_elf_triple(triple, &["x86_64", "amd64"]),
     costs: &costs::X86,
     cpu_named: cpu::cpu_named,
+    has_feature: features::is_feature,
+    has_assembly: true,
     processor: |name| cpu::processor(name.unwrap_or("x86-64")),
     operation_name: |op| format!("x86.{}", sse::Sse::of(op).0.name()),
     compiler: native::compiler::<X86>,

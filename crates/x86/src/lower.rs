@@ -29,6 +29,10 @@ pub struct Lowering {
 }
 
 impl legalize::Lowering for Lowering {
+    fn peculiarities(&self) -> legalize::Peculiarities {
+        legalize::Peculiarities { has_x87: true, ..Default::default() }
+    }
+
     fn vector_bits(&self) -> u32 {
         if self.has(Features::WIDEST_VECTORS) {
             512

@@ -64,6 +64,10 @@ pub fn select<'a>(
     protection: Protection,
     stream: &mut Stream,
 ) -> Result<Selection<'a>> {
+    if features.contains(Features::NO_VECTORS) {
+        let is_for_sse = |ty: Type| ty.is_vector() || ty.is_float() && ty != Type::X86_FP80;
+        terrace_codegen::refusals::check_types(selection.module, selection.function, is_for_sse)?;
+    }
     let (saved_arguments, x87_scratch, division_twins) = (Slot::NONE, Slot::NONE, HashMap::default());
     let mut selector =
         Selector { selection, features, protection, stream, saved_arguments, x87_scratch, division_twins };

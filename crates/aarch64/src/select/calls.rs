@@ -110,7 +110,7 @@ impl<'a> Calls<'a> for Selector<'a, '_, '_> {
 
 impl Selector<'_, '_, '_> {
     fn vector_arguments(&self) -> u32 {
-        if self.features.has_vectors { ARGUMENT_REGISTERS } else { 0 }
+        if self.features.has_floats { ARGUMENT_REGISTERS } else { 0 }
     }
 
     fn restore_all(&mut self, regs: RegSet, operands: &mut List) {

@@ -47,6 +47,7 @@ impl Legalizer<'_> {
         match ty {
             _ if ty.is_aggregate() => Shape::Fields,
             Type::PPC_FP128 => Shape::Words(2, Type::I64),
+            Type::X86_FP80 if !self.peculiarities.has_x87 => Shape::Words(2, Type::I64),
             Type::FP128 if self.peculiarities.quads_in_words => Shape::Words(2, Type::I64),
             _ if ty.is_int() && !matches!(bits, 1 | 8 | 16 | 32 | 64) => {
                 Shape::Words(bits.div_ceil(64), Type::int(bits.next_power_of_two().clamp(8, 64)))

@@ -13,7 +13,7 @@ impl Selector<'_> {
         let mut args = function.args();
         for (position, &ty) in module.function_type(module.global(function.id).value_type).params.iter().enumerate() {
             let attrs = function.attrs(module, AttrPlace::Param(position));
-            for arg in args.by_ref().take(leaf_types(module, &crate::lower::Lowering, ty)?.len()) {
+            for arg in args.by_ref().take(leaf_types(module, &crate::lower::Lowering::default(), ty)?.len()) {
                 let (ty, place) = (function.ty(arg), Address::parameter(&format!("{name}_param_{}", arg.0)));
                 let space = self.spaces.of(module, arg.into());
                 match Parameter::new(module, ty, [attrs; 2], is_kernel) {

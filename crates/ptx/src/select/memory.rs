@@ -206,12 +206,13 @@ impl Selector<'_> {
         let args: Vec<Value> = self.function.operands(inst).collect();
         let (address, bits, results) =
             (self.address(args[0]), 8 * self.module.store_size(self.type_of(args[1])), self.results(inst));
-        if bits < 32 || !matches!(address.space, Space::Generic | Space::Global | Space::Shared) {
-            return self.refuse("an atomic update of less than 32 bits, or of a local variable,");
+        if !matches!(address.space, Space::Generic | Space::Global | Space::Shared) {
+            return self.refuse("an atomic update of a local variable");
         }
         let values: Vec<Operand> = args[1..].iter().map(|&arg| self.operand(arg)).collect();
         // As with LLVM, an update is atomic for the whole device unless it asks for less.
-        let (scope, space) = (if self.scope(op) == Some("cta") { ".cta" } else { "" }, address.space.suffix());
+        let is_for_block = self.scope(op) == Some("cta") && self.device.has_pascal_atomics();
+        let (scope, space) = (if is_for_block { ".cta" } else { "" }, address.space.suffix());
         if let [expected, new] = values[..] {
             self.fence_before(op);
             put!(self, "atom{scope}{space}.cas.b{bits} {}, {address}, {expected}, {new}", results[0]);

@@ -20,6 +20,8 @@ const SPELLED: &[(&str, &str)] = &[
     ("exit", "exit"),
     ("fns", "fns.b32 $0, $1, $2, $3"),
     ("lohi.i2d", "mov.b64 $0, {$1, $2}"),
+    ("match.all.sync.i32p", "match.all.sync.b32 $0|$1, $3, $2"),
+    ("match.all.sync.i64p", "match.all.sync.b64 $0|$1, $3, $2"),
     ("match.any.sync.i32", "match.any.sync.b32 $0, $2, $1"),
     ("match.any.sync.i64", "match.any.sync.b64 $0, $2, $1"),
     ("membar.cta", "membar.cta"),
@@ -93,6 +95,15 @@ fn template(name: &str, count: usize, result: Type) -> Option<String> {
         ["redux", "sync", name @ ("add" | "min" | "max")] => format!("redux.sync.{name}.s32 {all}"),
         ["redux", "sync", name @ ("umin" | "umax")] => format!("redux.sync.{}.u32 {all}", &name[1..]),
         ["redux", "sync", name @ ("and" | "or" | "xor")] => format!("redux.sync.{name}.b32 {all}"),
+        // `min` and `max` do not say whether they are signed.
+        ["atomic", name, "gen", kind, scope @ ("cta" | "sys"), ..] if !matches!(name, "min" | "max") => {
+            let letter = match name {
+                "add" if kind == "f" => 'f',
+                "add" | "inc" | "dec" => 'u',
+                _ => 'b',
+            };
+            format!("atom.{scope}.{name}.{letter}{} {}", result.width(), all.replace("$1", "[$1]"))
+        }
         ["isspacep", space] => format!("isspacep.{space} {all}"),
         [mode @ ("floor" | "ceil" | "trunc" | "round"), ref flush @ .., ty] => {
             let (towards, ty) = (["mi", "pi", "zi", "ni"]["fctr".find(&mode[..1])?], type_named(ty)?);

@@ -1,7 +1,9 @@
 //! The command line.
 
+use super::help;
 use super::sanitizing::Sanitizing;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
+use clap_complete::Shell;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -9,17 +11,16 @@ use terrace::opt::{self, Level};
 
 /// A fast optimizing compiler for LLVM IR and MLIR
 #[derive(Parser)]
-#[command(
-    name = "terrace",
-    version,
-    after_help = "In a build:\n  cc, c++  Take the place of clang and clang++\n  cargo    Run Cargo with Terrace as the back end, as `cargo terrace` does"
-)]
+#[command(name = "terrace", version, after_help = help::OVERVIEW)]
 enum Line {
     /// Compile a module to an object file, or with -S to assembly
+    #[command(after_help = help::COMPILE)]
     Compile(Job),
     /// Optimize a module and write it as bitcode, or with -S as text
+    #[command(after_help = help::OPT)]
     Opt(Job),
     /// Compile a program in memory, for this processor and by default at -O2, and run its `main`
+    #[command(after_help = help::RUN)]
     Run {
         #[command(flatten)]
         job: Job,
@@ -33,10 +34,13 @@ enum Line {
         interpret: bool,
     },
     /// Join modules into one
+    #[command(after_help = help::LINK)]
     Link(Link),
     /// Report every error in modules, and legal code that is surely a mistake
+    #[command(after_help = help::CHECK)]
     Check(Check),
     /// Show a module as a table, as annotated IR, as a graph, or as a page of its passes
+    #[command(after_help = help::SHOW)]
     Show {
         view: View,
         #[command(flatten)]
@@ -45,6 +49,9 @@ enum Line {
         #[arg(long, value_name = "NAME")]
         function: Option<String>,
     },
+    /// Write a script that has a shell complete Terrace's commands and options
+    #[command(after_help = help::COMPLETIONS)]
+    Completions { shell: Shell },
 }
 
 /// To describe all the commands would take a twentieth of a small compile, so that is left for help and errors.
@@ -65,6 +72,8 @@ pub enum Request {
     Job(Command, Box<Job>),
     Link(Link),
     Check(Check),
+    /// Text for standard output.
+    Print(Vec<u8>),
 }
 
 #[derive(Args)]
@@ -313,6 +322,7 @@ pub fn parse() -> Request {
     let (command, mut job) = match parse_line(with_two_dashes(std::env::args_os().collect())) {
         Line::Link(link) => return Request::Link(link),
         Line::Check(check) => return Request::Check(check),
+        Line::Completions { shell } => return Request::Print(help::completions(shell, Line::command())),
         Line::Compile(job) => (Command::Compile, job),
         Line::Opt(job) => (Command::Opt, job),
         Line::Show { view, job, function } => (Command::Show(view), Job { function, ..job }),

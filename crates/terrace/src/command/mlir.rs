@@ -3,7 +3,7 @@
 use super::arguments::{Command, Job, Stage};
 use super::files::{Input, Output};
 use terrace::opt::Level;
-use terrace::{PassTimer, Result, ir, mlir, tensor};
+use terrace::{Diagnostic, PassTimer, Result, ir, mlir, tensor};
 
 /// The process ends soon, so the module is never freed.
 fn read(input: Input, timer: &PassTimer) -> Result<&'static mut mlir::Module> {
@@ -21,6 +21,11 @@ pub fn transform(job: &Job, input: Input, timer: &PassTimer) -> Result<()> {
     let module = read(input, timer)?;
     let output = job.output.as_deref().map_or(Output::Standard, Output::new);
     if job.emit == Some(Stage::Ptx) {
+        if job.cpu.is_some() {
+            return Err(Diagnostic::invalid(
+                "--cpu does not go with --emit=ptx: the driver fits the kernels to its GPU",
+            ));
+        }
         return output.write(&terrace::lower_to_ptx(module, options(job)?, timer)?);
     }
     if job.emit == Some(Stage::Loops) {

@@ -44,7 +44,20 @@ impl Sanitizing {
         self.sanitize.is_some()
     }
 
-    pub fn settings(&self) -> Result<Settings> {
+    /// `passes` may name a sanitizer too.
+    pub fn settings(&self, passes: &[String]) -> Result<Settings> {
+        let runs =
+            |&each: &Sanitizer| self.sanitize == Some(each) || passes.iter().any(|name| name == each.pass_name());
+        let needs: [(bool, &str, &[Sanitizer]); 3] = [
+            (self.sanitize_recover, "--sanitize-recover", &[Sanitizer::Address, Sanitizer::Memory]),
+            (self.track_origins.is_some(), "--track-origins", &[Sanitizer::Memory]),
+            (!self.abi_list.is_empty(), "--abi-list", &[Sanitizer::DataFlow]),
+        ];
+        if let Some((_, option, users)) = needs.iter().find(|(is_given, _, users)| *is_given && !users.iter().any(runs))
+        {
+            let names: Vec<_> = users.iter().map(|each| each.name()).collect();
+            return Err(Diagnostic::invalid(format!("{option} is for --sanitize={}", names.join(" or "))));
+        }
         Ok(Settings {
             sanitizer: self.sanitize,
             checks_unmarked: true,

@@ -60,13 +60,14 @@ struct Snapshot {
     function: Function,
 }
 
-/// Compiles `module`, with code for the function `id` alone. Returns the function after each step, and its assembly.
+/// Compiles `module`, with code for the function `id` alone. Returns the function after each step, and its assembly
+/// if the target has any.
 fn trace(
     module: &mut Module,
     id: GlobalId,
     options: &opt::Options,
     level: opt::Level,
-) -> Result<(Vec<Snapshot>, String)> {
+) -> Result<(Vec<Snapshot>, Option<String>)> {
     // The function must not vanish into its callers, or lose its parameters.
     let global = module.global_mut(id);
     if global.linkage.is_discardable() {
@@ -83,18 +84,25 @@ fn trace(
     };
     module.with_body(id, |function| observe(module, function, "input"))??;
     let options = opt::Options { after_pass: Some(&observe), ..*options };
-    let target = crate::target_options(&options, level, Artifact::Assembly, Default::default());
+    let backend = crate::targets::of(module)?;
+    let artifact = if backend.has_assembly { Artifact::Assembly } else { Artifact::Object };
+    let target = crate::target_options(&options, level, artifact, Default::default());
     let target = terrace_codegen::backend::Options { after_stage: Some(&observe), ..target };
-    let compiler = crate::targets::of(module)?.start(module, target)?;
+    let compiler = backend.start(module, target)?;
     opt::optimize(module, &crate::for_own_target(module, &options), &|module, each, function| {
         if each == id { crate::compile_function(&*compiler, module, function) } else { Ok(()) }
     })?;
-    let assembly = String::from_utf8_lossy(&compiler.finish(module)?).into_owned();
+    let assembly = backend.has_assembly.then(|| compiler.finish(module)).transpose()?;
     // The earlier snapshots still name what has since been removed.
     (0..module.global_count() as u32).for_each(|id| module.global_mut(GlobalId(id)).removed = false);
-    let from_start = assembly.lines().skip_while(|line| !line.ends_with(",@function")).skip(1);
-    let code = from_start.take_while(|line| !line.starts_with("\t.size\t")).filter(|line| !line.starts_with("\t.cfi"));
-    Ok((snapshots.into_inner().unwrap_or_else(PoisonError::into_inner), code.flat_map(|line| [line, "\n"]).collect()))
+    let code = assembly.map(|text| function_code(&String::from_utf8_lossy(&text)));
+    Ok((snapshots.into_inner().unwrap_or_else(PoisonError::into_inner), code))
+}
+
+/// The only function of an ELF file's text, without its unwind directives. PTX stays whole.
+fn function_code(assembly: &str) -> String {
+    let lines = assembly.split_once(",@function\n").map_or(assembly, |parts| parts.1).split_inclusive('\n');
+    lines.take_while(|line| !line.starts_with("\t.size\t")).filter(|line| !line.starts_with("\t.cfi")).collect()
 }
 
 /// The listing of a function in which the code generator's own operations have their names.

@@ -29,8 +29,9 @@ pub fn follow(module: &mut Module, id: GlobalId, options: &opt::Options, level: 
         add(number, &snapshot.step, summary, code);
         previous = text;
     }
-    let (summary, code) = whole(&assembly);
-    add(snapshots.len(), "assembly", summary, code);
+    if let Some((summary, code)) = assembly.as_deref().map(whole) {
+        add(snapshots.len(), "assembly", summary, code);
+    }
     let name = module.shown_name(id);
     Ok(format!(
         "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\">\n\

@@ -107,6 +107,9 @@ fn refuses_the_flags_that_it_does_not_honour() {
         ("-falign-loops=64", "-falign-loops=64"),
         ("-pg", "instrument-function-entry"),
         ("-m32", "i386"),
+        ("--target=aarch64-linux-gnu -mtls-size=32", "-mtls-size=32"),
+        ("--target=aarch64-linux-gnu -march=armv8-a+nofp -mabi=aapcs-soft", "-mabi=aapcs-soft"),
+        ("--target=wasm32 -x assembler", "a file of assembly for `wasm32`"),
     ] {
         project.expect_failure(&format!("terrace cc {flag} -c square.c"), name);
         project.expect_failure(&format!("terrace cc {flag} -c square.c -o square.o"), name);

@@ -63,8 +63,22 @@ fn no_flag_is_passed_over() {
         ("opt in.ll -filetype=obj", "-filetype is for `terrace compile`"),
         ("opt in.ll -passes=licm<no-allowspeculation>", "`licm` has no parameter"),
         ("compile in.ll -mattr=+avx2,+awx", "no feature `awx`"),
+        ("compile in.ll --target=wasm32 -mattr=+simd", "wasm32 has no feature `simd`"),
+        ("compile in.ll --target=nvptx64 -mattr=+ptx80,+pxt", "no feature `pxt`"),
+        ("compile in.ll --sanitize=address --track-origins", "--track-origins is for --sanitize=memory"),
+        ("opt --mlir --emit=ptx --cpu=sm_90", "--cpu does not go with --emit=ptx"),
+        ("opt in.ll --sanitize-recover", "--sanitize-recover is for --sanitize=address or memory"),
+        ("opt in.ll --passes=msan --track-origins --abi-list=in.ll", "--abi-list is for --sanitize=dataflow"),
     ] {
         let ended = folder.run(line);
         assert!(ended.status != Some(0) && ended.stderr.contains(message), "{line}: {}", ended.stderr);
+    }
+}
+
+#[test]
+fn another_target_is_named_as_what_cannot_run() {
+    for triple in ["wasm32-unknown-wasi", "aarch64-unknown-linux-gnu", "nvptx64-nvidia-cuda"] {
+        let ended = Folder::with(&format!("target triple = \"{triple}\"\n{MODULE}")).run("run in.ll");
+        assert!(ended.stderr.contains(&format!("running code for the target `{triple}`")), "{}", ended.stderr);
     }
 }

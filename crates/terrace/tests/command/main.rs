@@ -1,6 +1,7 @@
 //! The `terrace` command, as users run it.
 
 mod check;
+mod help;
 mod interpret;
 mod llvm_flags;
 mod show;

@@ -82,3 +82,14 @@ fn a_missing_function_is_named() {
     let ended = Folder::with(LOOP).run("show cfg in.ll --function=log");
     assert!(ended.status == Some(1) && ended.stderr.contains("there is no function `log`; the module defines `<b>"));
 }
+
+#[test]
+fn every_target_has_the_views() {
+    for (target, last) in [("aarch64", "bl\tlog"), ("wasm32", "legalize"), ("nvptx64", ".visible .func")] {
+        let folder = Folder::with(&LOOP.replace(r#""<b>\22\5C&lt;""#, "f"));
+        let [page, graph] =
+            ["passes", "legal-dag"].map(|view| folder.run(&format!("show {view} in.ll --target={target}")));
+        assert!(String::from_utf8_lossy(&page.stdout).contains(last), "{target}: {}", page.stderr);
+        assert!(graph.stdout.starts_with(b"digraph"), "{target}: {}", graph.stderr);
+    }
+}

@@ -55,6 +55,21 @@ fn finds_spaces_and_joins_accesses() {
 }
 
 #[test]
+fn atomics_fit_the_architecture() {
+    let [old, new] = ["sm_50", "sm_60"].map(|gpu| {
+        compile(&format!(
+            "define void @f(ptr %p) \"target-cpu\"=\"{gpu}\" {{
+              atomicrmw fadd ptr %p, double 1.0 monotonic
+              atomicrmw add ptr %p, i32 1 syncscope(\"block\") monotonic
+              ret void
+            }}"
+        ))
+    });
+    assert!(old.contains("atom.cas.b64") && old.contains("atom.add.u32"), "{old}");
+    assert!(new.contains("atom.add.f64") && new.contains("atom.cta.add.u32"), "{new}");
+}
+
+#[test]
 fn refuses_what_a_gpu_lacks() {
     let cases = [
         (
@@ -62,6 +77,9 @@ fn refuses_what_a_gpu_lacks() {
             "the C library's `expf`",
         ),
         ("define void @f(...) { ret void }", "variadic"),
+        ("define void @f(ptr %l, ...) { call void @llvm.va_start.p0(ptr %l)\nret void }", "variadic"),
+        ("define x86_fp80 @f(ptr %p) { %x = load x86_fp80, ptr %p\nret x86_fp80 %x }", "the type `x86_fp80`"),
+        ("@WARP_SZ = global i32 1", "the name `WARP_SZ`"),
         ("define void @\"f;exit\"() { ret void }", "the name `f;exit`"),
         ("@x = addrspace(3) global i32 1", "cannot have an initial value"),
         ("@x = global ptr @y\n@y = global ptr @x", "name each other"),

@@ -36,6 +36,11 @@ const USAGE: &str = "Runs a Cargo command with Terrace in the place of LLVM
 Usage: cargo terrace <COMMAND> [ARGS]...
 
 Any command that compiles will do, with Cargo's own options: build, run, test, bench, install, ...
+
+Examples:
+  cargo terrace build --release
+  cargo terrace test --workspace
+  cargo terrace run -- input.txt
 ";
 
 pub fn run(arguments: &[OsString]) -> Result<ExitCode> {

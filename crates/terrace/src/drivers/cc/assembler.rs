@@ -4,7 +4,7 @@
 use super::Job;
 use crate::drivers::process;
 use std::process::{Command, ExitCode};
-use terrace::Result;
+use terrace::{Diagnostic, Result};
 
 const REFUSED: &[(&str, &str)] = &[("--crel", "-Wa,--crel"), ("-split-dwarf-output", "-gsplit-dwarf")];
 
@@ -25,7 +25,8 @@ pub fn run(job: &Job) -> Result<ExitCode> {
     let triple = job.value("-triple").map(|triple| triple.to_string_lossy()).unwrap_or_default();
     let architecture = triple.split('-').next().unwrap_or_default();
     if !["x86_64", "aarch64"].contains(&architecture) || !triple.contains("-linux") || triple.ends_with("32") {
-        return Err(job.unsupported(&format!("--target={triple}")));
+        let error = Diagnostic::unsupported(format!("a file of assembly for `{triple}`; assemble it with clang"));
+        return Err(error.in_file(job.input().display().to_string()));
     }
     let is_own = architecture == std::env::consts::ARCH;
     let mut command = Command::new(if is_own { "as".into() } else { format!("{architecture}-linux-gnu-as") });

@@ -64,8 +64,12 @@ const REFUSED: &[(&str, &str)] = &[
 ];
 
 /// Flags for which Terrace has one behavior, with the values that it satisfies.
-const FIXED: [(&str, &[&str]); 3] =
-    [("-falign-loops=", &["0", "1", "16"]), ("-fveclib=", &["none"]), ("-mstack-alignment=", &["0", "16"])];
+const FIXED: [(&str, &[&str]); 4] = [
+    ("-falign-loops=", &["0", "1", "16"]),
+    ("-fveclib=", &["none"]),
+    ("-mstack-alignment=", &["0", "16"]),
+    ("-mtls-size=", &["0", "12", "24"]),
+];
 
 const UNROLLING: [&str; 2] = ["loop-unroll", "loop-unroll-partial"];
 
@@ -147,6 +151,9 @@ fn refuse_flags(job: &Job, action: &str) -> Result<()> {
     // AArch64 has no other dialect.
     if job.value("-triple").is_some_and(|triple| triple.as_bytes().starts_with(b"x86_64")) {
         job.refuse(&[("-enable-tlsdesc", "-mtls-dialect=gnu2")])?;
+    }
+    if let Some(abi) = job.value("-target-abi").filter(|&abi| abi != "aapcs" && abi != "mvp") {
+        return Err(job.unsupported(&format!("-mabi={}", abi.display())));
     }
     for flag in job.flags() {
         let is_other =
