@@ -25,7 +25,7 @@ impl Costs for Neon {
 
     fn of(&self, module: &Module, function: &Function, inst: Inst) -> u32 {
         let op = function.op(inst);
-        let source = function.operands(inst).next().map_or(op.ty, |operand| function.type_of(module, operand));
+        let source = function.source_type(module, inst);
         let each = scalar(module, function, inst, op.with_type(op.ty.scalar()), source.scalar());
         if op.ty.is_vector() || source.is_vector() { vector(module, function, inst, source, each) } else { each }
     }

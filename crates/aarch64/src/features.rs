@@ -77,11 +77,7 @@ pub fn check(module: &Module, attrs: &AttrSet) -> Result<()> {
     if let Some(name) = ATTRIBUTES.iter().find(is_asked) {
         return Err(Diagnostic::unsupported(format!("the attribute `{name}`")));
     }
-    let mut features = attrs.text(module, "target-features").unwrap_or_default().split(|&byte| byte == b',');
-    match features.find(|feature| FEATURES.iter().any(|start| feature.starts_with(start.as_bytes()))) {
-        Some(feature) => Err(Diagnostic::unsupported(format!("the feature `{}`", feature.escape_ascii()))),
-        None => Ok(()),
-    }
+    terrace_codegen::refusals::check_features(module, attrs, &FEATURES)
 }
 
 pub fn cpu_named(name: &str) -> Result<&str> {

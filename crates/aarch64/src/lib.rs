@@ -20,7 +20,7 @@ use terrace_codegen::module::FunctionEmitter;
 use terrace_codegen::native::{self, Architecture, Job};
 use terrace_codegen::prepare;
 use terrace_codegen::select::Selection;
-use terrace_ir::{AttrSet, Function, Global, GlobalKind, Module, Type, Value};
+use terrace_ir::{AttrSet, Function, Global, Module, Type, Value};
 use terrace_machine::{MachineFunction, Reg, RegSet};
 use terrace_mc::{self as mc, Assembler, Context, Piece, Stream};
 use terrace_support::Result;
@@ -77,7 +77,7 @@ impl Architecture for AArch64 {
     }
 
     fn stack_guard(module: &Module) -> Value {
-        let declare = |name| Global::new(name, Type::I64, GlobalKind::Variable(Default::default()));
+        let declare = |name| Global::declared_variable(name, Type::I64);
         module.get_or_add_global(b"__stack_chk_guard", declare).into()
     }
 

@@ -128,14 +128,6 @@ impl legalize::Lowering for Lowering {
         true
     }
 
-    fn permutes(&self, _: &Module, _: Type) -> bool {
-        false
-    }
-
-    fn has_masked_access(&self, _: &Module, _: Intrinsic, _: Type) -> bool {
-        false
-    }
-
     fn reduce(&self, cx: &mut Legalizer, intrinsic: Intrinsic, vector: Value) -> Option<Value> {
         vectors::reduce(&mut cx.b, intrinsic, vector)
     }
@@ -151,7 +143,7 @@ impl legalize::Lowering for Lowering {
             Low if terrace_codegen::Low::of(op) == Some(terrace_codegen::Low::Target) => return Ok(Action::Keep),
             _ => {}
         }
-        let source = cx.b.function.operands(inst).next().map_or(op.ty, |operand| cx.b.type_of(operand));
+        let source = cx.b.function.source_type(cx.module, inst);
         Ok(match op.opcode {
             Select if source == Type::I1 => cx.select_as_logic(inst).map_or(Action::Keep, Action::Replace),
             _ if single_instruction(cx.module, op, source).is_some() => Action::Keep,

@@ -120,18 +120,6 @@ impl Selector<'_, '_, '_> {
         self.emit_with(fields, traits, variant, &operands[..count]);
     }
 
-    /// An integer, a null pointer, or an undefined one of those, extended by its sign. `true` is 1.
-    #[inline]
-    fn number(&self, value: Value) -> Option<i64> {
-        let is_zero =
-            || is_general(self.type_of(value)) && (self.module.is_zero(value) || self.module.is_undef_or_poison(value));
-        match value {
-            Value::TRUE => Some(1),
-            _ if !value.is_constant() => None,
-            _ => self.module.as_i64(value).or_else(|| is_zero().then_some(0)),
-        }
-    }
-
     #[inline]
     fn reg_or_zero(&mut self, value: Value) -> Reg {
         if self.number(value) == Some(0) { ZR } else { self.reg(value) }

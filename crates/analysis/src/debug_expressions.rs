@@ -89,12 +89,7 @@ fn steps_to(module: &Module, function: &Function, inst: Inst) -> Option<(Value, 
         match op.opcode {
             Opcode::Add | Opcode::PtrAdd => add(constant()?),
             Opcode::Sub => add(constant()?.wrapping_neg()),
-            Opcode::Gep => {
-                let mut steps = module.gep_steps(op.extra_type(), function.operands(inst).skip(1));
-                add(steps.try_fold(0i64, |sum, step| {
-                    if let GepStep::Bytes(bytes) = step { Some(sum.wrapping_add(bytes)) } else { None }
-                })?)
-            }
+            Opcode::Gep => add(module.gep_offset(op.extra_type(), function.operands(inst).skip(1))?),
             Opcode::Mul => binary(0x1E)?,
             Opcode::And => binary(0x1A)?,
             Opcode::Or => binary(0x21)?,

@@ -190,12 +190,8 @@ struct Classes {
 }
 
 impl Classes {
-    fn find(&mut self, mut node: u32) -> u32 {
-        while self.parents[node as usize] != node {
-            self.parents[node as usize] = self.parents[self.parents[node as usize] as usize];
-            node = self.parents[node as usize];
-        }
-        node
+    fn find(&mut self, node: u32) -> u32 {
+        terrace_support::graph::leader(&mut self.parents, node)
     }
 
     fn target(&mut self, node: u32) -> u32 {

@@ -79,7 +79,7 @@ impl Gpu {
             Opcode::AtomicRmw | Opcode::CmpXchg | Opcode::Invoke | Opcode::CallBr | Opcode::VaArg => Some(true),
             Opcode::Intrinsic => (self == Self::Nvidia).then_some(true),
             Opcode::Call => {
-                let name = function.direct_callee(inst).map_or(&[][..], |callee| module.global_name(callee));
+                let name = function.callee_name(module, inst);
                 let own = name.strip_prefix(b"llvm.amdgcn.").filter(|_| self == Self::Amd);
                 let is_among = |starts: &[&str]| {
                     own.is_some_and(|own| starts.iter().any(|start| own.starts_with(start.as_bytes())))

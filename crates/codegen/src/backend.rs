@@ -1,8 +1,9 @@
 //! What a target is to the driver. It assumes no object format, registers or frames.
 
 use crate::module::SectionOptions;
-use terrace_ir::{DataLayout, Function, Module, Op, Type};
-use terrace_support::{Diagnostic, PassTimer, Result};
+use std::sync::{Mutex, PoisonError};
+use terrace_ir::{DataLayout, Function, GlobalId, Module, Op, Type};
+use terrace_support::{Diagnostic, HashMap, PassTimer, Result};
 use terrace_target::{Processor, Target};
 
 pub use terrace_mc::Format;
@@ -61,6 +62,25 @@ pub trait Compiler: Sync {
 
     /// The bytes of the object file or assembly text.
     fn finish(self: Box<Self>, module: &Module) -> Result<Vec<u8>>;
+}
+
+/// The code of each function, as threads finish them.
+pub struct Bodies<T>(Mutex<HashMap<GlobalId, T>>);
+
+impl<T> Default for Bodies<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T> Bodies<T> {
+    pub fn add(&self, function: GlobalId, body: T) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(function, body);
+    }
+
+    pub fn into_map(self) -> HashMap<GlobalId, T> {
+        self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl Backend {

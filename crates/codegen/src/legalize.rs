@@ -7,6 +7,8 @@
 mod atomics;
 mod calls;
 mod common;
+mod constants;
+mod control;
 mod division;
 mod floats;
 mod inline_asm;
@@ -60,13 +62,19 @@ pub trait Lowering {
     fn returns_in_registers(&self, parts: &[Type]) -> bool;
 
     /// Whether [`Low::CompareExchangeWide`] can be selected.
-    fn has_wide_compare_exchange(&self) -> bool;
+    fn has_wide_compare_exchange(&self) -> bool {
+        false
+    }
 
     /// Whether one instruction does any shuffle of two vectors of this legal type.
-    fn permutes(&self, module: &Module, register: Type) -> bool;
+    fn permutes(&self, _: &Module, _register: Type) -> bool {
+        false
+    }
 
     /// Whether [`Low::MaskedAccess`] can be selected for this intrinsic and legal vector.
-    fn has_masked_access(&self, module: &Module, intrinsic: Intrinsic, register: Type) -> bool;
+    fn has_masked_access(&self, _: &Module, _: Intrinsic, _register: Type) -> bool {
+        false
+    }
 
     /// What to do with an instruction whose types are all legal. The builder stands before it. It may not be asked about
     /// branches, nor about plain accesses, sums, `and`, comparisons and resizing of integers of 8 to 64 bits.
@@ -154,10 +162,7 @@ pub fn expand_switches(module: &Module, function: &mut Function, target: &dyn Lo
 fn remove_unused(module: &Module, function: &mut Function, first: usize) {
     for inst in (first as u32..function.inst_capacity() as u32).rev().map(Inst) {
         // A call that says it touches no memory may now give its result there.
-        let is_unused = function.use_count(inst) == 0
-            && function.has_inst(inst)
-            && !matches!(function.opcode(inst), Opcode::Arg | Opcode::Call);
-        if is_unused && function.effects(module, inst).is_removable() {
+        if function.is_dead(module, inst) && function.opcode(inst) != Opcode::Call {
             function.delete(inst);
         }
     }
@@ -370,6 +375,12 @@ impl<'a> Legalizer<'a> {
         })
     }
 
+    /// For a call of an intrinsic that has no opcode.
+    pub fn unsupported_intrinsic(&self, call: Inst) -> Diagnostic {
+        let name = self.b.function.callee_name(self.module, call);
+        Diagnostic::unsupported(format!("the intrinsic `{}`", name.escape_ascii()))
+    }
+
     #[inline]
     pub fn operand(&self, inst: Inst, index: usize) -> Value {
         self.b.function.operand(inst, index)
@@ -391,110 +402,5 @@ impl<'a> Legalizer<'a> {
     /// Builds a struct of two fields.
     pub fn pair(&mut self, ty: Type, first: Value, second: Value) -> Value {
         Low::Pack.build(&mut self.b, ty, 0, &[first, second])
-    }
-
-    /// Whether a selector can take the constant as it is: numbers, and one address with an offset.
-    fn is_plain_constant(&self, constant: Value) -> bool {
-        let module = self.module;
-        match module.constant_kind(constant) {
-            None => constant.as_global().is_none_or(|global| module.global(global).thread_local.is_none()),
-            Some(ConstantKind::Expr(_)) => {
-                let (base, offset) = module.split_offset(constant);
-                let fits = |global| offset == 0 || self.target.can_offset_symbol(module, global, offset);
-                base.as_global().is_some_and(fits) && self.is_plain_constant(base)
-            }
-            Some(ConstantKind::Splat(_) | ConstantKind::Aggregate(_)) if module.type_of(constant).is_vector() => {
-                let is_number =
-                    |lane| module.is_zero(lane) || module.is_undef_or_poison(lane) || module.as_wide(lane).is_some();
-                module.constant_operands(constant).all(is_number)
-            }
-            Some(ConstantKind::Aggregate(_)) => {
-                module.constant_operands(constant).all(|part| self.is_plain_constant(part))
-            }
-            Some(_) => true,
-        }
-    }
-
-    /// Builds the outermost operation of a constant that is not plain.
-    fn compute_constant(&mut self, constant: Value) -> Value {
-        let (module, ty) = (self.module, self.module.type_of(constant));
-        let (op, operands): (Op, Operands) = match module.as_expr(constant) {
-            // Folding must not put the offset back, as it would after a `getelementptr` was expanded.
-            Some(_)
-                if let (base, offset) = module.split_offset(constant)
-                    && base != constant =>
-            {
-                (
-                    Op::new(Opcode::PtrAdd, ty),
-                    [base, self.int(module.layout.index_int(ty), offset)].into_iter().collect(),
-                )
-            }
-            Some(expr) => (expr.op, expr.operands.iter().copied().collect()),
-            None if ty.is_vector() => {
-                let mut vector = module.poison(ty);
-                for lane in 0..ty.lanes() {
-                    let value = module.element(constant, lane.into()).expect("a lane of a constant vector");
-                    let operands = [vector, value, self.int(Type::I64, lane.into())];
-                    vector = self.b.emit(Op::new(Opcode::InsertElement, ty), &operands).into();
-                }
-                return vector;
-            }
-            None if ty.is_aggregate() => (Low::Pack.op(ty, 0), module.constant_operands(constant).collect()),
-            None => (Op::new_intrinsic(Intrinsic::ThreadLocalAddress, ty), [constant].into_iter().collect()),
-        };
-        self.b.emit(op, &operands).into()
-    }
-
-    /// Moves `first` and the rest of its block to a new one. A long rest goes to a chain of short blocks, so that the
-    /// next split need not move it all again.
-    fn split_off(&mut self, first: Inst) -> Block {
-        const SHORT: usize = 64;
-        let function = &mut *self.b.function;
-        let starts: Vec<Inst> = std::iter::successors(Some(first), |&inst| function.next_inst(inst))
-            .step_by(SHORT)
-            .filter(|&inst| inst == first || function.opcode(inst) != Opcode::Ret)
-            .collect();
-        let blocks: Vec<Block> = starts.iter().map(|_| function.add_block()).collect();
-        for (index, (&start, &block)) in starts.iter().zip(&blocks).enumerate().rev() {
-            function.move_tail(start, block);
-            if let Some(&next) = blocks.get(index + 1) {
-                function.add(Position::End(block), Op::new(Opcode::Br, Type::VOID), &[next.into()]);
-            }
-        }
-        blocks[0]
-    }
-
-    /// Builds `if condition { body }` before the builder's instruction.
-    pub fn build_if(&mut self, condition: Value, body: impl FnOnce(&mut Builder)) {
-        let (before, resume) = (self.b.block(), self.b.position);
-        let Position::Before(rest) = resume else { unreachable!("the builder stands before an instruction") };
-        let (inside, after) = (self.b.function.add_block(), self.split_off(rest));
-        self.b.position = Position::End(before);
-        self.b.cond_br(condition, inside, after);
-        self.b.position = Position::End(inside);
-        body(&mut self.b);
-        self.b.br(after);
-        self.b.position = resume;
-    }
-
-    /// Builds `loop { state = step(state) }` before the builder's instruction. `step` gives the next state and whether
-    /// to go round again; the last state is the result.
-    pub fn build_loop<const N: usize>(
-        &mut self,
-        initial: [Value; N],
-        step: impl FnOnce(&mut Builder, [Value; N]) -> ([Value; N], Value),
-    ) -> [Value; N] {
-        let (before, resume) = (self.b.block(), self.b.position);
-        let Position::Before(rest) = resume else { unreachable!("the builder stands before an instruction") };
-        let (body, after) = (self.b.function.add_block(), self.split_off(rest));
-        self.b.position = Position::End(before);
-        self.b.br(body);
-        self.b.position = Position::End(body);
-        let phis = initial.map(|value| self.b.phi(self.b.type_of(value), &[(value, before)]));
-        let (next, again) = step(&mut self.b, phis.map(Value::from));
-        self.b.cond_br(again, body, after);
-        phis.into_iter().zip(next).for_each(|(phi, value)| self.b.function.push_pair(phi, value, body));
-        self.b.position = resume;
-        next
     }
 }

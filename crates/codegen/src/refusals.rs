@@ -76,8 +76,12 @@ pub fn check_function(module: &Module, attrs: &AttrSet) -> Result<()> {
     if let Some(name) = flag.or(text.map(|text| text.0)) {
         return Err(Diagnostic::unsupported(format!("the attribute `{name}`")));
     }
-    let mut features = attrs.text(module, "target-features").unwrap_or_default().split(|&byte| byte == b',');
-    match features.find(|feature| FEATURES.iter().any(|start| feature.starts_with(start.as_bytes()))) {
+    check_features(module, attrs, &FEATURES)
+}
+
+/// Refuses a feature whose entry has one of these starts.
+pub fn check_features(module: &Module, attrs: &AttrSet, starts: &[&str]) -> Result<()> {
+    match attrs.features(module).find(|feature| starts.iter().any(|start| feature.starts_with(start.as_bytes()))) {
         Some(feature) => Err(Diagnostic::unsupported(format!("the feature `{}`", feature.escape_ascii()))),
         None => Ok(()),
     }

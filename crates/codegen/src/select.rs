@@ -104,9 +104,7 @@ impl<'a> Selection<'a> {
                     epoch += u32::from(is_pinned);
                     continue;
                 }
-                machine.returns_twice |= op.intrinsic() == Some(Intrinsic::EhSjljSetjmp)
-                    || op.opcode.has_callee()
-                        && function.call_has_attr(module, inst, AttrPlace::Function, Attr::ReturnsTwice);
+                machine.returns_twice |= function.returns_twice(module, inst);
                 epoch += u32::from(has_effects(module, function, inst));
             }
         }
@@ -333,6 +331,20 @@ impl<'a> Selection<'a> {
             }
         }
         Lists::group(function.block_capacity(), &inputs)
+    }
+
+    /// An integer, a null pointer, or an undefined one of those, extended by its sign. `true` is 1.
+    #[inline]
+    pub fn number(&self, value: Value) -> Option<i64> {
+        let is_zero = || {
+            crate::native::is_general(self.function.type_of(self.module, value))
+                && (self.module.is_zero(value) || self.module.is_undef_or_poison(value))
+        };
+        match value {
+            Value::TRUE => Some(1),
+            _ if !value.is_constant() => None,
+            _ => self.module.as_i64(value).or_else(|| is_zero().then_some(0)),
+        }
     }
 }
 

@@ -2,6 +2,8 @@
 
 use terrace_ir::*;
 
+const RARE_WEIGHTS: [u64; 2] = [1, (1 << 20) - 1];
+
 /// Fills the block that runs if the condition holds, and ends it. It gets the block where the program goes on.
 type Arm<'a> = Box<dyn FnOnce(&mut Builder, Block) + 'a>;
 
@@ -29,7 +31,6 @@ impl<'a> Branches<'a> {
 
     /// The last one first, so that each instruction moves to a new block only once.
     pub fn finish(self, b: &mut Builder) {
-        let rare = rare_weights(b.module);
         for (marker, is_rare, arm) in self.waiting.into_iter().rev() {
             let (head, condition) = (b.function.block_of(marker), b.function.operand(marker, 0));
             let (next, taken) = (b.function.split_block(marker), b.function.add_block());
@@ -40,7 +41,7 @@ impl<'a> Branches<'a> {
             arm(b, next);
             // A path that stops the program is known to be rare without being told.
             if is_rare && b.function.opcode(b.function.terminator(taken)) != Opcode::Unreachable {
-                b.function.set_attachments(branch, rare);
+                b.function.set_branch_weights(b.module, branch, &RARE_WEIGHTS);
             }
         }
     }
@@ -60,11 +61,4 @@ pub fn stop_or_go_on(b: &mut Builder, recovers: bool, next: Block) {
     } else {
         b.unreachable()
     };
-}
-
-fn rare_weights(module: &Module) -> Attachments {
-    let [taken, other] = [1, (1 << 20) - 1].map(|weight| Metadata::Constant(module.int(Type::I32, weight)));
-    let operands = [Metadata::String(module.intern(b"branch_weights")), taken, other];
-    let operands = operands.map(|operand| module.unique_metadata(operand)).into();
-    module.make_attachments(&[(MdKind::PROF, module.unique_metadata(Metadata::Tuple { distinct: false, operands }))])
 }

@@ -179,10 +179,7 @@ fn tidy(module: &Module, function: &mut Function) {
             && module.attrs(function.call_attrs(module, inst), AttrPlace::Function).has(Attr::Memory)
     };
     for call in function.all_insts().filter(promises).collect::<Vec<_>>() {
-        let op = function.op(call);
-        let mut info = module.call_info(op.call_info().expect("a call")).clone();
-        info.attrs = module.edit_attrs(info.attrs, AttrPlace::Function, drop_promises);
-        function.set_op(call, op.with_extra(module.make_call_info(info).0));
+        function.edit_call_attrs(module, call, drop_promises);
     }
 }
 

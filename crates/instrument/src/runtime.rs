@@ -17,8 +17,7 @@ pub fn setting(module: &Module, name: &str, value: u8) {
 
 /// A C string. It is named after its text, so threads that ask for it in any order make the same module.
 pub fn string(module: &Module, text: &[u8]) -> Value {
-    let bytes = [text, b"\0"].concat();
-    let value = module.data(module.make_array(Type::I8, bytes.len() as u64), bytes.into());
+    let value = module.byte_array([text, b"\0"].concat());
     variable(module, format!("sanitizer.text.{}", text.escape_ascii()).as_bytes(), Linkage::Private, value, true)
 }
 
@@ -31,8 +30,8 @@ pub struct Area(Value);
 
 impl Area {
     pub fn new(module: &Module, name: &str) -> Self {
-        let (ty, kind) = (module.make_array(Type::I64, AREA_BYTES / 8), GlobalKind::Variable(Variable::default()));
-        let make = |name| Global { thread_local: Some(TlsModel::InitialExec), ..Global::new(name, ty, kind) };
+        let ty = module.make_array(Type::I64, AREA_BYTES / 8);
+        let make = |name| Global { thread_local: Some(TlsModel::InitialExec), ..Global::declared_variable(name, ty) };
         Self(module.get_or_add_global(name.as_bytes(), make).into())
     }
 
@@ -48,10 +47,7 @@ pub fn call(b: &mut Builder, name: &str, args: &[Value]) -> Inst {
 /// A call that reports its own place, and so must not be merged with another.
 pub fn report(b: &mut Builder, name: &str, args: &[Value]) {
     let call = call(b, name, args);
-    let (module, op) = (b.module, b.function.op(call));
-    let mut info = module.call_info(op.call_info().expect("a call")).clone();
-    info.attrs = module.edit_attrs(info.attrs, AttrPlace::Function, |attrs| attrs.push(Attribute::Flag(Attr::NoMerge)));
-    b.function.set_op(call, op.with_extra(module.make_call_info(info).0));
+    b.function.edit_call_attrs(b.module, call, |attrs| attrs.push(Attribute::Flag(Attr::NoMerge)));
 }
 
 /// Replaces `memcpy`, `memmove` or `memset` by the library's checked one, whose name starts with `prefix`.
@@ -69,8 +65,7 @@ pub fn replace_bulk_access(b: &mut Builder, inst: Inst, prefix: &str) {
 
 /// Adds a function to `llvm.global_ctors` or `llvm.global_dtors`.
 pub fn add_structor(module: &mut Module, list: &str, name: &str, priority: i64, body: impl FnOnce(&mut Builder)) {
-    let kind = GlobalKind::Function(FunctionInfo { defined: true, ..FunctionInfo::default() });
-    let plain = Global::new(module.intern(name.as_bytes()), module.make_function_type(Type::VOID, &[], false), kind);
+    let plain = Global::definition(module.intern(name.as_bytes()), module.make_function_type(Type::VOID, &[], false));
     let id = module.add_global(Global { linkage: Linkage::Internal, dso_local: true, ..plain });
     crate::edit_attrs(module, id, |attrs| attrs.push(Attribute::Flag(Attr::DisableSanitizerInstrumentation)));
     let mut function = Function::new(id, &[]);

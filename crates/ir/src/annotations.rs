@@ -51,7 +51,7 @@ impl Module {
         let ty = self.make_array(self.type_of(first), entries.len() as u64);
         let list = self.get_or_add_global(name.as_bytes(), |name| Global {
             linkage: Linkage::Appending,
-            ..Global::new(name, ty, GlobalKind::Variable(Variable::default()))
+            ..Global::declared_variable(name, ty)
         });
         self.set_initializer(list, self.aggregate(ty, &entries));
     }

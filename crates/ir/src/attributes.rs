@@ -218,6 +218,11 @@ impl AttrSet {
         })
     }
 
+    /// The entries of `target-features`, each with its sign, as in `+avx2`. A later one overrides an earlier one.
+    pub fn features<'a>(&self, module: &'a Module) -> impl DoubleEndedIterator<Item = &'a [u8]> + use<'a> {
+        self.text(module, "target-features").unwrap_or_default().split(|&byte| byte == b',')
+    }
+
     /// A bit for each [`Attr`] in the set.
     #[inline]
     pub(crate) fn kinds(&self) -> u128 {

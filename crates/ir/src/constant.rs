@@ -163,6 +163,12 @@ impl Module {
         self.pool(ty, if bytes.iter().all(|&byte| byte == 0) { ConstantKind::Zero } else { ConstantKind::Data(bytes) })
     }
 
+    /// An array of `i8`.
+    pub fn byte_array(&self, bytes: impl Into<Box<[u8]>>) -> Value {
+        let bytes = bytes.into();
+        self.data(self.make_array(Type::I8, bytes.len() as u64), bytes)
+    }
+
     /// An integer or float from its bits.
     pub fn number(&self, ty: Type, bits: u128) -> Value {
         if ty.scalar().is_float() { self.float(ty, bits) } else { self.uint(ty, bits) }
@@ -339,11 +345,7 @@ impl Module {
         while let Some(ConstantExpr { op, operands, .. }) = self.as_expr(pointer).filter(|expr| expr.op.ty.is_ptr()) {
             let offset = match op.opcode {
                 Opcode::PtrAdd => self.as_i64(operands[1]),
-                Opcode::Gep => {
-                    self.gep_steps(op.extra_type(), operands[1..].iter().copied()).try_fold(0i64, |sum, step| {
-                        if let GepStep::Bytes(bytes) = step { Some(sum.wrapping_add(bytes)) } else { None }
-                    })
-                }
+                Opcode::Gep => self.gep_offset(op.extra_type(), operands[1..].iter().copied()),
                 _ => None,
             };
             let Some(offset) = offset else { break };
@@ -375,6 +377,13 @@ impl Module {
                 (_, Some(index)) => GepStep::Bytes(index.wrapping_mul(self.alloc_size(element) as i64)),
                 (_, None) => GepStep::Scaled { index, stride: self.alloc_size(element) },
             }
+        })
+    }
+
+    /// The sum of those steps, if all are constant.
+    pub fn gep_offset(&self, source: Type, indices: impl Iterator<Item = Value>) -> Option<i64> {
+        self.gep_steps(source, indices).try_fold(0i64, |sum, step| {
+            if let GepStep::Bytes(bytes) = step { Some(sum.wrapping_add(bytes)) } else { None }
         })
     }
 }

@@ -48,6 +48,15 @@ thread_local! {
 }
 
 impl Function {
+    /// Whether `inst` is still in the function, though nothing uses it and it has no effect that must stay.
+    #[inline]
+    pub fn is_dead(&self, module: &Module, inst: Inst) -> bool {
+        self.use_count(inst) == 0
+            && self.has_inst(inst)
+            && self.opcode(inst) != Opcode::Arg
+            && self.effects(module, inst).is_removable()
+    }
+
     /// A phi has no effects, though it cannot move.
     #[inline]
     pub fn effects(&self, module: &Module, inst: Inst) -> Effects {

@@ -144,6 +144,12 @@ impl Function {
         value.as_inst().map_or_else(|| module.type_of(value), |inst| self.ty(inst))
     }
 
+    /// The type of the first operand, or without one that of the result.
+    #[inline]
+    pub fn source_type(&self, module: &Module, inst: Inst) -> Type {
+        self.operands(inst).next().map_or(self.ty(inst), |operand| self.type_of(module, operand))
+    }
+
     /// The instruction that defines `value`, if it has this opcode.
     #[inline]
     pub fn defined_by(&self, value: Value, opcode: Opcode) -> Option<Inst> {

@@ -149,6 +149,25 @@ impl Global {
         }
     }
 
+    /// An external function whose body is yet to be set.
+    pub fn definition(name: Str, function_type: Type) -> Self {
+        Self::new(name, function_type, GlobalKind::Function(FunctionInfo { defined: true, ..FunctionInfo::default() }))
+    }
+
+    /// An external variable that another module defines.
+    pub fn declared_variable(name: Str, ty: Type) -> Self {
+        Self::new(name, ty, GlobalKind::Variable(Variable::default()))
+    }
+
+    /// The constants that it is made of: an initializer, a target, or a personality, a prefix and a prologue.
+    pub fn operands(&self) -> [Option<Value>; 3] {
+        match &self.kind {
+            GlobalKind::Function(info) => [info.personality, info.prefix, info.prologue],
+            GlobalKind::Variable(variable) => [variable.initializer, None, None],
+            GlobalKind::Alias(target) | GlobalKind::IFunc(target) => [Some(*target), None, None],
+        }
+    }
+
     #[inline]
     pub fn as_function(&self) -> Option<&FunctionInfo> {
         if let GlobalKind::Function(function) = &self.kind { Some(function) } else { None }

@@ -41,20 +41,12 @@ impl Orphans {
     #[inline]
     pub fn sweep(&mut self, module: &Module, function: &mut Function) {
         while let Some(inst) = self.0.pop() {
-            if is_dead(module, function, inst) {
+            if function.is_dead(module, inst) {
                 self.add_operands(function, inst);
                 function.delete(inst);
             }
         }
     }
-}
-
-#[inline]
-pub fn is_dead(module: &Module, function: &Function, inst: Inst) -> bool {
-    function.use_count(inst) == 0
-        && function.has_inst(inst)
-        && function.opcode(inst) != Opcode::Arg
-        && function.effects(module, inst).is_removable()
 }
 
 /// Ends `block` with a jump to `target`, which is one of its successors, and updates the phis of the others.

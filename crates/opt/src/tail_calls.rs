@@ -62,13 +62,8 @@ fn has_private_frame(module: &Module, function: &Function, aliases: &mut Aliases
     !function.args().any(is_copied)
         && function.all_insts().all(|inst| match function.opcode(inst) {
             Opcode::Alloca => is_static_alloca(function, inst) && !aliases.escapes(module, function, inst),
-            Opcode::Call | Opcode::Invoke => {
-                !function.call_has_attr(module, inst, AttrPlace::Function, Attr::ReturnsTwice)
-            }
-            _ => !matches!(
-                function.intrinsic(inst),
-                Some(Intrinsic::FrameAddress | Intrinsic::AddressOfReturnAddress | Intrinsic::EhSjljSetjmp)
-            ),
+            _ if function.returns_twice(module, inst) => false,
+            _ => !matches!(function.intrinsic(inst), Some(Intrinsic::FrameAddress | Intrinsic::AddressOfReturnAddress)),
         })
 }
 

@@ -13,11 +13,10 @@ mod spaces;
 pub use lower::can_run;
 
 use device::Device;
-use std::sync::{Mutex, PoisonError};
-use terrace_codegen::backend::{self, Backend, Options};
+use terrace_codegen::backend::{self, Backend, Bodies, Options};
 use terrace_codegen::legalize;
 use terrace_ir::*;
-use terrace_support::{Diagnostic, HashMap, HashSet, Result};
+use terrace_support::{Diagnostic, HashSet, Result};
 use terrace_target::{Costs, Target};
 
 pub static BACKEND: Backend = Backend {
@@ -50,7 +49,7 @@ struct Compiler<'a> {
     device: Device,
     /// The functions that the input declares. Any other would be the C library's, which a GPU lacks.
     declared: HashSet<GlobalId>,
-    bodies: Mutex<HashMap<GlobalId, select::Body>>,
+    bodies: Bodies<select::Body>,
 }
 
 impl<'a> Compiler<'a> {
@@ -61,7 +60,7 @@ impl<'a> Compiler<'a> {
         let device = Device::of_module(module)?;
         device.answer_questions(module)?;
         device::mark_annotated_kernels(module);
-        Ok(Self { options, device, declared: module.globals().into_iter().collect(), bodies: Mutex::default() })
+        Ok(Self { options, device, declared: module.globals().into_iter().collect(), bodies: Bodies::default() })
     }
 }
 
@@ -73,12 +72,12 @@ impl backend::Compiler for Compiler<'_> {
         timer.time("legalize", || legalize::legalize(module, function, &lowering))?;
         self.options.observe(module, function, "legalize")?;
         let body = timer.time("select", || select::select(module, function, &self.device, &self.declared))?;
-        self.bodies.lock().unwrap_or_else(PoisonError::into_inner).insert(function.id, body);
+        self.bodies.add(function.id, body);
         Ok(())
     }
 
     fn finish(self: Box<Self>, module: &Module) -> Result<Vec<u8>> {
-        let bodies = self.bodies.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let bodies = self.bodies.into_map();
         self.options.timer.time("write", || declarations::write(module, &self.device, &bodies).map(String::into_bytes))
     }
 }

@@ -113,21 +113,9 @@ impl legalize::Lowering for Lowering {
         true
     }
 
-    fn has_wide_compare_exchange(&self) -> bool {
-        false
-    }
-
-    fn permutes(&self, _: &Module, _: Type) -> bool {
-        false
-    }
-
-    fn has_masked_access(&self, _: &Module, _: Intrinsic, _: Type) -> bool {
-        false
-    }
-
     fn lower(&self, cx: &mut Legalizer, inst: Inst, op: Op) -> Result<Action> {
         use Opcode::*;
-        let source = cx.b.function.operands(inst).next().map_or(op.ty, |operand| cx.b.type_of(operand));
+        let source = cx.b.function.source_type(cx.module, inst);
         let is_narrow_float = |ty: Type| ty.is_float() && ty.width() == 16;
         Ok(match op.opcode {
             _ if op.opcode == VaArg || op.intrinsic() == Some(terrace_ir::Intrinsic::VaStart) => {

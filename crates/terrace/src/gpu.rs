@@ -30,9 +30,10 @@ pub(crate) fn embed_kernels(module: &mut ir::Module, mut code: Vec<u8>) {
     }
     let Some(id) = module.find_global(tensor::KERNEL_CODE.as_bytes()) else { return };
     code.push(0);
-    let ty = module.make_array(ir::Type::I8, code.len() as u64);
-    let variable =
-        ir::Variable { initializer: Some(module.data(ty, code.into())), constant: true, ..Default::default() };
+    module.set_initializer(id, module.byte_array(code));
     let global = module.global_mut(id);
-    (global.kind, global.value_type, global.linkage) = (GlobalKind::Variable(variable), ty, ir::Linkage::Private);
+    global.linkage = ir::Linkage::Private;
+    if let GlobalKind::Variable(variable) = &mut global.kind {
+        variable.constant = true;
+    }
 }

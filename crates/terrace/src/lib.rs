@@ -37,6 +37,8 @@
 
 mod api;
 mod gpu;
+mod lowering;
+mod processors;
 pub mod show;
 mod targets;
 
@@ -44,6 +46,8 @@ pub use api::{Block, Body, CFunction, CType, Jit, Module, Signature, Type, Value
 pub use terrace_ir::{FloatPredicate, IntPredicate, Intrinsic, Opcode};
 pub use terrace_opt::Level;
 
+pub use lowering::{lower, lower_for, lower_to_ptx};
+pub use processors::{check_features, processor, processor_of, set_cpu, set_features};
 pub use targets::{is_for_ptx, is_for_x86, target_names, triple_named};
 pub use terrace_analysis as analysis;
 pub use terrace_codegen::module::SectionOptions;
@@ -82,40 +86,6 @@ fn for_own_target<'a>(module: &ir::Module, options: &opt::Options<'a>) -> opt::O
     opt::Options { target: options.target.or(costs), ..*options }
 }
 
-/// Takes an MLIR module all the way down to SSA IR for [`DEFAULT_TRIPLE`].
-pub fn lower(source: &mut mlir::Module, options: tensor::Options, timer: &PassTimer) -> Result<ir::Module> {
-    lower_for(DEFAULT_TRIPLE, source, options, timer)
-}
-
-/// Like [`lower`], for the target `triple`.
-pub fn lower_for(
-    triple: &str,
-    source: &mut mlir::Module,
-    options: tensor::Options,
-    timer: &PassTimer,
-) -> Result<ir::Module> {
-    tensor::to_loops(source, options, timer)?;
-    let mut module = to_ssa(triple, source, options, timer)?;
-    if options.gpu {
-        gpu::embed_kernels(&mut module, gpu::compile_kernels(to_ssa(triple, source, options, timer)?, timer)?);
-    }
-    Ok(module)
-}
-
-/// The PTX of the kernels that [`lower`] puts into its module with [`tensor::Options::gpu`].
-pub fn lower_to_ptx(source: &mut mlir::Module, options: tensor::Options, timer: &PassTimer) -> Result<Vec<u8>> {
-    let options = tensor::Options { gpu: true, ..options };
-    tensor::to_loops(source, options, timer)?;
-    gpu::compile_kernels(to_ssa(DEFAULT_TRIPLE, source, options, timer)?, timer)
-}
-
-fn to_ssa(triple: &str, source: &mlir::Module, options: tensor::Options, timer: &PassTimer) -> Result<ir::Module> {
-    let reading = formats::ReadOptions { default_triple: Some(triple), ..Default::default() };
-    let mut module = formats::read(Vec::new(), reading)?;
-    timer.time("lower to SSA", || tensor::to_ssa(source, &mut module, options))?;
-    Ok(module)
-}
-
 /// Fails for a module whose target is not the one that can run in this process.
 pub fn check_runnable(module: &ir::Module) -> Result<()> {
     if is_for_x86(module) {
@@ -143,58 +113,6 @@ pub fn compile_for_jit(module: &mut ir::Module, options: &opt::Options, level: o
     }
     module.named_metadata = named;
     compile(module, options, level, Artifact::Object)
-}
-
-/// Makes every function one for the processor `name`, or for this machine's if that is `native`.
-pub fn set_cpu(module: &mut ir::Module, name: &str) -> Result<()> {
-    let name = targets::of(module).map_or(Ok(name), |backend| (backend.cpu_named)(name))?;
-    set_function_attribute(module, "target-cpu", |_| name.into());
-    Ok(())
-}
-
-/// Turns features on or off in every function, from a list such as `+avx2,-fma`. A name without a sign is turned on.
-pub fn set_features(module: &mut ir::Module, list: &str) {
-    let signed = |name: &str| if name.starts_with(['+', '-']) { name.to_string() } else { format!("+{name}") };
-    let changes: Vec<_> = list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(signed).collect();
-    set_function_attribute(module, "target-features", |own| {
-        own.into_iter().chain(changes.iter().map(String::as_bytes)).collect::<Vec<_>>().join(&b',')
-    });
-}
-
-/// Fails for a name in such a list that the module's target does not have, if Terrace knows the target's features.
-pub fn check_features(module: &ir::Module, list: &str) -> Result<()> {
-    let mut names =
-        list.split(',').map(|name| name.trim().trim_start_matches(['+', '-'])).filter(|name| !name.is_empty());
-    let Ok(backend) = targets::of(module) else { return Ok(()) };
-    match names.find(|name| !(backend.has_feature)(name)) {
-        Some(name) => Err(Diagnostic::invalid(format!("{} has no feature `{}`", backend.name, name.escape_debug()))),
-        None => Ok(()),
-    }
-}
-
-/// `value` gets a function's old value, if it has one.
-fn set_function_attribute(module: &mut ir::Module, key: &str, value: impl Fn(Option<&[u8]>) -> Vec<u8>) {
-    let mut lists = terrace_support::HashMap::default();
-    for id in module.defined_functions() {
-        let old = module.global(id).attrs;
-        let new = *lists.entry(old).or_insert_with(|| {
-            let value = module.intern(&value(module.attrs(old, ir::AttrPlace::Function).text(module, key)));
-            module.edit_attrs(old, ir::AttrPlace::Function, |attrs| {
-                attrs.push(ir::Attribute::Text(module.intern(key.as_bytes()), value))
-            })
-        });
-        module.global_mut(id).attrs = new;
-    }
-}
-
-/// The vectors and caches of the processor `name`, for [`tensor::Options`].
-pub fn processor(name: &str) -> Result<tensor::Processor> {
-    processor_of(DEFAULT_TRIPLE, Some(name))
-}
-
-/// Like [`processor`], for the target `triple`. Without a name it is the least processor that the target supports.
-pub fn processor_of(triple: &str, name: Option<&str>) -> Result<tensor::Processor> {
-    (targets::for_triple(triple.as_bytes())?.processor)(name)
 }
 
 /// Optimizes a module and generates its code, with the effort of `level`. The module is left without its bodies.

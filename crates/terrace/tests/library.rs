@@ -145,3 +145,29 @@ fn no_sequence_of_calls_panics_or_spoils_a_module() -> Result<()> {
     assert!(defined > 300, "{defined}");
     Ok(())
 }
+
+#[test]
+fn an_internal_function_can_be_dropped() -> Result<()> {
+    let mut module = Module::parse("declare void @other()\ndefine void @unused() {\n  ret void\n}")?;
+    module.for_each_function(|body| {
+        assert_eq!(body.instructions_of(body.current_block())?, body.instructions());
+        Ok(())
+    })?;
+    assert!(module.make_internal(module.find("other").unwrap()).is_err());
+    module.make_internal(module.find("unused").unwrap())?;
+    module.optimize(Level::O2)?;
+    assert!(!module.to_text()?.contains("unused"));
+    Ok(())
+}
+
+#[test]
+fn effects_of_mlir_can_be_narrowed_down() -> Result<()> {
+    use terrace::mlir::{self, Resource};
+    let text = "func.func @f() {\n  %slot = memref.alloca() : memref<f32>\n  return\n}";
+    let module = mlir::read(text.into(), mlir::Dialects::core())?;
+    let effects = module.op(module.root).body(0).next().unwrap().body(0).next().unwrap().effects();
+    let resources = [Resource::AutomaticAllocationScope, Resource::Heap];
+    assert_eq!(resources.map(|resource| effects.on_resource(resource).count()), [1, 0]);
+    assert_eq!(effects.on_symbol("f").count(), 0);
+    Ok(())
+}

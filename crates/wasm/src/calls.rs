@@ -134,8 +134,7 @@ fn pass_in_memory(module: &Module, function: &mut Function, call: Inst, outgoing
     check_convention(info.call_conv)?;
     let FunctionType { result, params, variadic } = module.function_type(info.function_type);
     let has_copies = lists.iter().flat_map(|list| &list.params).any(|&set| module.attr_set(set).has(Attr::ByVal));
-    let is_intrinsic =
-        || function.direct_callee(call).is_some_and(|callee| module.global_name(callee).starts_with(b"llvm."));
+    let is_intrinsic = || function.callee_name(module, call).starts_with(b"llvm.");
     if !variadic && !has_copies || is_intrinsic() {
         return Ok(());
     }

@@ -41,7 +41,7 @@ impl Costs for Wasm {
     fn of(&self, module: &Module, function: &Function, inst: Inst) -> u32 {
         use Intrinsic::*;
         let op = function.op(inst);
-        let source = function.operands(inst).next().map_or(op.ty, |operand| function.type_of(module, operand));
+        let source = function.source_type(module, inst);
         if !op.ty.is_vector() && !source.is_vector() {
             return unit_cost(op);
         }

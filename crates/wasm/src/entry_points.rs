@@ -6,8 +6,7 @@ use terrace_support::Result;
 
 /// Defines a function that stays as it is built.
 fn define(module: &mut Module, name: &[u8], ty: Type, build: impl FnOnce(&mut Builder)) -> GlobalId {
-    let kind = GlobalKind::Function(FunctionInfo { defined: true, ..FunctionInfo::default() });
-    let mut global = Global::new(module.intern(name), ty, kind);
+    let mut global = Global::definition(module.intern(name), ty);
     global.linkage = Linkage::Internal;
     global.attrs = module.edit_attrs(AttrListId::EMPTY, AttrPlace::Function, |attrs| {
         attrs.extend([Attr::NoInline, Attr::OptNone].map(Attribute::Flag))
@@ -56,7 +55,7 @@ pub fn register_destructors(module: &mut Module) -> Result<()> {
     let handle = module.get_or_add_global(b"__dso_handle", |name| Global {
         linkage: Linkage::ExternWeak,
         visibility: Visibility::Hidden,
-        ..Global::new(name, Type::I8, GlobalKind::Variable(Variable::default()))
+        ..Global::declared_variable(name, Type::I8)
     });
     for (index, destructor) in destructors.into_iter().enumerate() {
         let [taking_pointer, plain] =

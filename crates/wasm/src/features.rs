@@ -50,7 +50,7 @@ impl Features {
 
     pub fn of_function(module: &Module, attrs: &AttrSet) -> Result<Self> {
         let mut features = Self::of_cpu(attrs.text(module, "target-cpu").unwrap_or_default())?;
-        for change in attrs.text(module, "target-features").unwrap_or_default().split(|&byte| byte == b',') {
+        for change in attrs.features(module) {
             let Some((&sign, name)) = change.split_first() else { continue };
             let Some(&(feature, _)) = NAMES.iter().find(|row| row.1.as_bytes() == name) else { continue };
             features.set(feature, sign == b'+');

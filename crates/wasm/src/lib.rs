@@ -23,11 +23,10 @@ mod types;
 
 use features::Features;
 use lower::Lowering;
-use std::sync::{Mutex, PoisonError};
-use terrace_codegen::backend::{self, Backend, Options};
+use terrace_codegen::backend::{self, Backend, Bodies, Options};
 use terrace_codegen::{legalize, prepare, refusals};
 use terrace_ir::*;
-use terrace_support::{Diagnostic, HashMap, Result};
+use terrace_support::{Diagnostic, Result};
 use terrace_target::Processor;
 use types::Signatures;
 
@@ -68,7 +67,7 @@ struct Compiler<'a> {
     options: Options<'a>,
     lowering: Lowering,
     signatures: Signatures,
-    bodies: Mutex<HashMap<GlobalId, object::Body>>,
+    bodies: Bodies<object::Body>,
 }
 
 impl<'a> Compiler<'a> {
@@ -80,7 +79,7 @@ impl<'a> Compiler<'a> {
         let lowering = Lowering { features: Features::of_module(module)? };
         entry_points::wrap_main(module);
         entry_points::register_destructors(module)?;
-        Ok(Self { options, lowering, signatures: Signatures::default(), bodies: Mutex::default() })
+        Ok(Self { options, lowering, signatures: Signatures::default(), bodies: Bodies::default() })
     }
 }
 
@@ -103,7 +102,7 @@ impl backend::Compiler for Compiler<'_> {
         let signature = timer.time("legalize", || legalize::legalize(module, function, &self.lowering))?;
         self.options.observe(module, function, "legalize")?;
         let canary = prepare::protect_stack(module, function, || {
-            let guard = |name| Global::new(name, Type::PTR, GlobalKind::Variable(Variable::default()));
+            let guard = |name| Global::declared_variable(name, Type::PTR);
             module.get_or_add_global(b"__stack_chk_guard", guard).into()
         });
 
@@ -121,12 +120,12 @@ impl backend::Compiler for Compiler<'_> {
             )));
         }
         let body = object::Body::new(function, &flow.locals, code);
-        self.bodies.lock().unwrap_or_else(PoisonError::into_inner).insert(function.id, body);
+        self.bodies.add(function.id, body);
         Ok(())
     }
 
     fn finish(self: Box<Self>, module: &Module) -> Result<Vec<u8>> {
-        let bodies = self.bodies.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let bodies = self.bodies.into_map();
         self.options.timer.time("write", || object::write(module, &self.lowering, &self.signatures, &bodies))
     }
 }

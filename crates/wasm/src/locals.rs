@@ -6,6 +6,7 @@ use crate::stackify::{Schedule, Step};
 use crate::types::Kind;
 use terrace_ir::Block;
 use terrace_support::graph::Lists;
+use terrace_support::graph::leader;
 use terrace_support::{IdVec, SmallVec};
 
 /// How many blocks the search for lives may visit for each step. Past that, a value lives throughout.
@@ -123,42 +124,33 @@ fn find_lives(graph: &Graph, schedule: &Schedule) -> Vec<(Node, Life)> {
     definitions.into_iter().map(life_of).collect()
 }
 
-/// The set that `member` is in.
-fn find(leaders: &mut [usize], mut member: usize) -> usize {
-    while leaders[member] != member {
-        leaders[member] = leaders[leaders[member]];
-        member = leaders[member];
-    }
-    member
-}
-
 pub fn assign(graph: &Graph, schedule: &Schedule) -> Locals {
     let mut values = find_lives(graph, schedule);
     let mut index_of = IdVec::filled(u32::MAX, graph.nodes.len());
     values.iter().zip(0..).for_each(|(value, index)| index_of[value.0] = index);
 
     // A set is led by its first value, so the parameters, which come first and all overlap, lead their own.
-    let mut leaders: Vec<usize> = (0..values.len()).collect();
+    let mut leaders: Vec<u32> = (0..values.len() as u32).collect();
     let is_back = |input: &&crate::graph::Input| input.to <= input.from;
     for input in graph.inputs.iter().filter(is_back).chain(graph.inputs.iter().rev().filter(|input| !is_back(input))) {
         if index_of[input.phi] == u32::MAX || index_of[input.value] == u32::MAX {
             continue;
         }
-        let [one, other] = [input.phi, input.value].map(|node| find(&mut leaders, index_of[node] as usize));
+        let [one, other] = [input.phi, input.value].map(|node| leader(&mut leaders, index_of[node]) as usize);
         let (first, second) = (one.min(other), one.max(other));
         if first != second && !values[first].1.overlaps(&values[second].1) {
             let mut lives = [first, second].map(|set| std::mem::take(&mut values[set].1));
             lives.sort_by_key(|life| life.0.len());
             let [short, mut long] = lives;
             long.absorb(&short);
-            (values[first].1, leaders[second]) = (long, first);
+            (values[first].1, leaders[second]) = (long, first as u32);
         }
     }
 
     let (mut lives, mut by_kind) = (Vec::<Life>::new(), Kind::ALL.map(|_| Vec::<usize>::new()));
     let mut colours = vec![0; values.len()];
     for (index, (node, life)) in values.iter().enumerate() {
-        let leader = find(&mut leaders, index);
+        let leader = leader(&mut leaders, index as u32) as usize;
         if leader != index {
             colours[index] = colours[leader];
             continue;

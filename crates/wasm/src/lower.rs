@@ -6,7 +6,7 @@ use crate::recipes;
 use terrace_codegen::Low;
 use terrace_codegen::legalize::{self, Action, Legalizer, Peculiarities};
 use terrace_ir::*;
-use terrace_support::{Diagnostic, Result};
+use terrace_support::Result;
 
 /// The `extra` of each [`Low::Target`] operation: `[target, source or byte, length]`.
 pub const MEMORY_COPY: u32 = 0;
@@ -23,7 +23,6 @@ impl legalize::Lowering for Lowering {
             one_rounding_mode: true,
             single_thread: true,
             checked_tables: true,
-            float_atomics: false,
             quads_are_long_doubles: true,
             ..Peculiarities::default()
         }
@@ -65,21 +64,13 @@ impl legalize::Lowering for Lowering {
         parts.len() <= 1
     }
 
-    fn has_wide_compare_exchange(&self) -> bool {
-        false
-    }
-
     fn permutes(&self, _: &Module, _: Type) -> bool {
         true
     }
 
-    fn has_masked_access(&self, _: &Module, _: Intrinsic, _: Type) -> bool {
-        false
-    }
-
     fn lower(&self, cx: &mut Legalizer, inst: Inst, op: Op) -> Result<Action> {
         use Opcode::*;
-        let source = cx.b.function.operands(inst).next().map_or(op.ty, |operand| cx.b.type_of(operand));
+        let source = cx.b.function.source_type(cx.module, inst);
         let is_narrow_float = |ty: Type| ty.is_float() && ty.width() == 16;
         Ok(match op.opcode {
             Load | Store | Alloca | Ret | Br | CondBr | Switch | Unreachable | Fence | PtrAdd | Freeze
@@ -104,8 +95,7 @@ impl Lowering {
         if is_legal && recipes::for_named_intrinsic(cx.module, function, call, self.features).is_some() {
             return Ok(Action::Keep);
         }
-        let name = function.direct_callee(call).map_or(&[][..], |callee| cx.module.global_name(callee));
-        Err(Diagnostic::unsupported(format!("the intrinsic `{}`", name.escape_ascii())))
+        Err(cx.unsupported_intrinsic(call))
     }
 
     fn lower_intrinsic(&self, cx: &mut Legalizer, inst: Inst, op: Op, source: Type) -> Action {

@@ -29,7 +29,7 @@ impl Costs for Features {
 
     fn of(&self, module: &Module, function: &Function, inst: Inst) -> u32 {
         let op = function.op(inst);
-        let source = function.operands(inst).next().map_or(op.ty, |operand| function.type_of(module, operand));
+        let source = function.source_type(module, inst);
         let site = Site { features: *self, module, function, inst, op, source };
         if op.ty.is_vector() || source.is_vector() { site.vector() } else { site.scalar() }
     }

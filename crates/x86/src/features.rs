@@ -132,7 +132,7 @@ impl Features {
     /// From `target-cpu` and `target-features`.
     pub fn of_function(module: &Module, attrs: &AttrSet) -> Features {
         let mut features = attrs.text(module, "target-cpu").map_or(Self::empty(), Self::of_cpu);
-        for change in attrs.text(module, "target-features").unwrap_or_default().split(|&byte| byte == b',') {
+        for change in attrs.features(module) {
             let Some((&sign, name)) = change.split_first() else { continue };
             // Every AVX-512 extension implies the foundation.
             if sign == b'+' && name.starts_with(b"avx512") {

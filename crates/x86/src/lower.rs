@@ -19,7 +19,7 @@ use crate::features::Features;
 use terrace_codegen::legalize::{self, Action, Legalizer};
 use terrace_codegen::native::{Convention, is_near};
 use terrace_ir::*;
-use terrace_support::{Diagnostic, Result};
+use terrace_support::Result;
 
 /// The small code model lets an address be this far from its symbol.
 pub const MAX_SYMBOL_OFFSET: u32 = 1 << 24;
@@ -90,7 +90,7 @@ impl legalize::Lowering for Lowering {
             }
             _ => {}
         }
-        let source = cx.b.function.operands(inst).next().map_or(op.ty, |operand| cx.b.type_of(operand));
+        let source = cx.b.function.source_type(cx.module, inst);
         Ok(match op.opcode {
             BitCast if source == Type::X86_FP80 || op.ty == Type::X86_FP80 => Action::Expand,
             BitCast => Action::Keep,
@@ -134,7 +134,7 @@ impl Lowering {
     }
 
     fn lower_named_intrinsic(&self, cx: &mut Legalizer, call: Inst) -> Result<Action> {
-        let name = cx.b.function.direct_callee(call).map_or(&[][..], |callee| cx.module.global_name(callee));
+        let name = cx.b.function.callee_name(cx.module, call);
         if let Some(action) =
             extensions::lower_register_access(cx, call, name).or_else(|| environment::lower_access(cx, call, name))
         {
@@ -142,7 +142,7 @@ impl Lowering {
         }
         let extension = name.strip_prefix(b"llvm.x86.").and_then(|name| str::from_utf8(name).ok());
         (extension.and_then(|extension| self.lower_extension(cx, call, extension)))
-            .ok_or_else(|| Diagnostic::unsupported(format!("the intrinsic `{}`", name.escape_ascii())))
+            .ok_or_else(|| cx.unsupported_intrinsic(call))
     }
 
     fn lower_select(&self, cx: &mut Legalizer, inst: Inst, op: Op) -> Action {

@@ -132,16 +132,7 @@ impl Selector<'_, '_, '_> {
     /// An integer that fits an instruction's 32 bits, which the processor sign-extends. `true` is 1.
     #[inline]
     fn immediate(&self, value: Value) -> Option<i32> {
-        match value {
-            Value::TRUE => Some(1),
-            _ if !value.is_constant() => None,
-            _ => match self.module.as_i64(value) {
-                Some(number) => number.try_into().ok(),
-                None => (is_general(self.type_of(value))
-                    && (self.module.is_zero(value) || self.module.is_undef_or_poison(value)))
-                .then_some(0),
-            },
-        }
+        self.number(value)?.try_into().ok()
     }
 
     fn select_by_opcode(&mut self, inst: Inst) -> Result<()> {

@@ -1,21 +1,20 @@
 //! The intrinsics that are known by their names: `llvm.aarch64.*`, and those for registers and the rounding mode.
 
 use super::*;
-use terrace_support::Diagnostic;
 
 /// Where the floating-point control register has the rounding mode.
 const ROUNDING_PLACE: i64 = 22;
 
 pub fn lower(cx: &mut Legalizer, call: Inst) -> Result<Action> {
     let module = cx.module;
-    let name = cx.b.function.direct_callee(call).map_or(&[][..], |callee| module.global_name(callee));
+    let name = cx.b.function.callee_name(module, call);
     let (ty, args): (_, Operands) = (cx.b.function.ty(call), cx.b.function.call_args(module, call).collect());
     let is_call = cx.b.function.opcode(call) == Opcode::Call;
     let known = str::from_utf8(name)
         .ok()
         .filter(|_| is_call)
         .and_then(|name| lower_known(cx, name.strip_prefix("llvm.")?, ty, &args));
-    let result = known.ok_or_else(|| Diagnostic::unsupported(format!("the intrinsic `{}`", name.escape_ascii())))?;
+    let result = known.ok_or_else(|| cx.unsupported_intrinsic(call))?;
     Ok(if ty.is_void() { Action::Delete } else { Action::Replace(result) })
 }
 

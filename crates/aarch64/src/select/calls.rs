@@ -72,8 +72,7 @@ impl<'a> Calls<'a> for Selector<'a, '_, '_> {
                 .extend(Self::result_registers(&self.result_types(call)).into_iter().map(|reg| Operand::def(reg, 0)));
             operands.push(self.machine.clobber(CALL_CLOBBERED));
         }
-        let returns_twice = self.machine.returns_twice
-            && self.function.call_has_attr(self.module, call, AttrPlace::Function, Attr::ReturnsTwice);
+        let returns_twice = self.machine.returns_twice && self.function.returns_twice(self.module, call);
         self.emit_transfer(call, arguments, is_jump, if returns_twice { variant::RETURNS_TWICE } else { 0 }, &operands);
         Ok(())
     }

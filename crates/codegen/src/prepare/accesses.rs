@@ -65,12 +65,7 @@ fn replace_tree(module: &Module, function: &mut Function, root: Inst, value: Val
 /// Deletes those of `work` that nothing uses, and then their operands likewise.
 pub fn delete_unused(module: &Module, function: &mut Function, mut work: Operands) {
     while let Some(value) = work.pop() {
-        let is_unused = |&inst: &Inst| {
-            function.use_count(inst) == 0 && function.has_inst(inst) && function.opcode(inst) != Opcode::Arg
-        };
-        if let Some(inst) =
-            value.as_inst().filter(is_unused).filter(|&inst| function.effects(module, inst).is_removable())
-        {
+        if let Some(inst) = value.as_inst().filter(|&inst| function.is_dead(module, inst)) {
             work.extend(function.operands(inst));
             function.delete(inst);
         }

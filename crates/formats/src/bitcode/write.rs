@@ -121,7 +121,7 @@ impl Writer<'_> {
         let (module, globals) = (self.module, self.module.globals());
         globals.iter().for_each(|&id| _ = self.values.number(id.into()));
         for &id in &globals {
-            global_operands(module.global(id)).into_iter().flatten().for_each(|value| self.add_constant(value));
+            module.global(id).operands().into_iter().flatten().for_each(|value| self.add_constant(value));
         }
         // Here, a block's address needs no list of the functions that use it.
         for function in self.bodies.iter() {
@@ -191,7 +191,7 @@ impl Writer<'_> {
         let comdat = self.comdat(global.comdat, &mut names.comdats);
         let (name, partition) = (self.string(Some(global.name)), self.string(global.partition));
         let operands =
-            global_operands(global).map(|value| value.map_or(0, |value| u64::from(self.constant_number(value)) + 1));
+            global.operands().map(|value| value.map_or(0, |value| u64::from(self.constant_number(value)) + 1));
         let linkage = LINKAGES.iter().find(|entry| entry.0 == global.linkage).map_or(0, |entry| entry.1);
         let (visibility, dll, unnamed) =
             (global.visibility as u64, global.dll_storage as u64, global.unnamed_addr as u64);
@@ -237,12 +237,4 @@ struct SharedNames {
     sections: Numbering<Str>,
     collectors: Numbering<Str>,
     comdats: Numbering<ComdatId>,
-}
-
-fn global_operands(global: &Global) -> [Option<Value>; 3] {
-    match &global.kind {
-        GlobalKind::Function(info) => [info.personality, info.prefix, info.prologue],
-        GlobalKind::Variable(variable) => [variable.initializer, None, None],
-        GlobalKind::Alias(target) | GlobalKind::IFunc(target) => [Some(*target), None, None],
-    }
 }

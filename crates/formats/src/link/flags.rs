@@ -30,10 +30,6 @@ fn number(module: &Module, node: Md) -> u64 {
     module.md_constant(node).and_then(|value| module.as_u64(value)).unwrap_or(0)
 }
 
-fn tuple(module: &Module, operands: &[Md]) -> Md {
-    module.unique_metadata(Metadata::Tuple { distinct: false, operands: operands.into() })
-}
-
 fn conflict(module: &Module, key: Md, what: &str) -> Diagnostic {
     let key = module.md_string(key).unwrap_or_default().escape_ascii();
     Diagnostic::invalid(format!("the module flag \"{key}\" {what}"))
@@ -73,7 +69,7 @@ impl Flags {
             {
                 value = module.unique_metadata(Metadata::Constant(module.zero(module.type_of(least))));
             }
-            nodes.push(tuple(module, &[behavior, key, value]));
+            nodes.push(module.md_tuple([behavior, key, value]));
         }
         if !nodes.is_empty() {
             module.named_metadata.push((module.intern(NAME), nodes));
@@ -93,7 +89,7 @@ fn combine(module: &Module, old: [Md; 3], new: [Md; 3]) -> Option<[Md; 3]> {
         (APPEND, APPEND) | (APPEND_UNIQUE, APPEND_UNIQUE) => {
             let (mut all, mut seen) = (values.map(|list| module.md_operands(list)).concat(), HashSet::default());
             all.retain(|&node| behaviors.0 == APPEND || seen.insert(node));
-            tuple(module, &all)
+            module.md_tuple(all)
         }
         (WARNING, WARNING) => old[2],
         _ => return (old == new).then_some(old),

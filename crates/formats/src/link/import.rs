@@ -31,7 +31,7 @@ impl Joined {
 
     pub fn reserve_global(&mut self, name: &[u8], address_space: u32) -> GlobalId {
         let name = self.free_name(name, |joined, name| joined.module.find_global(name).is_some());
-        let empty = Global::new(name, Type::I8, GlobalKind::Variable(Variable::default()));
+        let empty = Global::declared_variable(name, Type::I8);
         self.module.add_global(Global { address_space, ..empty })
     }
 

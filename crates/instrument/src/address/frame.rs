@@ -135,11 +135,7 @@ fn guard_fixed(
     let (module, size) = (b.module, layout.size());
     let word = |value: u64| module.int(Type::I64, value as i64);
     // After a second return from `setjmp`, the register that held the frame's address is out of date.
-    let returns_twice = |inst| {
-        b.function.opcode(inst).has_callee()
-            && b.function.call_has_attr(module, inst, AttrPlace::Function, Attr::ReturnsTwice)
-            || b.function.intrinsic(inst) == Some(Intrinsic::EhSjljSetjmp)
-    };
+    let returns_twice = |inst| b.function.returns_twice(module, inst);
     let class = size.div_ceil(SMALLEST_FAKE_FRAME).next_power_of_two().ilog2();
     let may_be_fake =
         mode != UseAfterReturn::Never && class <= LARGEST_CLASS && !b.function.all_insts().any(returns_twice);

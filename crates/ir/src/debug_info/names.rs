@@ -193,3 +193,13 @@ pub static NAME_TABLE_KIND: Names = Names { prefix: "", entries: &[
 pub static FIXED_POINT_KIND: Names = Names { prefix: "", entries: &[
     ("Binary", 0), ("Decimal", 1), ("Rational", 2),
 ] };
+
+/// How many words follow the [`OPERATION`] with this name in an expression.
+pub fn operand_count(operation: &str) -> usize {
+    match operation {
+        "LLVM_fragment" | "LLVM_convert" | "LLVM_extract_bits_sext" | "LLVM_extract_bits_zext" | "bregx" => 2,
+        "constu" | "consts" | "plus_uconst" | "deref_size" | "regx" => 1,
+        "LLVM_tag_offset" | "LLVM_entry_value" | "LLVM_arg" => 1,
+        _ => operation.starts_with("breg").into(),
+    }
+}

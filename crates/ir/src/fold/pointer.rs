@@ -1,6 +1,6 @@
 //! Constant addresses. The canonical form is a base and one byte offset.
 
-use crate::{Flags, GepStep, GlobalId, GlobalKind, Linkage, Module, Op, Opcode, UnnamedAddr, Value};
+use crate::{Flags, GlobalId, GlobalKind, Linkage, Module, Op, Opcode, UnnamedAddr, Value};
 use terrace_support::WideInt;
 
 pub(super) fn offset(module: &Module, op: Op, operands: &[Value]) -> Option<Value> {
@@ -10,9 +10,7 @@ pub(super) fn offset(module: &Module, op: Op, operands: &[Value]) -> Option<Valu
     } else if module.has_scalable_size(op.extra_type()) {
         return None;
     } else {
-        module.gep_steps(op.extra_type(), indices.iter().copied()).try_fold(0i64, |sum, step| {
-            if let GepStep::Bytes(bytes) = step { Some(sum.wrapping_add(bytes)) } else { None }
-        })?
+        module.gep_offset(op.extra_type(), indices.iter().copied())?
     };
     if !base.is_constant() {
         return (added == 0).then_some(base);

@@ -1,7 +1,9 @@
 //! The parts of a call, an invoke, a `callbr` or an intrinsic.
 
 use super::Function;
-use crate::{Attr, AttrList, AttrListId, AttrPlace, AttrSet, GlobalId, Inst, Module, Opcode, Value};
+use crate::{
+    Attr, AttrList, AttrListId, AttrPlace, AttrSet, Attribute, GlobalId, Inst, Intrinsic, Module, Opcode, Value,
+};
 use std::ops::Range;
 
 impl Function {
@@ -9,6 +11,12 @@ impl Function {
     #[inline]
     pub fn direct_callee(&self, call: Inst) -> Option<GlobalId> {
         self.opcode(call).has_callee().then(|| self.operand(call, 0))?.as_global()
+    }
+
+    /// The name of that global, or no bytes.
+    #[inline]
+    pub fn callee_name<'a>(&self, module: &'a Module, call: Inst) -> &'a [u8] {
+        self.direct_callee(call).map_or(&[], |callee| module.global_name(callee))
     }
 
     /// Which operands of `call` are its arguments.
@@ -60,6 +68,22 @@ impl Function {
     /// Whether the call or its direct callee has the attribute.
     pub fn call_has_attr(&self, module: &Module, call: Inst, place: AttrPlace, attr: Attr) -> bool {
         self.call_attr_sets(module, call, place).iter().any(|set| set.has(attr))
+    }
+
+    /// Whether `inst` is a `setjmp` or its like, after which any later call may come back here.
+    #[inline]
+    pub fn returns_twice(&self, module: &Module, inst: Inst) -> bool {
+        let op = self.op(inst);
+        op.intrinsic() == Some(Intrinsic::EhSjljSetjmp)
+            || op.opcode.has_callee() && self.call_has_attr(module, inst, AttrPlace::Function, Attr::ReturnsTwice)
+    }
+
+    /// Changes the function attributes at one call.
+    pub fn edit_call_attrs(&mut self, module: &Module, call: Inst, edit: impl FnOnce(&mut Vec<Attribute>)) {
+        let op = self.op(call);
+        let mut info = module.call_info(op.call_info().expect("a call")).clone();
+        info.attrs = module.edit_attrs(info.attrs, AttrPlace::Function, edit);
+        self.set_op(call, op.with_extra(module.make_call_info(info).0));
     }
 
     /// This function's own attributes at `place`.

@@ -102,7 +102,7 @@ fn check_marked_arguments(
     if attrs.params.iter().chain([&attrs.function]).all(|&set| module.attr_set(set).kinds() & MARKS == 0) {
         return Ok(());
     }
-    let name = function.direct_callee(call).map_or(&[][..], |callee| module.global_name(callee));
+    let name = function.callee_name(module, call);
     let [own, declared] = function.call_attr_sets(module, call, AttrPlace::Function);
     let is_intrinsic = name.starts_with(b"llvm.");
     let may_speculate = is_intrinsic || declared.has(Attr::Speculatable);
@@ -232,7 +232,7 @@ fn check_must_tail(module: &Module, function: &Function, call: Inst, info: &Call
     require(same_convention, "a `musttail` call must have its caller's calling convention")?;
     let (ours, theirs) = (module.function_type(caller.value_type), module.function_type(info.function_type));
     require(ours.result == theirs.result && ours.variadic == theirs.variadic, "`musttail` needs matching signatures")?;
-    let is_intrinsic = function.direct_callee(call).is_some_and(|id| module.global_name(id).starts_with(b"llvm."));
+    let is_intrinsic = function.callee_name(module, call).starts_with(b"llvm.");
     let (first, second) = (module.attr_list(caller.attrs), module.attr_list(info.attrs));
     if matches!(info.call_conv, CallConv::TAIL | SWIFT_TAIL) {
         const PINNED: u128 =

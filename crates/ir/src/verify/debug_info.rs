@@ -83,12 +83,7 @@ fn check_references(module: &Module, node: &DebugNode) -> Checked {
 fn is_valid_expression(mut words: &[u64]) -> bool {
     while let Some((&operator, rest)) = words.split_first() {
         let name = names::OPERATION.name(operator).unwrap_or_default();
-        let count = match name {
-            "LLVM_fragment" | "LLVM_convert" | "LLVM_extract_bits_sext" | "LLVM_extract_bits_zext" | "bregx" => 2,
-            "constu" | "consts" | "plus_uconst" | "deref_size" | "regx" | "LLVM_tag_offset" | "LLVM_entry_value"
-            | "LLVM_arg" => 1,
-            _ => usize::from(name.starts_with("breg")),
-        };
+        let count = names::operand_count(name);
         let Some(rest) = rest.get(count..).filter(|_| !name.is_empty()) else { return false };
         let is_before_fragment = rest.first().is_some_and(|&next| names::OPERATION.name(next) == Some("LLVM_fragment"));
         if !rest.is_empty() && (name == "LLVM_fragment" || name == "stack_value" && !is_before_fragment) {

@@ -37,7 +37,7 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
             marks.push((inst, "amdgpu.noclobber"));
         }
     }
-    let empty = module.unique_metadata(Metadata::Tuple { distinct: false, operands: Box::default() });
+    let empty = module.md_tuple([]);
     for &(inst, name) in &marks {
         function.set_attachments(
             inst,

@@ -21,14 +21,11 @@ fn survey(unit: &mut Unit<'_>) -> Option<(Rc<Flow>, Uniformity)> {
 
 /// Calls `llvm.amdgcn.NAME`, which touches no memory.
 fn intrinsic(b: &mut Builder, name: &str, result: Type, args: &[Value], is_convergent: bool) -> Value {
-    let (module, call) = (b.module, b.call_library(&format!("llvm.amdgcn.{name}"), result, args));
-    let op = b.function.op(call);
-    let mut info = module.call_info(op.call_info().expect("a call")).clone();
-    info.attrs = module.edit_attrs(info.attrs, AttrPlace::Function, |attrs| {
+    let call = b.call_library(&format!("llvm.amdgcn.{name}"), result, args);
+    b.function.edit_call_attrs(b.module, call, |attrs| {
         let flags = [Attr::NoUnwind, Attr::WillReturn].into_iter().chain(is_convergent.then_some(Attr::Convergent));
         attrs.extend(flags.map(Attribute::Flag).chain([Attribute::Int(Attr::Memory, 0)]));
     });
-    b.function.set_op(call, op.with_extra(module.make_call_info(info).0));
     call.into()
 }
 

@@ -41,8 +41,7 @@ fn promise(builder: &mut Builder, args: &[Value]) -> Option<Value> {
 
 /// The frame of a coroutine that does nothing when it is resumed or destroyed.
 fn idle_frame(module: &mut Module) -> GlobalId {
-    let kind = GlobalKind::Function(FunctionInfo { defined: true, ..FunctionInfo::default() });
-    let idle = add_local(module, "coro.noop.resume".into(), Global::new(Str::EMPTY, part_type(module), kind));
+    let idle = add_local(module, "coro.noop.resume".into(), Global::definition(Str::EMPTY, part_type(module)));
     give_body(module, idle, &[Type::PTR], |_, _| None);
     let ty = module.make_array(Type::PTR, 2);
     let variable =

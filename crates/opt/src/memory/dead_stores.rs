@@ -78,11 +78,7 @@ impl Sweep<'_> {
         let insts = || cfg.order().iter().flat_map(|&block| function.insts(block));
         let mut escapes = Vec::new();
         self.aliases.find_escapes(module, function, insts(), |object, user| escapes.push((object, user)));
-        let returns_twice = |inst| {
-            matches!(function.opcode(inst), Opcode::Call | Opcode::Invoke)
-                && function.call_has_attr(module, inst, AttrPlace::Function, Attr::ReturnsTwice)
-        };
-        if escapes.is_empty() || insts().any(returns_twice) {
+        if escapes.is_empty() || insts().any(|inst| function.returns_twice(module, inst)) {
             return Vec::new();
         }
         // An escape in a cycle counts from the first block of all the cycles that overlap it.

@@ -166,13 +166,13 @@ impl Summary {
         let associated = module
             .attachment(global.attachments, MdKind::ASSOCIATED)
             .and_then(|node| module.md_constant(*module.md_operands(node).first()?));
-        let parts = match &global.kind {
-            GlobalKind::Function(info) => [info.personality, info.prefix, info.prologue],
-            GlobalKind::Variable(variable) => [variable.initializer, None, None],
-            GlobalKind::Alias(target) | GlobalKind::IFunc(target) => [Some(*target), None, None],
-        };
         let (before, mut seen) = (self.references.len(), HashSet::default());
-        parts.into_iter().chain([associated]).flatten().for_each(|part| self.add_constant(module, part, &mut seen));
+        global
+            .operands()
+            .into_iter()
+            .chain([associated])
+            .flatten()
+            .for_each(|part| self.add_constant(module, part, &mut seen));
         if self.references.len() > before {
             self.merge_repeats();
         }

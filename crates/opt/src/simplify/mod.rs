@@ -150,7 +150,7 @@ impl<'a> Rewriter<'a> {
     #[inline]
     fn visit(&mut self, inst: Inst) -> Option<Value> {
         let opcode = self.function.opcode(inst);
-        if edit::is_dead(self.module, self.function, inst) {
+        if self.function.is_dead(self.module, inst) {
             return Some(Value::NONE);
         }
         if opcode == Opcode::Phi {

@@ -279,7 +279,7 @@ impl<'a> Survey<'a> {
         } else {
             function.replace(access, result)
         }
-        if edit::is_dead(self.module, function, pointer) {
+        if function.is_dead(self.module, pointer) {
             function.delete(pointer);
         }
         true

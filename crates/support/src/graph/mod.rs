@@ -6,6 +6,7 @@ mod components;
 mod dominators;
 mod flow;
 mod loops;
+mod sets;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,7 @@ pub use components::Components;
 pub use dominators::{DomTree, Frontiers, PostDomTree};
 pub use flow::frequencies;
 pub use loops::{Loop, LoopForest};
+pub use sets::leader;
 
 use crate::Id;
 

@@ -106,7 +106,8 @@ pub fn allocate(builder: &mut Builder, ty: Type, sizes: &[Value]) -> Value {
     allocate_dynamic(builder, ty, &dynamic)
 }
 
-fn allocate_dynamic(builder: &mut Builder, ty: Type, dynamic: &[Value]) -> Value {
+/// A buffer that starts on a cache line, with a size for each dynamic dimension.
+pub fn allocate_dynamic(builder: &mut Builder, ty: Type, dynamic: &[Value]) -> Value {
     let ty = Type::memref(ty.shape(), ty.element());
     builder.value_with("memref.alloc", &[dynamic, &[]], ty, &[("alignment", Attr::int(64, Type::I64))])
 }

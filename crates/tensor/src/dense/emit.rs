@@ -58,10 +58,9 @@ pub fn stepped(builder: &mut Builder, [start, end]: [Value; 2], step: i64, body:
     inside.effect("scf.yield", &[]);
 }
 
-/// A buffer that starts on a cache line.
 pub fn allocate(builder: &mut Builder, sizes: &[Mixed], element: Type) -> Value {
     let ty = Type::memref(&Mixed::constants(sizes), element);
-    builder.value_with("memref.alloc", &[&Mixed::split(sizes).0, &[]], ty, &[("alignment", Attr::int(64, Type::I64))])
+    crate::bufferize::allocate_dynamic(builder, ty, &Mixed::split(sizes).0)
 }
 
 impl Emitter<'_> {

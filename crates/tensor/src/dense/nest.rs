@@ -123,8 +123,7 @@ pub fn likely(size: i64) -> i64 {
 }
 
 pub fn element_bytes(buffer: Type) -> i64 {
-    let element = buffer.element();
-    i64::from(element.part().width().div_ceil(8).next_power_of_two()) << u32::from(element.is_complex())
+    crate::sparse::storage::bytes_of(buffer.element())
 }
 
 impl Step {

@@ -198,7 +198,7 @@ impl Lowering<'_> {
     fn select(&mut self, op: OpRef, condition: Value, [then, otherwise]: [Value; 2]) -> Value {
         let (chosen, module) = (self.b.select(condition, then, otherwise), self.b.module);
         if let Some(select) = self.b.function.defined_by(chosen, Opcode::Select).filter(|_| op.has("unpredictable")) {
-            let empty = module.unique_metadata(ir::Metadata::Tuple { distinct: false, operands: Box::default() });
+            let empty = module.md_tuple([]);
             self.b.function.set_attachments(select, module.make_attachments(&[(ir::MdKind::UNPREDICTABLE, empty)]));
         }
         chosen

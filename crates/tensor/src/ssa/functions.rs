@@ -167,9 +167,7 @@ fn declare_variable(module: &mut ir::Module, op: OpRef) -> Result<()> {
     let value = |attr: Attr| match attr.kind() {
         AttrKind::Unit => Ok(module.zero(ty)),
         AttrKind::Number(bits, _) if ty.is_int() || ty.is_float() => Ok(types::scalar(module, ty, bits)),
-        AttrKind::String(bytes, _) if !bytes.is_empty() => {
-            Ok(module.data(module.make_array(Type::I8, bytes.len() as u64), bytes[..].into()))
-        }
+        AttrKind::String(bytes, _) if !bytes.is_empty() => Ok(module.byte_array(&bytes[..])),
         _ => types::elements(module, op, attr, false),
     };
     let is_declaration =

@@ -81,7 +81,7 @@ impl<'a> Lowering<'a> {
             }
             array
         });
-        let code = |name| ir::Global::new(name, Type::I8, ir::GlobalKind::Variable(Default::default()));
+        let code = |name| ir::Global::declared_variable(name, Type::I8);
         let (code, name) =
             (module.get_or_add_global(KERNEL_CODE.as_bytes(), code).into(), self.text(Some(mlir::Attr::string(&name))));
         let [argument_count, buffer_count] = [args.len(), extents.len() / 3].map(|count| self.index(count as i64));

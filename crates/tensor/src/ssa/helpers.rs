@@ -20,8 +20,7 @@ impl Lowering<'_> {
         let (module, mut is_new) = (self.b.module, false);
         let id = module.get_or_add_global(name.as_bytes(), |name| {
             is_new = true;
-            let kind = GlobalKind::Function(ir::FunctionInfo { defined: true, ..Default::default() });
-            let plain = Global::new(name, module.make_function_type(result, params, false), kind);
+            let plain = Global::definition(name, module.make_function_type(result, params, false));
             Global { linkage: ir::Linkage::Internal, attrs, ..plain }
         });
         if is_new {

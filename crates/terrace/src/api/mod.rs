@@ -246,7 +246,7 @@ impl Module {
     /// The address of a private constant that holds `text` and a null byte.
     pub fn c_string(&mut self, text: &str) -> Result<Value> {
         let bytes: Box<[u8]> = text.bytes().chain([0]).collect();
-        self.add_variable("", self.ir.data(self.ir.make_array(ir::Type::I8, bytes.len() as u64), bytes), true)
+        self.add_variable("", self.ir.byte_array(bytes), true)
     }
 
     fn add_variable(&mut self, name: &str, initializer: ir::Value, constant: bool) -> Result<Value> {

@@ -2,14 +2,10 @@
 
 use terrace_ir::*;
 
-fn tuple(module: &Module, operands: Vec<Md>) -> Md {
-    module.unique_metadata(Metadata::Tuple { distinct: false, operands: operands.into() })
-}
-
 fn set_list(module: &mut Module, id: Md, field: &str, list: Vec<Md>) {
     let Some(mut node) = module.debug_node(id).cloned() else { return };
     let Some(field) = node.kind.schema().field(field.as_bytes()) else { return };
-    field.set(&mut node.words, DebugNode::encode_reference(tuple(module, list)));
+    field.set(&mut node.words, DebugNode::encode_reference(module.md_tuple(list)));
     module.redefine_metadata(id, Metadata::Debug(node));
 }
 

@@ -183,7 +183,7 @@ impl<'a> Parser<'a> {
         match word {
             b"c" => {
                 let bytes = self.string()?;
-                Ok(self.module.data(self.module.make_array(Type::I8, bytes.len() as u64), bytes.into()))
+                Ok(self.module.byte_array(bytes))
             }
             b"splat" => {
                 let lane = self.in_parentheses(Self::typed_constant)?;

@@ -227,12 +227,7 @@ impl Printer<'_> {
                 return printer.number(element);
             }
             printer.named(&names::OPERATION, element);
-            operands_left = match names::OPERATION.name(element).unwrap_or_default() {
-                "LLVM_fragment" | "LLVM_convert" | "LLVM_extract_bits_sext" | "LLVM_extract_bits_zext" | "bregx" => 2,
-                "constu" | "consts" | "deref_size" | "plus_uconst" | "regx" => 1,
-                "LLVM_tag_offset" | "LLVM_entry_value" | "LLVM_arg" => 1,
-                name => name.starts_with("breg").into(),
-            };
+            operands_left = names::operand_count(names::OPERATION.name(element).unwrap_or_default());
         });
         self.text(")");
     }
