@@ -251,22 +251,7 @@ impl Lowering {
                 Action::Delete
             }
             GetRounding | SetRounding => named::lower_rounding(cx, inst, intrinsic),
-            ThreadLocalAddress
-            | EhTypeIdFor
-            | ReturnAddress
-            | FrameAddress
-            | AddressOfReturnAddress
-            | ThreadPointer
-            | Prefetch
-            | VaStart
-            | StackSave
-            | StackRestore
-            | Trap
-            | DebugTrap
-            | UbsanTrap
-            | ReadCycleCounter
-            | EhUnwindInit
-            | EhDwarfCfa => Action::Keep,
+            _ if terrace_codegen::native::needs_selector(intrinsic) => Action::Keep,
             _ => Action::Expand,
         }
     }

@@ -2,9 +2,17 @@
 
 use terrace_ir::{Builder, Function, Inst, Op, Opcode, Type, Value};
 
-/// A word is an `i64`. A mask is an integer vector whose lanes are each all ones or all zeros.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Low {
+macro_rules! operations {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        /// A word is an `i64`. A mask is an integer vector whose lanes are each all ones or all zeros.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Low { $($(#[$doc])* $name,)* }
+
+        const ALL: &[Low] = &[$(Low::$name,)*];
+    };
+}
+
+operations! {
     /// `[part...]`: stands for a value of an illegal type until its users are legal too. It never gets code.
     Pack,
     /// `[integer]`: widens it with unspecified upper bits.
@@ -39,31 +47,9 @@ pub enum Low {
 }
 
 impl Low {
-    const ALL: [Low; 16] = {
-        use Low::*;
-        [
-            Pack,
-            AnyExtend,
-            AddWide,
-            SubWide,
-            CompareWide,
-            MulWide,
-            CompareExchangeWide,
-            Compare,
-            Blend,
-            SignBits,
-            SpreadBits,
-            Convert,
-            Narrow,
-            MulHigh,
-            MaskedAccess,
-            Target,
-        ]
-    };
-
     #[inline]
     pub fn of(op: Op) -> Option<Low> {
-        (op.opcode == Opcode::Low).then(|| Self::ALL[op.aux as usize])
+        (op.opcode == Opcode::Low).then(|| ALL[op.aux as usize])
     }
 
     #[inline]

@@ -177,26 +177,8 @@ impl Lowering {
             }
             VaCopy => cx.copy_argument_list(inst, variadic::LIST_SIZE),
             ClearCache => Action::Delete,
-            Bswap
-            | ThreadLocalAddress
-            | EhTypeIdFor
-            | ReturnAddress
-            | FrameAddress
-            | AddressOfReturnAddress
-            | ThreadPointer
-            | Prefetch
-            | VaStart
-            | StackSave
-            | StackRestore
-            | Trap
-            | DebugTrap
-            | UbsanTrap
-            | ReadCycleCounter
-            | EhUnwindInit
-            | EhDwarfCfa
-            | EhSjljSetjmp
-            | EhSjljLongjmp
-            | GetRounding => Action::Keep,
+            Bswap | EhSjljSetjmp | EhSjljLongjmp | GetRounding => Action::Keep,
+            _ if terrace_codegen::native::needs_selector(intrinsic) => Action::Keep,
             _ => Action::Expand,
         }
     }

@@ -23,3 +23,27 @@ pub use emit::{Emitter, Job, Walk, emit_blocks};
 pub use frame::{Frame, FrameNeeds, PAGE_SIZE, place_slots};
 pub use tables::{Constant, JumpTable, Tables, pseudo};
 pub use values::{List, Values, is_general, is_near, memory_at, size_of};
+
+/// Whether the intrinsic is about the frame, the thread or the processor, so that each target selects it and nothing expands it.
+pub fn needs_selector(intrinsic: terrace_ir::Intrinsic) -> bool {
+    use terrace_ir::Intrinsic::*;
+    matches!(
+        intrinsic,
+        ThreadLocalAddress
+            | EhTypeIdFor
+            | ReturnAddress
+            | FrameAddress
+            | AddressOfReturnAddress
+            | ThreadPointer
+            | Prefetch
+            | VaStart
+            | StackSave
+            | StackRestore
+            | Trap
+            | DebugTrap
+            | UbsanTrap
+            | ReadCycleCounter
+            | EhUnwindInit
+            | EhDwarfCfa
+    )
+}
