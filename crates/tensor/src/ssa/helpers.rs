@@ -1,7 +1,7 @@
 //! Functions that lowering adds to the module.
 
 use super::*;
-use ir::{Attr, AttrListId, AttrPlace, Attribute, Function, Global, GlobalId, GlobalKind, Position};
+use ir::{Attr, AttrListId, AttrPlace, Attribute, Function, Global, GlobalId, Position};
 
 /// From this size on, a buffer asks for huge pages, which are far quicker to fault in and to walk across.
 const HUGE_BUFFER_BYTES: i64 = 4 << 20;
