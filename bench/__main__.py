@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import builds
+import commands
 import conformance
 import execution
 import formats
@@ -25,6 +26,7 @@ COMMANDS: dict[str, Callable[[argparse.Namespace], Figures]] = {
     "programs": programs.measure,
     "profiles": profiles.measure,
     "builds": builds.measure,
+    "commands": commands.measure,
     "loops": loops.measure,
     "torture": conformance.torture,
     "csmith": conformance.csmith,
@@ -52,7 +54,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--debug", action="store_true", help="programs, builds, formats: with -g")
     parser.add_argument("--sanitize", choices=["address", "memory"], help="programs: with this sanitizer")
     parser.add_argument("--cpu", default="native", help="loops: the value of -march")
-    parser.add_argument("--quick", action="store_true", help="programs: reuse LLVM's last timing")
+    parser.add_argument("--quick", action="store_true", help="programs, commands: reuse LLVM's last timing")
     parser.add_argument("--require", nargs="+", default=[], metavar="FIGURE>=N")
     options = parser.parse_args()
     if options.target != NATIVE and options.command not in ("programs", "torture", "csmith"):

@@ -16,17 +16,9 @@ from scipy import sparse
 
 from tensor_programs import ELEMENTS, KERNELS, SUMS, Array, Kernel, Operand, filled, generic
 from tools import Failure, Figures, llvm, run, tabulate, terrace
+from upstream import DENSE_PIPELINE, SPARSE_PIPELINE
 
 ROUNDS = 5
-#: Upstream's plain way down, without tile sizes chosen for each kernel. LLVM's -O3 follows.
-UPSTREAM_DENSE = (
-    "linalg-fuse-elementwise-ops,"
-    "one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map},"
-    "canonicalize,buffer-deallocation-pipeline,convert-bufferization-to-memref,convert-linalg-to-affine-loops,"
-    "func.func(affine-scalrep,affine-loop-invariant-code-motion),expand-strided-metadata,lower-affine,"
-    "convert-scf-to-cf,convert-to-llvm,reconcile-unrealized-casts"
-)
-UPSTREAM_SPARSE = "sparsifier{enable-runtime-library=false}"
 
 
 def program(kernel: Kernel) -> str:
@@ -136,7 +128,7 @@ def time_peer(kernel: Kernel, inputs: list[Any]) -> tuple[float, Array]:
 
 
 def compile_upstream(source: Path, kernel: Kernel, output: Path) -> None:
-    passes = UPSTREAM_SPARSE if any(operand.row_entries for operand in kernel.operands) else UPSTREAM_DENSE
+    passes = SPARSE_PIPELINE if any(operand.row_entries for operand in kernel.operands) else DENSE_PIPELINE
     lowered, module = output.with_suffix(".mlir"), output.with_suffix(".ll")
     run(llvm("mlir-opt"), f"--pass-pipeline=builtin.module({passes})", source, "-o", lowered)
     run(llvm("mlir-translate"), "--mlir-to-llvmir", lowered, "-o", module)

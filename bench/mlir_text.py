@@ -37,13 +37,18 @@ BODIES = {
 FUNCTIONS = 20_000
 
 
+def generated(kinds: list[str], count: int) -> str:
+    bodies = (BODIES[kinds[n % len(kinds)]].replace("N", str(2 + n % 500)) for n in range(count))
+    functions = (f"func.func @f{n}{body}\n" for n, body in enumerate(bodies))
+    return "#all = affine_map<(i, j) -> (i, j)>\n" + "".join(functions)
+
+
 def measure(options: Namespace) -> Figures:
     def row(name: str) -> Figures:
-        functions = (f"func.func @f{n}{BODIES[name].replace('N', str(2 + n % 500))}\n" for n in range(FUNCTIONS))
         mlir_opt = (llvm("mlir-opt"), "--mlir-disable-threading")
         with tempfile.TemporaryDirectory() as scratch:
             source, ours, theirs = (Path(scratch) / f"{stem}.mlir" for stem in ("input", "ours", "theirs"))
-            source.write_text("#all = affine_map<(i, j) -> (i, j)>\n" + "".join(functions))
+            source.write_text(generated([name], FUNCTIONS))
             start_up = min(run(*mlir_opt, "/dev/null").cpu for _ in range(3))
             their_time = min(run(*mlir_opt, source, "-o", theirs).cpu for _ in range(3)) - start_up
             our_time = min(terrace(options, "opt", source, "-o", ours).cpu for _ in range(3))

@@ -22,7 +22,7 @@ Word = str | Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "terrace-bench"
 
-WORST = {"compile": min, "run": max, "growth": max, "bloat": max, "effort": max}
+WORST = {"compile": min, "speed": min, "speed_on_two": min, "run": max, "growth": max, "bloat": max, "effort": max}
 
 
 class Failure(Exception):
