@@ -67,6 +67,7 @@ JOBS = {
     ),
     "mlir run": Job("run -O2 kernels.mlir", f"{LOWER}; mlir-runner -O2 -entry-point-result=void $out.mlir"),
 }
+ONE_THREAD = ("check", "link")
 
 
 def write_inputs(folder: Path, parts: list[str], functions: int, kernels: int) -> None:
@@ -114,7 +115,8 @@ def measure(options: Namespace) -> Figures:
                 return [run(llvm(str(program)), *rest) for program, *rest in commands]
 
             def ours(threads: int) -> Outcome:
-                return terrace(options, *words(job.ours, folder, Path(scratch), threads), f"-j{threads}")
+                jobs = [] if name in ONE_THREAD else [f"-j{threads}"]
+                return terrace(options, *words(job.ours, folder, Path(scratch), threads), *jobs)
 
             if not (options.quick and record.exists()):
                 # LLVM's tools have one thread.

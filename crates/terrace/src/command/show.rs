@@ -14,8 +14,10 @@ pub fn render(module: &mut Module, options: &opt::Options, job: &Job, view: View
     }
     let functions = chosen(module, job)?;
     let each = |module: &Module, render: &dyn Fn(&Module, &Function) -> String| {
-        let parts = functions.iter().map(|&id| module.with_body(id, |function| render(module, function)));
-        Ok(parts.collect::<Result<Vec<_>>>()?.join("\n"))
+        functions.iter().try_fold(String::new(), |text, &id| {
+            let gap = if text.is_empty() { "" } else { "\n" };
+            module.glance_at_body(id, |function| text + gap + &render(module, function))
+        })
     };
     let annotated = |module: &Module, analysis| {
         each(module, &|module, function| show::annotated(module, function, analysis, job.points_to))

@@ -84,7 +84,7 @@ pub fn call_graph(module: &Module, functions: &[GlobalId]) -> Result<String> {
     };
     for &id in functions {
         let caller = node(Some(id));
-        module.with_body(id, |function| {
+        module.glance_at_body(id, |function| {
             for call in function.all_insts().filter(|&inst| function.opcode(inst).has_callee()) {
                 let callee = function.direct_callee(call);
                 let is_inline = module.as_inline_asm(function.operand(call, 0)).is_some()

@@ -9,30 +9,32 @@ pub use graphs::{call_graph, control_flow, dominator_tree, selection_graph};
 pub use page::follow;
 
 use crate::{Artifact, Result, formats, opt};
-use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, PoisonError};
 use terrace_analysis::report::{Report, Subject};
 use terrace_analysis::{Aliases, Flow, PointsTo, Solver};
 use terrace_codegen::Low;
 use terrace_ir::*;
+use terrace_support::HashMap;
 
 pub use terrace_analysis::report;
 
 /// A table of how often each instruction and intrinsic occurs in `functions`, commonest first.
 pub fn counts(module: &Module, functions: &[GlobalId]) -> Result<String> {
-    let (mut counts, mut blocks) = (BTreeMap::<_, usize>::new(), 0);
+    let (mut counts, mut blocks) = (HashMap::<_, usize>::default(), 0);
     for &id in functions {
-        module.with_body(id, |function| {
+        module.glance_at_body(id, |function| {
             blocks += function.blocks().count();
             for op in function.all_insts().map(|inst| function.op(inst)) {
-                let name = op.intrinsic().map_or(("", op.opcode.keyword()), |intrinsic| ("llvm.", intrinsic.keyword()));
-                *counts.entry(name).or_default() += 1;
+                *counts.entry((op.opcode, op.intrinsic())).or_default() += 1;
             }
         })?;
     }
     let total: usize = counts.values().sum();
-    let mut rows: Vec<_> = counts.into_iter().collect();
-    rows.sort_by_key(|row| std::cmp::Reverse(row.1));
+    let name = |(opcode, intrinsic): (Opcode, Option<Intrinsic>)| {
+        intrinsic.map_or(("", opcode.keyword()), |intrinsic| ("llvm.", intrinsic.keyword()))
+    };
+    let mut rows: Vec<_> = counts.into_iter().map(|(kind, count)| (name(kind), count)).collect();
+    rows.sort_by_key(|&(name, count)| (std::cmp::Reverse(count), name));
     let row =
         |((prefix, name), count)| format!("{count:9} {:5.1}%  {prefix}{name}\n", 100.0 * count as f64 / total as f64);
     let rows: String = rows.into_iter().map(row).collect();
