@@ -35,6 +35,8 @@ const MAX_FRAME: (u64, u64) = (1024, 1 << 20);
 pub struct Profile {
     size: i32,
     instructions: usize,
+    /// How many of them make vectors.
+    vectors: usize,
     frame: u64,
     pub nesting: u32,
     pub is_copyable: bool,
@@ -86,6 +88,7 @@ impl Profile {
         let mut profile = Self {
             size: 0,
             instructions: function.inst_capacity(),
+            vectors: 0,
             frame: 0,
             nesting,
             is_copyable,
@@ -95,6 +98,7 @@ impl Profile {
         for inst in function.all_insts() {
             profile.size = profile.size.saturating_add(size_of(module, function, inst));
             let op = function.op(inst);
+            profile.vectors += usize::from(op.ty.is_vector());
             match op.opcode {
                 Opcode::Alloca if is_static_alloca(function, inst) => {
                     profile.frame = profile.frame.saturating_add(alloca_size(module, function, inst).unwrap_or(0))
@@ -106,8 +110,8 @@ impl Profile {
                 }
                 Opcode::Call | Opcode::Invoke => {
                     profile.needs_own_frame |= op.tail_kind() == TailKind::MustTail;
-                    profile.is_copyable &= function.direct_callee(inst) != Some(function.id)
-                        && !function.call_has_attr(module, inst, AttrPlace::Function, Attr::ReturnsTwice);
+                    profile.is_copyable &=
+                        function.direct_callee(inst) != Some(function.id) && !function.returns_twice(module, inst);
                 }
                 _ => {
                     profile.is_copyable &= !matches!(
@@ -118,6 +122,15 @@ impl Profile {
             }
         }
         profile
+    }
+
+    /// Code written with vectors is a kernel that its author expects to see in one piece, with its values in registers.
+    fn vector_bonus(&self, threshold: i32) -> i32 {
+        match self.vectors {
+            vectors if 2 * vectors > self.instructions => 3 * threshold / 2,
+            vectors if 10 * vectors > self.instructions => 3 * threshold / 4,
+            _ => 0,
+        }
     }
 }
 
@@ -169,6 +182,9 @@ impl Judge {
             Level::O3 => 250,
             _ => 225,
         };
+        if !is_hot && threshold > EARLY_THRESHOLD && !unit.prefers_small_code() {
+            threshold += profile.vector_bonus(threshold);
+        }
         // A caller that is forced into each of its own callers would take its copy along every time.
         let is_copied = unit.has_attr(Attr::AlwaysInline) && !unit.callees.is_called_once(unit.function.id);
         // Cold code is better kept out of a hot function.
