@@ -32,8 +32,16 @@ pub(super) fn inline_memory_comparisons(module: &Module, function: &mut Function
         let only_equality = users.of(call).iter().all(tests_for_zero);
         let [_, left, right] = function.operand_array(call);
         let mut b = Builder::before(module, function, call);
+        if only_equality {
+            let words = reduce(&mut b, [left, right], size);
+            users
+                .of(call)
+                .iter()
+                .for_each(|&test| function.rewrite(test, function.op(test).with_flags(Flags::empty()), &words));
+            function.delete(call);
+            continue;
+        }
         let result = match size {
-            _ if only_equality => differs(&mut b, [left, right], size),
             1 | 2 | 4 | 8 => order(&mut b, [left, right], size),
             _ => continue,
         };
@@ -50,8 +58,8 @@ fn load_both(b: &mut Builder, pointers: [Value; 2], offset: u64, size: u64) -> [
     })
 }
 
-/// 1 if the bytes differ, else 0. The last word may overlap the one before.
-fn differs(b: &mut Builder, pointers: [Value; 2], size: u64) -> Value {
+/// Two words that are equal if the bytes are. The last word may overlap the one before.
+fn reduce(b: &mut Builder, pointers: [Value; 2], size: u64) -> [Value; 2] {
     let word = 1 << size.ilog2().min(3);
     let [mut left, mut right] = load_both(b, pointers, 0, word);
     for index in 1..size.div_ceil(word) {
@@ -59,8 +67,7 @@ fn differs(b: &mut Builder, pointers: [Value; 2], size: u64) -> Value {
         let (earlier, next) = (b.xor(left, right), b.xor(next_left, next_right));
         (left, right) = (b.or(earlier, next), b.int_like(left, 0));
     }
-    let differs = b.icmp(IntPredicate::Ne, left, right);
-    b.cast(Opcode::ZExt, differs, Type::I32)
+    [left, right]
 }
 
 /// The first byte decides, so it must be the most significant.

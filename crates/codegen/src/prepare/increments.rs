@@ -64,7 +64,13 @@ pub(super) fn sink(function: &mut Function) {
             && loops.loop_of(home).is_some_and(|inner| !loops.contains(inner, to) && loops.contains(inner, from));
         let is_small =
             function.operand_count(phi) <= REACH && function.successors(from).filter(|&next| next == to).count() <= 1;
-        if leaves_loop && is_small && function.opcode(function.terminator(from)) == Opcode::CondBr && home == from {
+        let branch = Some(function.terminator(from)).filter(|&branch| function.opcode(branch) == Opcode::CondBr);
+        // If the exit's test needs the sum anyway, a copy would keep the old value alive beside it.
+        let tests_sum = |branch| {
+            let test = function.defined_by(function.operand(branch, 0), Opcode::ICmp);
+            test.is_some_and(|test| function.operands(test).any(|operand| operand == step.into()))
+        };
+        if leaves_loop && is_small && branch.is_some_and(|branch| !tests_sum(branch)) && home == from {
             let edge = *edge_blocks.entry((from, to)).or_insert_with(|| function.split_edge(from, to));
             let copy = function.add(function.start_of(edge), function.op(step), &function.operand_array::<2>(step));
             function.set_loc(copy, function.loc(step));
