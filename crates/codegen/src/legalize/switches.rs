@@ -13,9 +13,8 @@ const MAX_TABLE_SPREAD: i128 = 10;
 const MAX_TABLE_SIZE: i128 = 32_000;
 /// Up to this many tests are made one after another instead of by halving.
 const MAX_CHAIN: usize = 3;
-/// A case that has this share of the weight is tested before any search or table.
-const DOMINANT_PERCENT: u64 = 80;
-const MAX_DOMINANT: usize = 2;
+/// Up to this many targets are tested before any search or table, each with most of the weight that is left.
+const MAX_DOMINANT: usize = 3;
 
 /// Neighbouring values with one target. Values are signed or unsigned as the search compares them.
 #[derive(Clone, Copy)]
@@ -193,17 +192,76 @@ impl Search<'_, '_> {
             }
             joins
         });
-        let missed = self.default_weight.unwrap_or(0);
-        let mut total = weight_of(&clusters) + missed;
+        let mut missed = self.default_weight.unwrap_or(0);
         for _ in 0..MAX_DOMINANT {
-            let is_dominant = |cluster: &Cluster| cluster.weight * 100 > total * DOMINANT_PERCENT;
-            let Some(index) = clusters.iter().position(is_dominant).filter(|_| clusters.len() > 1) else { break };
-            let Cluster { low, high, target, weight } = clusters.remove(index);
-            let is_within = self.is_within(low, high, bounds);
-            total -= weight;
-            self.leave_if(is_within, target, [weight, total]);
+            if self.test_dominant(&mut clusters, &mut missed, bounds).is_none() {
+                break;
+            }
         }
         self.search(&partition(&clusters), bounds, missed);
+    }
+
+    /// Tests for the target that has most of the weight, if one has and a range or a mask tells it, and takes it out of the
+    /// search. `missed` is the weight of the default.
+    fn test_dominant(&mut self, clusters: &mut Vec<Cluster>, missed: &mut u64, bounds: (i128, i128)) -> Option<()> {
+        let total = weight_of(clusters) + *missed;
+        (total > 0 && clusters.len() > 1).then_some(())?;
+        let mut weights: Vec<_> = clusters.iter().map(|cluster| (cluster.target, cluster.weight)).collect();
+        weights.push((self.default, *missed));
+        weights.sort_unstable();
+        let sums = weights.chunk_by(|a, b| a.0 == b.0).map(|same| (same.iter().map(|each| each.1).sum(), same[0].0));
+        let (weight, target) = sums.max().filter(|&(weight, _): &(u64, Block)| 2 * weight > total)?;
+        let is_default = target == self.default;
+        // The default is told by what it is not, which pays only if that would take a table.
+        let tested: Vec<_> =
+            clusters.iter().copied().filter(|cluster| is_default || cluster.target == target).collect();
+        let (low, high) = span(&tested);
+        let needs_table = || partition(clusters).iter().any(|test| test.0 == Method::Table);
+        if tested.len() == 1 {
+            let is_within = self.is_within(low, high, bounds);
+            self.leave_if(is_within, target, [weight, total - weight]);
+        } else {
+            (high - low < 64 && self.has_wide_masks() && needs_table()).then_some(())?;
+            let base = if low >= 0 && high < 64 { 0 } else { low };
+            let mask = tested.iter().map(|each| low_mask((each.high - each.low + 1) as u32) << (each.low - base)).sum();
+            let rest = self.b.function.add_block();
+            let (ways, weights) = match is_default {
+                true => ([rest, target], [total - weight, weight]),
+                false => ([target, rest], [weight, total - weight]),
+            };
+            self.test_mask(mask, base, bounds, ways, weights);
+            self.b.position = Position::End(rest);
+        }
+        clusters.retain(|cluster| cluster.target != target);
+        if is_default {
+            // Only the cases get past the test.
+            (*missed, self.has_default) = (0, false);
+        }
+        Some(())
+    }
+
+    fn has_wide_masks(&self) -> bool {
+        self.b.module.layout.index_int(Type::PTR) == Type::I64 && self.b.type_of(self.value).width() >= 8
+    }
+
+    /// Goes the first way if the value, less `base`, is the number of a bit that is set in `mask`.
+    fn test_mask(&mut self, mask: u64, base: i128, bounds: (i128, i128), ways: [Block; 2], weights: [u64; 2]) {
+        let offset = self.b.binary_int(Opcode::Add, self.value, base.wrapping_neg() as i64);
+        if bounds.0 < base || bounds.1 >= base + 64 {
+            // Nothing says where the other values lie, but most sets of cases are near them.
+            let is_outside = self.b.icmp_int(IntPredicate::Ugt, offset, 63);
+            self.leave_if(is_outside, ways[1], [weights[1] / 8, weights[0] + weights[1]]);
+        }
+        let offset = self.b.resize(Opcode::ZExt, offset, Type::I64);
+        let is_set = self.has_bit(mask, offset);
+        self.leave_if(is_set, ways[0], weights);
+        self.jump(ways[1]);
+    }
+
+    fn has_bit(&mut self, mask: u64, offset: Value) -> Value {
+        let shifted = self.b.lshr(self.b.int_like(offset, mask as i64), offset);
+        let bit = self.b.binary_int(Opcode::And, shifted, 1);
+        self.b.icmp_int(IntPredicate::Ne, bit, 0)
     }
 
     fn note_edge(&mut self, to: Block) {
@@ -349,9 +407,7 @@ impl Search<'_, '_> {
         masks.sort_by_key(|entry| std::cmp::Reverse(weight(entry.0)));
         for (target, mask) in masks {
             left -= weight(target);
-            let shifted = self.b.lshr(self.b.int_like(offset, mask as i64), offset);
-            let bit = self.b.binary_int(Opcode::And, shifted, 1);
-            let is_set = self.b.icmp_int(IntPredicate::Ne, bit, 0);
+            let is_set = self.has_bit(mask, offset);
             self.leave_if(is_set, target, [weight(target), left]);
         }
         self.jump(self.default);
