@@ -11,6 +11,8 @@ const LOOP_EXIT: f32 = 1.0 / 31.0;
 /// Ball and Larus found that tests for equality and for negative numbers mostly fail.
 const UNLIKELY: f32 = 0.6;
 
+/// No loop counts as running more often than this, unless a profile has seen a branch do so.
+const MAX_ITERATIONS: f32 = 4096.0;
 const SWEEPS: usize = 4;
 
 pub struct BlockFrequencies {
@@ -21,7 +23,8 @@ pub struct BlockFrequencies {
 impl BlockFrequencies {
     pub fn new(module: &Module, function: &Function, cfg: &Cfg, loops: &LoopForest) -> Self {
         let warmth = warmth(module, function, cfg);
-        let mut probabilities = Lists::default();
+        let entries = entry_count(module, function).filter(|&count| count > 0);
+        let (mut probabilities, mut max_iterations) = (Lists::default(), MAX_ITERATIONS);
         for block in (0..function.block_capacity() as u32).map(Block) {
             let weights = match cfg.successors(block) {
                 successors @ ([] | [_]) => successors.iter().map(|_| 1.0).collect(),
@@ -29,12 +32,13 @@ impl BlockFrequencies {
                     .unwrap_or_else(|| guessed_weights(module, function, block, successors, loops, &warmth)),
             };
             let total: f32 = weights.iter().sum();
+            max_iterations = max_iterations.max(entries.map_or(0.0, |_| total));
             probabilities.push(weights.iter().map(|weight| weight / total));
         }
-        let frequencies = graph::frequencies(cfg, loops, |block, index| probabilities.of(block.0 as usize)[index]);
+        let frequencies =
+            graph::frequencies(cfg, loops, max_iterations, |block, index| probabilities.of(block.0 as usize)[index]);
         let mut estimate = Self { frequencies, probabilities };
-        if let Some(entries) = entry_count(module, function).filter(|&count| count > 0 && loops.has_irreducible_cycle())
-        {
+        if let Some(entries) = entries.filter(|_| loops.has_irreducible_cycle()) {
             estimate.follow_counts(module, function, cfg, entries as f32);
         }
         estimate

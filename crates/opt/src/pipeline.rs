@@ -75,6 +75,8 @@ passes! {
     TailCalls "mark-tail-calls" tail_calls::mark;
     PromoteCalls "pgo-icall-prom" profiled::calls::run;
     SpecializeSizes "pgo-memop-opt" profiled::sizes::run;
+    SpecializeTrips "pgo-loop-version" profiled::trips::run;
+    SinkToRare "pgo-sink" profiled::sink::run;
     Sroa "sroa" sroa::run;
     Simplify "simplify" simplify::run;
     Branches "simplifycfg" branches::run;
@@ -101,6 +103,8 @@ pub enum Step {
     /// same done later, and once.
     IfSmall(&'static [Step]),
     AtO3OrProfiled(&'static [Step]),
+    /// Only in a function where a profile has found much of the program's work.
+    IfHot(&'static [Step]),
 }
 
 /// The most instructions, deleted ones included, for `IfSmall`.
@@ -130,10 +134,44 @@ const MIDDLE: &[Step] = &[
 
 const AFTER_UNROLLING: &[Step] = &[Run(Branches), Run(Simplify), Run(Sroa), Run(Branches)];
 
+/// Hot functions are few and have taken in large callees, so further rounds cost little and find much.
+const HOT_BEFORE_LOOPS: &[Step] = &[
+    Run(Constants),
+    Run(RedundantLoads),
+    Run(Simplify),
+    Run(Thread),
+    Run(Branches),
+    Run(Copies),
+    Run(DeadStores),
+    Run(Sroa),
+    Run(Simplify),
+    Run(DeadCode),
+    Run(Thread),
+    Run(Branches),
+    Run(Hoist),
+    AndThen(SpecializeTrips, &[Run(Simplify), Run(DeadCode), Run(Hoist)]),
+];
+
+const HOT_AFTER_LOOPS: &[Step] = &[
+    Run(Sroa),
+    Run(Simplify),
+    Run(Hoist),
+    Run(Unswitch),
+    Run(Simplify),
+    Run(Branches),
+    Run(RedundantLoads),
+    Run(Simplify),
+    Run(DeadStores),
+    Run(DeadCode),
+    Run(Thread),
+    Run(Branches),
+];
+
 const LATE: &[Step] = &[
     Run(LowerQueries),
     Run(SpecializeSizes),
     AndThen(Sroa, &[Run(Simplify)]),
+    IfHot(HOT_BEFORE_LOOPS),
     AndThen(Rotate, &[Run(Branches)]),
     Run(Hoist),
     AndThen(Unroll, AFTER_UNROLLING),
@@ -150,6 +188,7 @@ const LATE: &[Step] = &[
     Run(Tables),
     Run(Thread),
     Run(Branches),
+    IfHot(HOT_AFTER_LOOPS),
     AndThen(Idioms, &[Run(Simplify), Run(DeadCode), Run(Branches)]),
     AndThen(VectorizeLoops, &[Run(Simplify), Run(Hoist), Run(DeadCode), Run(Branches)]),
     Run(VectorizeBundles),
@@ -161,6 +200,7 @@ const LATE: &[Step] = &[
     Run(GuardMath),
     Run(SinkDown),
     Run(SplitConditions),
+    IfHot(&[AndThen(SinkToRare, &[Run(DeadCode)])]),
     Run(TailCalls),
 ];
 
@@ -338,7 +378,7 @@ pub fn passes_behind(name: &str) -> Vec<&'static str> {
             if let Run(pass) | AndThen(pass, _) = step {
                 names.push(pass.name());
             }
-            if let AndThen(_, steps) | IfSmall(steps) | AtO3OrProfiled(steps) = step {
+            if let AndThen(_, steps) | IfSmall(steps) | AtO3OrProfiled(steps) | IfHot(steps) = step {
                 add(steps, names);
             }
         }
@@ -404,6 +444,10 @@ impl<'a> Runner<'a> {
                 AndThen(pass, steps) => self.run_pass(unit, pass, settled)? && (self.run(unit, steps, settled)? | true),
                 AtO3OrProfiled(steps) => {
                     (unit.level == Level::O3 || unit.guidance.heat().is_some()) && self.run(unit, steps, settled)?
+                }
+                IfHot(steps) => {
+                    profiled::Counts::of(unit).is_some_and(|counts| counts.has_hot_block())
+                        && self.run(unit, steps, settled)?
                 }
                 IfSmall(steps) => {
                     unit.function.inst_capacity() <= SMALL

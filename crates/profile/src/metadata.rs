@@ -74,6 +74,25 @@ pub fn values(module: &Module, function: &Function, inst: Inst, kind: Watched) -
         .then(|| Values { total, counts: pairs.as_chunks().0.iter().map(|&pair| pair.into()).collect() })
 }
 
+/// Multiplies the counts on `inst` by `share`, for a copy that does only that share of the original's runs.
+pub fn scale(module: &Module, function: &mut Function, inst: Inst, share: f64) {
+    /// The weights of a branch keep this much in sum, so that their ratio survives.
+    const LEAST_TOTAL: f64 = 32.0;
+    let scaled = |count: u64, share: f64| (count as f64 * share).ceil() as u64;
+    if let Some(mut weights) = terrace_analysis::branch_weights(module, function, inst) {
+        let least = if weights.len() > 1 { LEAST_TOTAL / weights.iter().sum::<u64>() as f64 } else { 0.0 };
+        weights.iter_mut().for_each(|weight| *weight = scaled(*weight, share.max(least).min(1.0)));
+        return function.set_branch_weights(module, inst, &weights);
+    }
+    for kind in [Watched::Callee, Watched::Size] {
+        if let Some(mut seen) = values(module, function, inst, kind) {
+            seen.total = scaled(seen.total, share);
+            seen.counts.iter_mut().for_each(|entry| entry.1 = scaled(entry.1, share));
+            set_values(module, function, inst, kind, &seen);
+        }
+    }
+}
+
 /// With no value left, only the total stays.
 pub fn set_values(module: &Module, function: &mut Function, inst: Inst, kind: Watched, values: &Values) {
     if values.counts.is_empty() {

@@ -51,7 +51,9 @@ impl<R: Rules> Allocator<'_, R> {
         } else {
             let cost: f32 = self.uses_in(&uses).iter().map(Use::cost).sum();
             let discount = self.function.regs[web].recipe.some().map_or(1.0, |recipe| self.rules.cost_to_make(recipe));
-            cost * discount / (length(&segments) as f32 + LENGTH_BIAS)
+            let length = length(&segments) as f32 + LENGTH_BIAS;
+            // With measured frequencies, much of a long piece is known to lie in rare code, where it is in nobody's way.
+            cost * discount / if self.function.is_profiled { length.sqrt() } else { length }
         };
         self.webs[web].whole = PieceId::NONE;
         self.pieces.push(Piece { web, segments, uses, weight, stage, evictions: 0, reg: Reg::NONE })

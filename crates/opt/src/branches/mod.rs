@@ -84,6 +84,14 @@ fn has_phis(function: &Function, block: Block) -> bool {
     function.phis(block).next().is_some()
 }
 
+/// Replaces the phis of a block that has one edge into it.
+fn fold_phis(module: &Module, function: &mut Function, block: Block) {
+    function.for_each_phi(block, |function, phi| {
+        let value = Some(function.operand(phi, 0)).filter(|&value| value != phi.into());
+        function.replace(phi, value.unwrap_or_else(|| module.poison(function.ty(phi))));
+    });
+}
+
 fn is_only(function: &Function, block: Block, opcode: Opcode) -> bool {
     function.first_inst(block).is_some_and(|first| function.opcode(first) == opcode)
 }
@@ -106,6 +114,11 @@ impl Shaper<'_> {
     fn step(&mut self, block: Block) -> bool {
         if block != Function::ENTRY && self.function.edge_count(block) == 0 {
             self.delete(block);
+            return true;
+        }
+        // Such a phi hides the start of a rotated loop's counter from the unroller.
+        if self.is_entered_once(block) && has_phis(self.function, block) {
+            fold_phis(self.module, self.function, block);
             return true;
         }
         let terminator = self.function.terminator(block);
@@ -151,10 +164,7 @@ impl Shaper<'_> {
             return false;
         };
         let (module, function) = (self.module, &mut *self.function);
-        function.for_each_phi(next, |function, phi| {
-            let value = Some(function.operand(phi, 0)).filter(|&value| value != phi.into());
-            function.replace(phi, value.unwrap_or_else(|| module.poison(function.ty(phi))));
-        });
+        fold_phis(module, function, next);
         function.delete(function.terminator(block));
         function.first_inst(next).into_iter().for_each(|first| function.move_tail(first, block));
         function.delete_block(next);

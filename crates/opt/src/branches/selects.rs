@@ -4,12 +4,15 @@ use super::{MAX_PHI_EDGES, Shaper, has_phis, jump_target};
 use crate::debug_values::forget_before;
 use crate::edit::{self, filter_attachments};
 
-use terrace_analysis::{branch_weights, is_speculatable};
+use terrace_analysis::{branch_weights, is_profiled, is_speculatable};
 use terrace_ir::*;
 use terrace_support::SmallVec;
 
 /// How many cheap instructions and selects may replace a branch.
 const SELECT_BUDGET: u32 = 4;
+/// The same for a branch that a profile has seen go each way often, and that is likely to be mispredicted.
+const EVEN_BUDGET: u32 = 10;
+const EVEN_ODDS: u64 = 5;
 /// A branch that goes one way this many times for each other is predicted, and cheaper than a select.
 const PREDICTABLE_ODDS: u64 = 99;
 
@@ -77,11 +80,12 @@ impl Shaper<'_> {
         {
             return false;
         }
-        let Some(mut cost) = sides
-            .iter()
-            .filter(|&&side| side != block)
-            .map(|&side| self.side(side, SELECT_BUDGET))
-            .sum::<Option<u32>>()
+        let weights = branch_weights(module, function, branch);
+        let is_even = is_profiled(module, function)
+            && matches!(weights.as_deref(), Some(&[a, b]) if a.min(b) * EVEN_ODDS > a.max(b));
+        let budget = if is_even { EVEN_BUDGET } else { SELECT_BUDGET };
+        let Some(mut cost) =
+            sides.iter().filter(|&&side| side != block).map(|&side| self.side(side, budget)).sum::<Option<u32>>()
         else {
             return false;
         };
@@ -104,11 +108,11 @@ impl Shaper<'_> {
                 }
             }
         }
-        let (weights, first_new) = (branch_weights(module, function, branch), function.inst_capacity());
+        let first_new = function.inst_capacity();
         let is_predictable = weights.as_ref().is_some_and(|weights| {
             weights.iter().max() > weights.iter().min().map(|least| least * PREDICTABLE_ODDS).as_ref()
         });
-        if cost > SELECT_BUDGET || is_predictable && cost > 0 {
+        if cost > budget || is_predictable && cost > 0 {
             return false;
         }
 

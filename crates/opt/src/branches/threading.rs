@@ -8,14 +8,16 @@ use super::MAX_PHI_EDGES;
 use crate::duplicate::{Duplicator, can_redirect, is_duplicable};
 use crate::edit;
 use crate::inline::size_of;
+use crate::profiled::Counts;
 use crate::unit::{Flow, Unit};
 use std::cell::LazyCell;
-use terrace_analysis::{Facts, Range, facts};
+use terrace_analysis::{Facts, Range, branch_weights, facts};
 use terrace_ir::*;
 use terrace_support::SmallVec;
 
 /// The size of the largest block that is copied, in the inliner's units.
 const MAX_SIZE: i32 = 30;
+const MAX_HOT_SIZE: i32 = 100;
 const MAX_INSTRUCTIONS: usize = 24;
 /// How many branches above an edge are searched for what they imply.
 const MAX_BRANCHES: usize = 3;
@@ -27,16 +29,22 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
 
 fn round(unit: &mut Unit<'_>) -> bool {
     let flow = unit.flow();
-    let limit = if unit.prefers_small_code() { MAX_SIZE / 3 } else { MAX_SIZE };
+    let (counts, is_small) = (Counts::of(unit), unit.prefers_small_code());
+    let is_hot = |block| !is_small && counts.as_ref().is_some_and(|counts| counts.is_hot(block));
+    let limit = |block| match () {
+        () if is_small => MAX_SIZE / 3,
+        () if is_hot(block) => MAX_HOT_SIZE,
+        () => MAX_SIZE,
+    };
     let (module, function) = (unit.module, &mut *unit.function);
-    // A block, the successor that is taken, and a predecessor for which it is.
+    // A block, the successor that is taken, and a predecessor for which it is. With no successor, the copy keeps its branch.
     let mut threads: Vec<(Block, Block, Block)> = Vec::new();
     // On a GPU, lanes that would have met in the block would each run a copy of it.
     let uniformity = LazyCell::new(|| terrace_analysis::Uniformity::new(module, function, &flow));
     let is_uniform = |block: Block| {
         !function.phis(block).chain([function.terminator(block)]).any(|inst| uniformity.is_divergent(inst))
     };
-    for &block in flow.cfg.order().iter().filter(|&&block| is_candidate(module, function, &flow, block, limit)) {
+    for &block in flow.cfg.order().iter().filter(|&&block| is_candidate(module, function, &flow, block, limit(block))) {
         let first = threads.len();
         for sources in
             flow.cfg.predecessors(block).chunk_by(|a, b| a == b).filter(|sources| can_redirect(function, sources[0]))
@@ -45,23 +53,44 @@ fn round(unit: &mut Unit<'_>) -> bool {
             let target = edge.decided_successor().filter(|&target| {
                 function.edge_count(target) <= MAX_PHI_EDGES || function.phis(target).next().is_none()
             });
+            let target = target.or_else(|| (is_hot(sources[0]) && edge.brings_comparison()).then_some(Block::NONE));
             threads.extend(target.filter(|_| is_uniform(block)).map(|target| (block, target, sources[0])));
         }
         threads[first..].sort_unstable();
     }
     let mut duplicator = Duplicator::default();
-    for group in threads.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+    for group in threads.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1) && a.1 != Block::NONE) {
         let (block, target, _) = group[0];
         let sources: SmallVec<[Block; 4]> = group.iter().map(|thread| thread.2).collect();
         duplicator.copy(module, function, &[block]);
         duplicator.divert(function, &sources, block);
         let twin = duplicator.block(block);
+        if let Some(counts) = &counts {
+            let count: f32 = sources.iter().map(|&source| counts.of_edge(source, block)).sum();
+            take_weight(module, function, block, target, count);
+        }
+        if target == Block::NONE {
+            continue;
+        }
         // Values that the copy no longer needs may still be needed by the blocks after it, so nothing is swept.
         edit::drop_edges(function, twin, Some(target));
         function.rewrite(function.terminator(twin), Op::new(Opcode::Br, Type::VOID), &[target.into()]);
         edit::remove_attachment(module, function, function.terminator(twin), MdKind::PROF);
     }
     duplicator.repair(unit)
+}
+
+/// Takes `count` runs that went on to `target` off the weights of the branch in `block`.
+fn take_weight(module: &Module, function: &mut Function, block: Block, target: Block, count: f32) {
+    let branch = function.terminator(block);
+    let Some(mut weights) = branch_weights(module, function, branch) else { return };
+    let mut left = count as u64;
+    for (weight, _) in weights.iter_mut().zip(function.successors(block)).filter(|way| way.1 == target) {
+        // The counts are estimates by now, so a way that has been taken stays possible.
+        let taken = left.min(*weight - weight.div_ceil(64));
+        (*weight, left) = (*weight - taken, left - taken);
+    }
+    function.set_branch_weights(module, branch, &weights);
 }
 
 fn is_candidate(module: &Module, function: &Function, flow: &Flow, block: Block, limit: i32) -> bool {
@@ -109,6 +138,33 @@ impl Edge<'_> {
             _ => self.module.int(ty, self.facts(condition, 0).range.as_single()? as i64),
         };
         edit::decided_successor(self.module, self.function, terminator, value)
+    }
+
+    /// Whether the block branches on a flag that a comparison at the start of the edge has set. A copy of the branch
+    /// can then fuse with the comparison.
+    fn brings_comparison(&self) -> bool {
+        let function = self.function;
+        let source = |&value: &Value| {
+            let inst = value.as_inst().filter(|&inst| [self.block, self.from].contains(&function.block_of(inst)))?;
+            match function.opcode(inst) {
+                Opcode::Phi if function.block_of(inst) == self.block => function.incoming(inst, self.from),
+                Opcode::ZExt | Opcode::Trunc => Some(function.operand(inst, 0)),
+                Opcode::ICmp if function.block_of(inst) == self.block => {
+                    Some(function.operand(inst, 0)).filter(|_| function.operand(inst, 1).is_constant())
+                }
+                _ => None,
+            }
+        };
+        let [jump, branch] = [self.from, self.block].map(|block| function.terminator(block));
+        let origin = std::iter::successors(Some(function.operand(branch, 0)), source).take(6).last();
+        [jump, branch].map(|inst| function.opcode(inst)) == [Opcode::Br, Opcode::CondBr]
+            && origin.and_then(Value::as_inst).is_some_and(|origin| {
+                let compares_memory = function
+                    .direct_callee(origin)
+                    .is_some_and(|callee| matches!(self.module.global_name(callee), b"memcmp" | b"bcmp"));
+                (compares_memory || matches!(function.opcode(origin), Opcode::ICmp | Opcode::FCmp))
+                    && function.block_of(origin) == self.from
+            })
     }
 
     fn translated(&self, value: Value) -> Value {

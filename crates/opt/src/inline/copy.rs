@@ -4,8 +4,9 @@ use super::locations::Relocator;
 use crate::Level;
 use crate::edit::{self, decided_successor, filter_attachments};
 use crate::unit::Unit;
-use terrace_analysis::{alloca_size, is_static_alloca};
+use terrace_analysis::{alloca_size, entry_count, is_static_alloca};
 use terrace_ir::*;
+use terrace_profile::metadata;
 use terrace_support::{IdVec, SmallVec};
 
 /// The landing pad of the `invoke` that is being inlined.
@@ -45,6 +46,8 @@ struct Copier<'a> {
     exposed: &'a mut Vec<Inst>,
     /// The caller may use instructions that the callee may not, and so may take in what the callee could not.
     gains_features: bool,
+    /// The call's share of the runs that a profile has counted in the callee.
+    share: Option<f64>,
 }
 
 pub fn inline_call(unit: &mut Unit<'_>, call: Inst, callee: &Function, exposed: &mut Vec<Inst>) {
@@ -52,6 +55,8 @@ pub fn inline_call(unit: &mut Unit<'_>, call: Inst, callee: &Function, exposed: 
     let cannot_unwind = !caller.effects(module, call).contains(Effects::UNWIND);
     let features = |function: &Function| function.attrs(module, AttrPlace::Function).text(module, "target-features");
     let gains_features = features(caller) != features(callee);
+    let entries = unit.guidance.heat().and_then(|_| entry_count(module, callee)).filter(|&entries| entries > 0);
+    let share = entries.and_then(|entries| Some(metadata::call_count(module, caller, call)? as f64 / entries as f64));
     let mut handler = None;
     if caller.opcode(call) == Opcode::Invoke {
         let (from, [_, block]) = (caller.block_of(call), edit::invoke_targets(caller, call));
@@ -85,6 +90,7 @@ pub fn inline_call(unit: &mut Unit<'_>, call: Inst, callee: &Function, exposed: 
         resumes: Vec::new(),
         exposed,
         gains_features,
+        share: share.filter(|&share| share < 1.0),
     };
     copier.replace(call, unit.level != Level::O0);
 }
@@ -296,6 +302,7 @@ impl Copier<'_> {
                 !matches!(kind, MdKind::ALIAS_SCOPE | MdKind::NOALIAS)
             });
             self.caller.set_attachments(copy, crate::debug_values::without_loop_locations(module, attachments));
+            self.share.into_iter().for_each(|share| metadata::scale(module, self.caller, copy, share));
         }
         if op.opcode == Opcode::Phi {
             self.phis.push((inst, copy));

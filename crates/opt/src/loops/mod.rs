@@ -10,7 +10,7 @@ pub mod unroll;
 pub mod unswitch;
 pub mod widen;
 
-use crate::duplicate::{can_redirect, redirect};
+use crate::duplicate::{Duplicator, can_redirect, redirect};
 use crate::inline::size_of;
 use crate::unit::{Flow, Unit};
 use std::rc::Rc;
@@ -57,8 +57,28 @@ fn gather_edges(function: &mut Function, mut sources: SmallVec<[Block; 4]>, targ
     Some(middle)
 }
 
+/// Copies a loop, and enters the copy unless `condition` holds. Returns the branch that chooses.
+pub fn split_entry(
+    module: &Module,
+    function: &mut Function,
+    duplicator: &mut Duplicator,
+    shape: &Shape<'_>,
+    condition: Value,
+) -> Inst {
+    duplicator.copy(module, function, shape.blocks());
+    function.for_each_phi(shape.header, |function, phi| {
+        function
+            .incoming(phi, shape.preheader)
+            .into_iter()
+            .for_each(|value| function.push_pair(duplicator.inst(phi), value, shape.preheader));
+    });
+    let (entry, copy) = (function.terminator(shape.preheader), duplicator.block(shape.header));
+    function.rewrite(entry, Op::new(Opcode::CondBr, Type::VOID), &[condition, shape.header.into(), copy.into()]);
+    entry
+}
+
 /// A loop's size in the inliner's units, unless that is more than `limit`.
-fn loop_size(module: &Module, function: &Function, shape: &Shape<'_>, limit: i32) -> Option<i32> {
+pub fn loop_size(module: &Module, function: &Function, shape: &Shape<'_>, limit: i32) -> Option<i32> {
     shape
         .insts(function)
         .try_fold(0, |total, inst| Some(total + size_of(module, function, inst).max(1)).filter(|&total| total <= limit))

@@ -8,6 +8,7 @@
 use super::{Shape, loop_size, with_preheaders};
 use crate::duplicate::is_duplicable;
 use crate::edit::remove_attachment;
+use crate::profiled::Counts;
 use crate::unit::Unit;
 use terrace_analysis::ExitTest;
 use terrace_ir::*;
@@ -18,7 +19,7 @@ const THRESHOLD: i32 = 140;
 const MAX_COPIES: i32 = 4;
 
 /// With a profile, only hot loops that go round this often are unrolled.
-const MIN_TRIPS: u64 = 12;
+const MIN_TRIPS: f32 = 12.0;
 /// The limits for a loop whose pragma gives the number of copies.
 const ASKED_THRESHOLD: i32 = 20_000;
 const MAX_ASKED_COPIES: u64 = 64;
@@ -42,6 +43,7 @@ pub fn run_where_asked(unit: &mut Unit<'_>) -> bool {
 
 fn repeat(unit: &mut Unit<'_>, also_unasked: bool) -> bool {
     let Some(flow) = with_preheaders(unit) else { return false };
+    let counts = Counts::of(unit);
     let (module, function) = (unit.module, &mut *unit.function);
     let mut changed = false;
     for shape in Shape::innermost(&flow).filter(|shape| shape.blocks().len() == 1) {
@@ -50,8 +52,8 @@ fn repeat(unit: &mut Unit<'_>, also_unasked: bool) -> bool {
             Some(count) => asked_copies(module, function, &shape, count),
             None if !also_unasked => None,
             None if unit.guidance.heat().is_none() => profitable_copies(module, function, &shape),
-            None => (unit.guidance.of_loop(module, function, &shape))
-                .filter(|heat| heat.is_hot && heat.trips >= MIN_TRIPS)
+            None => (counts.as_ref())
+                .filter(|counts| counts.is_hot(shape.header) && counts.trips(&shape) >= MIN_TRIPS)
                 .and_then(|_| profitable_copies(module, function, &shape)),
         };
         let is_barred = ["llvm.loop.unroll.disable", "llvm.loop.unroll.runtime.disable", "llvm.loop.isvectorized"]
@@ -64,7 +66,7 @@ fn repeat(unit: &mut Unit<'_>, also_unasked: bool) -> bool {
         {
             let latch = function.terminator(shape.header);
             unit.notes.add(module, function, latch, || format!("unrolled the loop {copies} times"));
-            add_fast_loop(module, function, &shape, test, copies.into());
+            add_fast_loop(module, function, &shape, test, copies.into(), counts.as_ref());
             if asked.is_some() {
                 remove_attachment(module, function, latch, MdKind::LOOP);
             }
@@ -92,7 +94,14 @@ fn profitable_copies(module: &Module, function: &Function, shape: &Shape<'_>) ->
         .then(|| 1 << (THRESHOLD / size).min(MAX_COPIES).ilog2())
 }
 
-fn add_fast_loop(module: &Module, function: &mut Function, shape: &Shape<'_>, test: ExitTest, copies: i64) {
+fn add_fast_loop(
+    module: &Module,
+    function: &mut Function,
+    shape: &Shape<'_>,
+    test: ExitTest,
+    copies: i64,
+    counts: Option<&Counts>,
+) {
     let (header, preheader, fast, rest) = (shape.header, shape.preheader, function.add_block(), function.add_block());
     let body: Vec<Inst> = function
         .insts(header)
@@ -146,7 +155,10 @@ fn add_fast_loop(module: &Module, function: &mut Function, shape: &Shape<'_>, te
     }
     let reached = phis.iter().zip(&carried).find(|(phi, _)| phi.0 == counter.phi).map_or(end, |(_, &value)| value);
     let goes_on = builder.icmp(IntPredicate::Ne, reached, end);
-    builder.cond_br(goes_on, fast, rest);
+    let again = builder.cond_br(goes_on, fast, rest);
+    if let Some(counts) = counts {
+        counts.weigh_rounds(module, builder.function, shape, [entry, again], copies as u32);
+    }
 
     builder.position = Position::End(rest);
     for ((&(phi, start, _), head), last) in phis.iter().zip(heads).zip(carried) {

@@ -8,28 +8,34 @@ use super::{Shape, loop_size, with_preheaders};
 use crate::Level;
 use crate::duplicate::{Duplicator, is_duplicable, redirect};
 use crate::inline::size_of;
+use crate::profiled::Counts;
 use crate::unit::Unit;
+use terrace_analysis::entry_count;
 use terrace_ir::*;
 use terrace_support::{BitSet, SmallVec};
 
 /// What all copies together may come to, in the inliner's units, after the counters have been folded.
 const THRESHOLD: i32 = 750;
+/// The same for a loop that a profile has found hot.
+pub const HOT_THRESHOLD: i32 = 2400;
 const MAX_COPIES: u32 = 64;
 
 pub fn run(unit: &mut Unit<'_>) -> bool {
     let Some(flow) = with_preheaders(unit) else { return false };
+    let counts = Counts::of(unit);
+    let has_never_run = unit.guidance.heat().is_some() && entry_count(unit.module, unit.function) == Some(0);
     let threshold = match unit.level {
-        _ if unit.prefers_small_code() || unit.guidance.has_never_run(unit.module, unit.function) => 20,
+        _ if unit.prefers_small_code() || has_never_run => 20,
         Level::O3 => 2 * THRESHOLD,
         _ => THRESHOLD,
     };
     let (module, function, notes) = (unit.module, &mut *unit.function, unit.notes);
-    let mut budget = 8 * threshold as usize + 20 * function.inst_capacity();
+    let whole_loops = if counts.is_some() { 32 } else { 8 };
+    let mut budget = whole_loops * threshold as usize + 20 * function.inst_capacity();
     let mut chosen = Vec::new();
     for shape in Shape::innermost(&flow) {
-        let is_hot =
-            threshold == THRESHOLD && unit.guidance.of_loop(module, function, &shape).is_some_and(|heat| heat.is_hot);
-        let threshold = if is_hot { 2 * threshold } else { threshold };
+        let is_hot = threshold >= THRESHOLD && counts.as_ref().is_some_and(|counts| counts.is_hot(shape.header));
+        let threshold = if is_hot { HOT_THRESHOLD } else { threshold };
         let verdict = weigh(module, function, &shape, threshold).and_then(|(count, size)| {
             budget = budget.checked_sub(size).ok_or("the function has grown enough")?;
             Ok(count)

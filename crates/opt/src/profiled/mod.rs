@@ -1,11 +1,15 @@
 //! What passes know of a profile, and the passes that only a profile gives work to.
 
 pub mod calls;
+mod counts;
+pub mod sink;
 pub mod sizes;
+pub mod trips;
+
+pub use counts::Counts;
 
 use crate::unit::Unit;
 use std::sync::Arc;
-use terrace_analysis::{Shape, branch_weights};
 use terrace_ir::*;
 use terrace_profile::Heat;
 use terrace_profile::metadata::{self, Watched};
@@ -27,29 +31,6 @@ impl Guidance {
     pub fn heat(&self) -> Option<&Heat> {
         if let Self::Known(heat) = self { Some(heat) } else { None }
     }
-
-    /// What the profile says of a loop that has run.
-    pub fn of_loop(&self, module: &Module, function: &Function, shape: &Shape<'_>) -> Option<LoopHeat> {
-        let (heat, mut iterations, mut exits) = (self.heat()?, 0, 0);
-        for &block in shape.blocks() {
-            let weights = branch_weights(module, function, function.terminator(block)).unwrap_or_default();
-            let ways = || weights.iter().zip(shape.flow.cfg.successors(block));
-            iterations = iterations.max(ways().map(|way| way.0).sum());
-            exits += ways().filter(|way| !shape.contains(*way.1)).map(|way| way.0).sum::<u64>();
-        }
-        (iterations > 0).then(|| LoopHeat { is_hot: heat.is_hot(iterations), trips: iterations / exits.max(1) })
-    }
-
-    pub fn has_never_run(&self, module: &Module, function: &Function) -> bool {
-        self.heat().is_some() && terrace_analysis::entry_count(module, function) == Some(0)
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct LoopHeat {
-    pub is_hot: bool,
-    /// The mean number of iterations for each entry.
-    pub trips: u64,
 }
 
 /// Puts `if (subject == value)` around a call or intrinsic, with a copy of it on the side where that holds. Returns the

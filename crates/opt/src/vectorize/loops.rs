@@ -8,6 +8,7 @@ use super::body;
 use super::candidate::{Candidate, Refusal};
 use super::narrow::narrow_instructions;
 use crate::loops::with_preheaders;
+use crate::profiled::Counts;
 use crate::unit::Unit;
 use terrace_analysis::Shape;
 use terrace_ir::*;
@@ -27,11 +28,15 @@ const MIN_LANES_FOR_SECOND_LOOP: u32 = 16;
 /// A loop that is known to run at most this often gets no more lanes than it has iterations.
 const SHORT_LOOP: u32 = 128;
 
+/// A profile's mean number of iterations limits the lanes, but not below this: some runs are longer than the mean.
+const MIN_PROFILED_LANES: u32 = 4;
+
 pub fn run(unit: &mut Unit<'_>) -> bool {
     let Some(flow) = Some(()).filter(|()| !unit.prefers_small_code()).and_then(|()| with_preheaders(unit)) else {
         return false;
     };
     let Some(costs) = unit.costs() else { return false };
+    let counts = Counts::of(unit);
     let (mut aliases, mut users, mut changed) = (unit.aliases(), None, false);
     let (module, function) = (unit.module, &mut *unit.function);
     // In this order, the code that is added for one loop never uses the results of one that is still to come.
@@ -43,7 +48,9 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
             .and_then(|()| Candidate::of(module, function, shape, &mut aliases))
             .and_then(|candidate| {
                 let narrow = narrow_instructions(module, function, &candidate.shape);
-                let steps = choose_lanes(module, function, &candidate, &narrow, &*costs)?;
+                let counts = counts.as_ref().filter(|counts| !counts.is_cold(candidate.shape.header));
+                let trips = counts.map(|counts| counts.trips(&candidate.shape) as u32);
+                let steps = choose_lanes(module, function, &candidate, &narrow, &*costs, trips)?;
                 let users = users.get_or_insert_with(|| Users::new(function));
                 crate::debug_values::forget_after(
                     module,
@@ -51,7 +58,7 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
                     candidate.shape.blocks(),
                     candidate.shape.preheader,
                 );
-                super::skeleton::vectorize(module, function, &candidate, &narrow, &steps, users);
+                super::skeleton::vectorize(module, function, &candidate, &narrow, &steps, users, counts);
                 Ok(steps[0])
             });
         changed |= outcome.is_ok();
@@ -88,6 +95,7 @@ fn choose_lanes(
     candidate: &Candidate<'_>,
     narrow: &BitSet<Inst>,
     costs: &dyn Costs,
+    mean_trips: Option<u32>,
 ) -> Result<Vec<u32>, Refusal> {
     let shape = &candidate.shape;
     // A conditional block is taken to run in half of the iterations.
@@ -113,7 +121,7 @@ fn choose_lanes(
     let most = candidate
         .memory
         .max_lanes
-        .min(trip_count.unwrap_or(u32::MAX))
+        .min(trip_count.or(mean_trips.map(|trips| trips.max(MIN_PROFILED_LANES))).unwrap_or(u32::MAX))
         .min(MAX_REGISTERS * costs.vector_bits() / narrowest);
 
     let (mut best, mut best_cost, mut paying) = (None, scalar_cost, Vec::new());

@@ -8,6 +8,7 @@
 use super::accesses::Pattern;
 use super::body::{self, advanced, conclude};
 use super::candidate::{Candidate, Carried};
+use crate::profiled::Counts;
 use terrace_ir::*;
 use terrace_support::BitSet;
 
@@ -19,6 +20,7 @@ pub fn vectorize(
     narrow: &BitSet<Inst>,
     steps: &[u32],
     users: &Users,
+    counts: Option<&Counts>,
 ) {
     let Candidate { shape, latch, test, phis, .. } = candidate;
     let exit = function.split_edge(*latch, test.exit);
@@ -40,11 +42,12 @@ pub fn vectorize(
     let mut go_on_if = |b: &mut Builder<'_>, condition| {
         let next = b.function.add_block();
         entries.push((b.block(), initial.clone()));
-        b.cond_br(condition, next, scalar_entry);
+        let branch = b.cond_br(condition, next, scalar_entry);
         b.position = Position::End(next);
+        branch
     };
     let is_enough = b.icmp_int(IntPredicate::Uge, usable, steps[steps.len() - 1].into());
-    go_on_if(&mut b, is_enough);
+    let mut first_guard = Some(go_on_if(&mut b, is_enough));
     if !candidate.memory.checks.is_empty() {
         let is_apart = build_checks(&mut b, candidate, repeats, steps[0]);
         go_on_if(&mut b, is_apart);
@@ -62,7 +65,10 @@ pub fn vectorize(
         let next = b.binary_with(Opcode::Add, Flags::NUW, index.into(), module.int(Type::I64, lanes.into()));
         b.function.push_pair(index, next, block);
         let again = b.icmp(IntPredicate::Ne, next, end);
-        b.cond_br(again, block, after);
+        let again = b.cond_br(again, block, after);
+        if let Some((counts, guard)) = counts.zip(first_guard.take()) {
+            counts.weigh_rounds(module, b.function, shape, [guard, again], lanes);
+        }
         b.position = Position::End(before);
         b.br(block);
         b.position = Position::End(after);

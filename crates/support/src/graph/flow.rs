@@ -3,8 +3,6 @@
 use super::{Cfg, Loop, LoopForest};
 use crate::Id;
 
-/// A loop that seems never to end counts as running this often.
-const MAX_ITERATIONS: f32 = 4096.0;
 /// Keeps sums and products of frequencies finite and above zero, however deep the nest.
 const LIMITS: (f32, f32) = (1e-12, 1e18);
 /// Exits that leave several loops at once are handed outwards loop by loop; only the likeliest go on.
@@ -14,8 +12,13 @@ const MAX_FAR_EXITS: usize = 64;
 ///
 /// `probability(node, i)` is that of the node's `i`th successor. Each loop is solved once, inner loops first,
 /// and then stands in its parent as one node with weighted exits. An edge that closes an irreducible cycle
-/// carries nothing.
-pub fn frequencies<N: Id>(cfg: &Cfg<N>, forest: &LoopForest<N>, probability: impl Fn(N, usize) -> f32) -> Vec<f32> {
+/// carries nothing. A loop that seems never to end counts as running `max_iterations` times.
+pub fn frequencies<N: Id>(
+    cfg: &Cfg<N>,
+    forest: &LoopForest<N>,
+    max_iterations: f32,
+    probability: impl Fn(N, usize) -> f32,
+) -> Vec<f32> {
     // First relative to one pass through the innermost loop; a header's is relative to the loop around its own.
     let mut mass = vec![0.0f32; cfg.node_count()];
     let mut iterations = vec![1.0f32; forest.len()];
@@ -43,7 +46,7 @@ pub fn frequencies<N: Id>(cfg: &Cfg<N>, forest: &LoopForest<N>, probability: imp
         }
         if let Some(id) = region {
             let total = leaving.iter().map(|exit| exit.1).sum::<f32>().max(LIMITS.0);
-            iterations[id.index()] = (1.0 / total).clamp(1.0, MAX_ITERATIONS);
+            iterations[id.index()] = (1.0 / total).clamp(1.0, max_iterations);
             leaving.iter_mut().for_each(|exit| exit.1 /= total);
             drop_unlikely_far_exits(forest, id, &mut leaving);
             exits[id.index()] = leaving;

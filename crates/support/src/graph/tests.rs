@@ -122,7 +122,7 @@ fn frequencies_conserve_flow_through_nested_loops() {
     }
     let cfg = Cfg::new(&graph);
     let share = |node: u32| 1.0 / cfg.successors(node).len() as f32;
-    let runs = frequencies(&cfg, &LoopForest::new(&cfg, &DomTree::new(&cfg)), |node, _| share(node));
+    let runs = frequencies(&cfg, &LoopForest::new(&cfg, &DomTree::new(&cfg)), 4096.0, |node, _| share(node));
     for &node in &cfg.order()[1..] {
         let inflow: f32 = cfg.predecessors(node).iter().map(|&from| runs[from as usize] * share(from)).sum();
         assert!((runs[node as usize] - inflow).abs() < 1e-5, "{runs:?}");

@@ -241,3 +241,46 @@ fn any_counts_give_the_same_program() {
         assert_eq!(project.run(&format!("{build}; cc a.o; ./a.out")), expected, "seed {seed}");
     }
 }
+
+/// A loop over a narrow counter that the training runs the same number of times, and a switch that it mostly gives one value.
+fn habitual_function(random: &mut fastrand::Rng, index: usize) -> String {
+    let ty = ["signed char", "unsigned char"][random.usize(..2)];
+    let (step, count) = (random.i32(1..5), random.i32(2..9));
+    let (step, tests) = if random.bool() { (step, ["!=", "<", "<="]) } else { (-step, ["!=", ">", ">="]) };
+    let (test, body) = (format!("i {} to", tests[random.usize(..3)]), "if (sum = sum * 31 + i, !--fuel) break;");
+    let repeat = match random.bool() {
+        true => format!("for (; {test}; i += {step}) {{ {body} }}"),
+        false => format!("do {{ {body} i += {step}; }} while ({test});"),
+    };
+    let lowest = random.i32(-128..60);
+    let mut cases = [const { String::new() }; 5];
+    for value in lowest..lowest + random.i32(8..70) {
+        if let Some(labels) = cases.get_mut(random.usize(..8)) {
+            *labels += &format!("case {value}: ");
+        }
+    }
+    let cases: String =
+        (3..).zip(cases).map(|(n, labels)| format!("{labels} seen = seen * {n} + 1; break; ")).collect();
+    let (usual, end) = (lowest + random.i32(0..8), 60 + step * count);
+    format!(
+        "__attribute__((noinline)) static void f{index}({ty} i, {ty} to, {ty} x) {{
+            unsigned sum = 0, fuel = 40; {repeat} seen += sum; switch (x) {{ {cases} }}
+        }}
+        __attribute__((constructor)) static void run{index}(int argc) {{
+            for (volatile int n = 0; n < 65536; n++) argc > 1 ? f{index}(n, n >> 8, n) : f{index}(60, {end}, {usual});
+        }}\n"
+    )
+}
+
+#[test]
+fn habits_of_the_training_run_may_be_broken() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let functions: String = (0..40).map(|index| habitual_function(&mut random, index)).collect();
+    let main = r#"int printf(const char *, ...); int main(void) { printf("%u", seen); }"#;
+    let project = Project::new(&[("a.c", &format!("volatile unsigned seen;\n{functions}{main}"))]);
+    project.run(&format!("terrace cc -w -O2 -fprofile-generate a.c; ./a.out; {MERGE}"));
+    project.run("clang-22 -w -O2 -Xclang -disable-llvm-passes -emit-llvm -c a.c");
+    let build = "terrace compile -O2 --verify-each --remarks --profile-use=default.profdata a.bc 2>&1";
+    project.expect(build, &["the loop has a version for"]);
+    assert_eq!(project.run("cc a.o; ./a.out all"), project.run("clang-22 -w a.c; ./a.out all"));
+}
