@@ -16,6 +16,8 @@ const MAX_COPIED_STEPS: usize = 3;
 /// each run of the function's busiest block.
 const MAX_TRACE: (usize, usize) = (24, 4);
 const MIN_TRACE_SHARE: f32 = 0.002;
+/// With a profile, a loop as short as a trace is doubled if its header is reached this often by the back edge.
+const MIN_DOUBLED_SHARE: f32 = 0.8;
 /// With a profile, chains are ordered by frequency, in classes that are this many powers of two apart.
 const CLASS_BITS: u32 = 5;
 /// With a profile, an edge falls through only if its blocks run at most this many times as often as it does.
@@ -40,7 +42,6 @@ pub fn lay_out(function: &MachineFunction, code: &mut Code, framed: Option<impl 
     merge_tails(function, code, Cfg::new(&*code).order());
     skip_empty_blocks(function, code);
     for block in code.blocks.ids() {
-        let is_dispatch = |target: &CodeBlock| target.exit == Exit::Done && !target.successors.is_empty();
         copy_successor(function, code, block, MAX_DISPATCH_STEPS, is_dispatch);
     }
     code.order = chain_blocks(code, function.is_profiled);
@@ -58,6 +59,28 @@ pub fn lay_out(function: &MachineFunction, code: &mut Code, framed: Option<impl 
     }
 }
 
+fn is_dispatch(block: &CodeBlock) -> bool {
+    block.exit == Exit::Done && !block.successors.is_empty()
+}
+
+/// Lets a copy of a cycle of blocks take every other iteration, which halves the taken branches.
+fn double_cycle(code: &mut Code, cycle: &[MBlock]) {
+    let first_copy = code.blocks.len() as u32;
+    for (index, &block) in cycle.iter().enumerate() {
+        let data = &mut code.blocks[block];
+        data.frequency /= 2.0;
+        data.successors.iter_mut().for_each(|edge| edge.1 /= 2.0);
+        let mut copy = CodeBlock { is_shared: false, ..data.clone() };
+        let (onward, to) = match cycle.get(index + 1) {
+            Some(&next) => (copy.successors.iter_mut().find(|edge| edge.0 == next), first_copy + index as u32 + 1),
+            None => (data.successors.iter_mut().find(|edge| edge.0 == cycle[0]), first_copy),
+        };
+        onward.into_iter().for_each(|edge| edge.0 = MBlock(to));
+        copy.steps = append_steps(code, &[copy.steps]);
+        code.blocks.push(copy);
+    }
+}
+
 fn likeliest_way(block: &CodeBlock) -> Option<usize> {
     match block.exit {
         Exit::Jump => Some(0),
@@ -67,7 +90,7 @@ fn likeliest_way(block: &CodeBlock) -> Option<usize> {
 }
 
 /// Where a hot block's likeliest way out does not fall through, and soon leads to another taken jump, gives the block its
-/// own copy of that stretch. Returns whether there was any.
+/// own copy of that stretch. If the stretch is the block's own loop, doubles that. Returns whether there was any.
 fn copy_hot_traces(function: &MachineFunction, code: &mut Code) -> bool {
     let (order, blocks) = (code.order.clone(), code.blocks.len());
     let mut next = IdVec::filled(MBlock::NONE, blocks);
@@ -77,13 +100,17 @@ fn copy_hot_traces(function: &MachineFunction, code: &mut Code) -> bool {
     for &start in &order {
         let Some(way) = likeliest_way(&original[start]) else { continue };
         let (first, frequency) = original[start].successors[way];
-        if first == next[start] || frequency < least {
+        // The training may well have missed some of an interpreter's instructions.
+        if first == next[start] || frequency < least && !is_dispatch(&original[first]) {
             continue;
         }
-        let Some(trace) = trace_from(function, code, &original, &next, first).filter(|trace| !trace.contains(&start))
-        else {
+        let Some(trace) = trace_from(function, code, &original, &next, [start, first]) else { continue };
+        if trace.contains(&start) {
+            if trace.last() == Some(&start) && frequency >= MIN_DOUBLED_SHARE * original[first].frequency {
+                double_cycle(code, &trace);
+            }
             continue;
-        };
+        }
         let (mut from, mut way) = (start, way);
         for block in trace {
             let frequency = code.blocks[from].successors[way].1;
@@ -108,12 +135,13 @@ fn copy_hot_traces(function: &MachineFunction, code: &mut Code) -> bool {
 }
 
 /// The blocks that fall through from `first` on their likeliest ways, up to one that jumps, if they are few and short.
+/// `start` is the block that jumps to `first`.
 fn trace_from(
     function: &MachineFunction,
     code: &Code,
     blocks: &IdVec<MBlock, CodeBlock>,
     next: &IdVec<MBlock, MBlock>,
-    first: MBlock,
+    [start, first]: [MBlock; 2],
 ) -> Option<Vec<MBlock>> {
     let (mut trace, mut room, mut block) = (Vec::new(), MAX_TRACE.0, first);
     while trace.len() < MAX_TRACE.1 {
@@ -126,7 +154,7 @@ fn trace_from(
         match likeliest_way(&blocks[block]).map(|way| blocks[block].successors[way].0) {
             Some(following) if following == next[block] => block = following,
             // A copy of a whole loop would only peel it.
-            Some(following) if trace.contains(&following) => return None,
+            Some(following) if trace.contains(&following) && (block != start || following != first) => return None,
             _ => return Some(trace),
         }
     }

@@ -52,6 +52,8 @@ pub fn emit(job: Job, tables: &Tables, frame: &Frame, protection: Protection, ou
 
 impl<'a, 'o, 'c> native::Emitter<'a, 'o, 'c> for Emitter<'a, 'o, 'c> {
     const LOOP_ALIGNMENT: u64 = 16;
+    /// Decoded instructions are fetched by cache line, so a loop should span few of those.
+    const HOT_LOOP_ALIGNMENT: u64 = 64;
 
     fn marks_indirect_targets(&self) -> [bool; 3] {
         let is_tracked = self.protection.tracks_branches;

@@ -3,7 +3,7 @@
 use super::Tables;
 use crate::module::{FunctionEmitter, ModuleEmitter, Pad};
 use std::ops::DerefMut;
-use terrace_ir::{Function, Loc, Md};
+use terrace_ir::{Attr, AttrPlace, Function, Loc, Md};
 use terrace_machine::*;
 use terrace_mc::{Assembler, Label, LineFlags};
 use terrace_support::{BitSet, IdVec, Result, SmallVec};
@@ -44,6 +44,8 @@ pub struct Walk<'a, 'o, 'c> {
 pub trait Emitter<'a, 'o, 'c: 'o>: DerefMut<Target = Walk<'a, 'o, 'c>> {
     /// What the head of a hot loop is aligned to.
     const LOOP_ALIGNMENT: u64;
+    /// For a loop that a profile has found hot.
+    const HOT_LOOP_ALIGNMENT: u64 = Self::LOOP_ALIGNMENT;
 
     /// Whether the targets of indirect jumps and calls need a mark: the entry, those of jump tables, and any other.
     fn marks_indirect_targets(&self) -> [bool; 3];
@@ -141,6 +143,7 @@ pub fn emit_blocks<'a, 'o, 'c: 'o, E: Emitter<'a, 'o, 'c>>(emitter: &mut E) -> R
         .collect();
     addressed.sort_unstable();
     let (entries, loop_headers) = survey(code);
+    let least_hot = least_hot_frequency(&job);
     let mut indirect_targets = BitSet::default();
     if let [marks_entry, marks_cases, true] = emitter.marks_indirect_targets() {
         let pads =
@@ -153,7 +156,8 @@ pub fn emit_blocks<'a, 'o, 'c: 'o, E: Emitter<'a, 'o, 'c>>(emitter: &mut E) -> R
     }
     for (index, &block) in code.order.iter().enumerate() {
         if job.optimize && !job.for_size && loop_headers.contains(block) {
-            emitter.out.stream.align(E::LOOP_ALIGNMENT);
+            let is_hot = code.blocks[block].frequency >= least_hot && seldom_falls_into(code, index);
+            emitter.out.stream.align(if is_hot { E::HOT_LOOP_ALIGNMENT } else { E::LOOP_ALIGNMENT });
         }
         let label = emitter.label(block);
         emitter.out.stream.bind(label);
@@ -182,6 +186,23 @@ pub fn emit_blocks<'a, 'o, 'c: 'o, E: Emitter<'a, 'o, 'c>>(emitter: &mut E) -> R
         emitter.out.jump_table(table.label, targets)?;
     }
     Ok(emitter.assembler.take().map_or(Ok(()), |mut assembler| assembler.finish(&mut emitter.out.stream))?)
+}
+
+/// How often a block must run to be among the busiest of a function that a profile has found hot.
+fn least_hot_frequency(job: &Job) -> f32 {
+    const SHARE: f32 = 0.005;
+    if !job.machine.is_profiled || !job.function.attrs(job.module.module(), AttrPlace::Function).has(Attr::Hot) {
+        return f32::INFINITY;
+    }
+    SHARE * job.code.order.iter().map(|&block| job.code.blocks[block].frequency).fold(0.0, f32::max)
+}
+
+/// Whether padding before the block at `index` would run in few of the block's runs.
+fn seldom_falls_into(code: &Code, index: usize) -> bool {
+    const SHARE: f32 = 0.25;
+    let (block, before) = (code.order[index], code.order[..index].last().map(|&before| &code.blocks[before]));
+    let edges = before.filter(|before| before.exit != Exit::Done).into_iter().flat_map(|before| &before.successors);
+    edges.filter(|edge| edge.0 == block).map(|edge| edge.1).sum::<f32>() < SHARE * code.blocks[block].frequency
 }
 
 #[inline]
