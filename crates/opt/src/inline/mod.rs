@@ -105,11 +105,9 @@ fn may_inline(module: &Module, caller: &Function, call: Inst, callee: &Finished)
     }
     let is_barred = at_site.has(Attr::NoInline)
         || [Attr::NoInline, Attr::OptNone, Attr::ReturnsTwice].iter().any(|&attr| theirs.has(attr));
-    let must_match =
-        [Attr::SanitizeAddress, Attr::SanitizeThread, Attr::SanitizeMemory, Attr::StrictFP, Attr::NullPointerIsValid];
     let protects_stack =
         |set: &AttrSet| [Attr::Ssp, Attr::SspStrong, Attr::SspReq].iter().rposition(|&attr| set.has(attr));
-    let is_compatible = must_match.iter().all(|&attr| ours.has(attr) == theirs.has(attr))
+    let is_compatible = have_same_rules(ours, theirs)
         && protects_stack(theirs) <= protects_stack(ours)
         && runs_on_same_target(module, ours, theirs);
     match () {
@@ -119,6 +117,14 @@ fn may_inline(module: &Module, caller: &Function, call: Inst, callee: &Finished)
         () if profile.needs_own_frame => Err(Refusal::Frame),
         () => Ok(false),
     }
+}
+
+/// Whether an instruction means the same, and gets the same checks, in a function with either of these attributes.
+pub fn have_same_rules(first: &AttrSet, second: &AttrSet) -> bool {
+    use Attr::*;
+    [SanitizeAddress, SanitizeThread, SanitizeMemory, DisableSanitizerInstrumentation, StrictFP, NullPointerIsValid]
+        .iter()
+        .all(|&attr| first.has(attr) == second.has(attr))
 }
 
 /// Whether the caller may use every instruction that the callee may.

@@ -4,6 +4,7 @@
 use super::Summary;
 use super::summary::{self, Uses};
 use crate::edit::{Orphans, for_each_inst};
+use crate::inline::have_same_rules;
 use terrace_analysis::{MemoryEffects, pointer_step};
 use terrace_ir::*;
 use terrace_support::{BitSet, HashMap, IdVec, SmallVec};
@@ -135,6 +136,14 @@ impl Signatures {
             .flat_map(|summary| &summary.used_results)
             .for_each(|&id| _ = used_results.insert(id));
         let present = || summaries.iter().filter_map(|(id, summary)| Some((id, summary.as_ref()?)));
+        let attrs_of = |id| module.attrs(module.global(id).attrs, AttrPlace::Function);
+        let mut keep_their_loads = BitSet::default();
+        for (caller, summary) in present() {
+            let callees = summary.arguments.iter().map(|entry| entry.0);
+            callees
+                .filter(|&callee| !have_same_rules(attrs_of(caller), attrs_of(callee)))
+                .for_each(|callee| _ = keep_their_loads.insert(callee));
+        }
         for (id, summary) in
             present().filter(|(id, summary)| totals[*id].0 == Uses::CALLED && !summary.has_fixed_signature)
         {
@@ -145,7 +154,14 @@ impl Signatures {
             let is_tied = has(AttrPlace::Function, &[Attr::Naked, Attr::OptNone, Attr::AllocSize, Attr::AllocKind])
                 || (0..ty.params.len())
                     .any(|index| has(AttrPlace::Param(index), &[Attr::Returned, Attr::InAlloca, Attr::Preallocated]));
-            let change = Change { parameters: summary.parameters.clone(), keeps_result: used_results.contains(id) };
+            let allowed = |parameter: &Parameter| match parameter {
+                Parameter::Loaded(fields) if !fields.is_empty() && keep_their_loads.contains(id) => Parameter::Kept,
+                _ => parameter.clone(),
+            };
+            let change = Change {
+                parameters: summary.parameters.iter().map(allowed).collect(),
+                keeps_result: used_results.contains(id),
+            };
             let has_waste = change.parameters.iter().any(|parameter| matches!(parameter, Parameter::Loaded(_)))
                 || !change.keeps_result && !ty.result.is_void();
             if global.linkage.is_local() && !ty.variadic && !is_tied && has_waste {
