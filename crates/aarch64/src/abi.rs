@@ -42,7 +42,7 @@ impl Convention for Aapcs {
     fn start(arguments: &mut Arguments) -> Result<()> {
         match arguments.call_conv {
             CallConv::C | CallConv::FAST | CallConv::COLD | CallConv::PRESERVE_MOST => Ok(()),
-            CallConv(number) => Err(Diagnostic::unsupported(format!("the calling convention `cc {number}`"))),
+            other => Err(Diagnostic::unsupported(format!("the calling convention `{other}`"))),
         }
     }
 

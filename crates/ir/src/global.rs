@@ -1,7 +1,7 @@
 //! Functions, variables, aliases and ifuncs, as the module and the linker see them.
 
 use crate::opcode::keywords;
-use crate::{Align, Attachments, AttrListId, Str, Type, Value};
+use crate::{Align, Attachments, AttrListId, CallConv, Str, Type, Value};
 use terrace_support::id;
 
 keywords!(Linkage {
@@ -49,24 +49,6 @@ id!(pub ComdatId, "$");
 pub struct Comdat {
     pub name: Str,
     pub selection: ComdatSelection,
-}
-
-/// A calling convention, by LLVM's number for it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct CallConv(pub u16);
-
-impl CallConv {
-    pub const C: Self = Self(0);
-    pub const FAST: Self = Self(8);
-    pub const COLD: Self = Self(9);
-    pub const PRESERVE_MOST: Self = Self(14);
-    pub const PRESERVE_ALL: Self = Self(15);
-    pub const TAIL: Self = Self(18);
-    pub const PTX_KERNEL: Self = Self(71);
-    pub const SPIR_KERNEL: Self = Self(76);
-    pub const X86_64_SYSV: Self = Self(78);
-    pub const WIN64: Self = Self(79);
-    pub const AMDGPU_KERNEL: Self = Self(91);
 }
 
 #[derive(Clone, Debug)]

@@ -6,6 +6,7 @@
 mod annotations;
 mod attributes;
 mod builder;
+mod call_conv;
 mod constant;
 mod debug_info;
 mod effects;
@@ -25,6 +26,7 @@ mod visit;
 
 pub use attributes::*;
 pub use builder::*;
+pub use call_conv::*;
 pub use constant::*;
 pub use debug_info::*;
 pub use effects::*;

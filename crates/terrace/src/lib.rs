@@ -47,8 +47,8 @@ pub use terrace_ir::{FloatPredicate, IntPredicate, Intrinsic, Opcode};
 pub use terrace_opt::Level;
 
 pub use lowering::{lower, lower_for, lower_to_ptx};
-pub use processors::{check_features, processor, processor_of, set_cpu, set_features};
-pub use targets::{is_for_ptx, is_for_x86, target_names, triple_named};
+pub use processors::{check_features, drop_foreign_processors, processor, processor_of, set_cpu, set_features};
+pub use targets::{check_target, is_for_ptx, is_for_x86, target_names, triple_named};
 pub use terrace_analysis as analysis;
 pub use terrace_codegen::module::SectionOptions;
 pub use terrace_formats as formats;

@@ -89,8 +89,20 @@ fn run(
             "--emit is for `terrace opt` on MLIR, and --fast-math and --threads are for MLIR",
         ));
     }
+    if job.input.extension().is_some_and(|end| drivers::SOURCE_EXTENSIONS.iter().any(|source| end == *source)) {
+        return Err(Diagnostic::invalid("this is C or C++, not IR: compile it with `terrace cc`"));
+    }
     if job.filetype.is_some() && command != Command::Compile {
         return Err(Diagnostic::invalid("-filetype is for `terrace compile`"));
+    }
+    let runs = matches!(command, Command::Run | Command::Interpret);
+    if runs && (job.output.is_some() || job.text) {
+        return Err(Diagnostic::invalid("`terrace run` writes no file, so it takes neither -o nor -S"));
+    }
+    let output = job.output.as_deref().map_or(Output::Standard, Output::new);
+    // Only `opt` writes what can stand for its input.
+    if !is_opt || job.emit.is_some() {
+        input.guard_against(&output)?;
     }
     if job.gpu && (!job.is_mlir() || !matches!(command, Command::Run | Command::Opt)) {
         return Err(Diagnostic::invalid("--gpu is for `terrace run` and `terrace opt` on MLIR"));
@@ -101,10 +113,10 @@ fn run(
         }
         return command::mlir::transform(job, input, timer).map(|()| None);
     }
-    if job.sanitizing.is_asked() && matches!(command, Command::Run | Command::Interpret) {
+    if job.sanitizing.is_asked() && runs {
         return Err(Diagnostic::unsupported("--sanitize with `terrace run`: a sanitizer's library must be linked in"));
     }
-    if job.profiling.generates() && matches!(command, Command::Run | Command::Interpret) {
+    if job.profiling.generates() && runs {
         return Err(Diagnostic::unsupported("--profile-generate with `terrace run`: its library must be linked in"));
     }
     let passes = job.pass_list(command);
@@ -131,6 +143,9 @@ fn run(
     if command == Command::Run {
         terrace::check_runnable(module)?;
     }
+    if compiles && job.target.is_some() {
+        terrace::drop_foreign_processors(module);
+    }
     job.cpu.iter().try_for_each(|name| terrace::set_cpu(module, name))?;
     job.mattr.iter().try_for_each(|features| terrace::check_features(module, features))?;
     job.mattr.iter().for_each(|features| terrace::set_features(module, features));
@@ -150,7 +165,6 @@ fn run(
         profiling: profiling.as_ref(),
         after_pass: (job.verify_each || !job.print_after.is_empty()).then_some(&observe),
     };
-    let output = job.output.as_deref().map_or(Output::Standard, Output::new);
     if matches!(command, Command::Opt | Command::Interpret) && job.asks_for_passes() {
         terrace::optimize(module, &options)?;
     }

@@ -18,6 +18,21 @@ pub fn set_features(module: &mut ir::Module, list: &str) {
     });
 }
 
+/// For a module that was given another target: takes from each function a processor that this target does not have,
+/// with its features.
+pub fn drop_foreign_processors(module: &mut ir::Module) {
+    let Ok(backend) = targets::of(module) else { return };
+    edit_function_attributes(module, |module, old| {
+        let name = module.attrs(old, ir::AttrPlace::Function).text(module, "target-cpu");
+        if name.is_none_or(|name| (backend.cpu_named)(&String::from_utf8_lossy(name)).is_ok()) {
+            return old;
+        }
+        let keys = ["target-cpu", "tune-cpu", "target-features"].map(|key| module.intern(key.as_bytes()));
+        let is_foreign = |attr: &ir::Attribute| matches!(attr, ir::Attribute::Text(key, _) if keys.contains(key));
+        module.edit_attrs(old, ir::AttrPlace::Function, |attrs| attrs.retain(|attr| !is_foreign(attr)))
+    });
+}
+
 /// Fails for a name in such a list that the module's target does not have, if Terrace knows the target's features.
 pub fn check_features(module: &ir::Module, list: &str) -> Result<()> {
     let mut names =
@@ -41,15 +56,18 @@ pub fn processor_of(triple: &str, name: Option<&str>) -> Result<tensor::Processo
 
 /// `value` gets a function's old value, if it has one.
 fn set_function_attribute(module: &mut ir::Module, key: &str, value: impl Fn(Option<&[u8]>) -> Vec<u8>) {
+    edit_function_attributes(module, |module, old| {
+        let value = module.intern(&value(module.attrs(old, ir::AttrPlace::Function).text(module, key)));
+        module.edit_attrs(old, ir::AttrPlace::Function, |attrs| {
+            attrs.push(ir::Attribute::Text(module.intern(key.as_bytes()), value))
+        })
+    });
+}
+
+fn edit_function_attributes(module: &mut ir::Module, edit: impl Fn(&ir::Module, ir::AttrListId) -> ir::AttrListId) {
     let mut lists = terrace_support::HashMap::default();
     for id in module.defined_functions() {
         let old = module.global(id).attrs;
-        let new = *lists.entry(old).or_insert_with(|| {
-            let value = module.intern(&value(module.attrs(old, ir::AttrPlace::Function).text(module, key)));
-            module.edit_attrs(old, ir::AttrPlace::Function, |attrs| {
-                attrs.push(ir::Attribute::Text(module.intern(key.as_bytes()), value))
-            })
-        });
-        module.global_mut(id).attrs = new;
+        module.global_mut(id).attrs = *lists.entry(old).or_insert_with(|| edit(module, old));
     }
 }

@@ -25,6 +25,11 @@ pub(crate) fn for_triple(triple: &[u8]) -> Result<&'static Backend> {
     })
 }
 
+/// Fails unless Terrace makes code for `triple`.
+pub fn check_target(triple: &[u8]) -> Result<()> {
+    for_triple(triple).map(drop)
+}
+
 pub(crate) fn of(module: &ir::Module) -> Result<&'static Backend> {
     for_triple(module.str(module.triple))
 }

@@ -37,7 +37,7 @@ impl Convention for SystemV {
             | CallConv::PRESERVE_MOST
             | CallConv::PRESERVE_ALL => {}
             CallConv::WIN64 => arguments.stack_size = 8 * WIN64_ARGS.len() as u32,
-            CallConv(number) => return Err(Diagnostic::unsupported(format!("the calling convention `cc {number}`"))),
+            other => return Err(Diagnostic::unsupported(format!("the calling convention `{other}`"))),
         }
         Ok(())
     }

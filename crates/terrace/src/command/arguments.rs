@@ -196,10 +196,10 @@ pub struct Job {
     /// LLVM IR as text or bitcode, or MLIR in a .mlir file; - is standard input
     #[arg(default_value = "-")]
     pub input: PathBuf,
-    /// Where to write; - is standard output [default: NAME.o or NAME.s for compile, - for opt]
+    /// Where to write; - is standard output [default: NAME.o or NAME.s for compile, else -]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// How hard to optimize: 0, 1, 2, 3, or s for size [default: 0 for compile, no passes for opt]
+    /// How hard to optimize: 0, 1, 2, 3, or s for size [default: 0 for compile, 2 for run, no passes for opt]
     #[arg(short = 'O', value_parser = level)]
     pub level: Option<Level>,
     /// Write text, not binary

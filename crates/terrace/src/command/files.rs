@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, IsTerminal, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use terrace::{Diagnostic, Result, formats, ir};
 
@@ -38,6 +39,18 @@ impl<'a> Input<'a> {
             Self::File(path) => fs::File::open(path).and_then(|file| read(&mut &file, file.metadata()?.len())),
         };
         outcome.map_err(|error| Diagnostic::invalid(format!("cannot read the file: {error}")))
+    }
+
+    /// Fails if `output` is this file. Only bitcode that is called `NAME.o` is meant to give way to its object.
+    pub fn guard_against(self, output: &Output) -> Result<()> {
+        let (Self::File(own), Output::File(other)) = (self, output) else { return Ok(()) };
+        let identity =
+            |path: &Path| fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|file| (file.dev(), file.ino()));
+        let is_same = identity(other).is_some_and(|other| Some(other) == identity(own));
+        match is_same && own.extension().is_none_or(|end| end != "o") {
+            true => Err(Diagnostic::invalid("the output would replace the input; give -o another name")),
+            false => Ok(()),
+        }
     }
 
     /// The output that a C compiler would choose: the input's name with another extension, in the current folder.

@@ -55,6 +55,10 @@ fn hide_all_but_main(module: &mut mlir::Module) {
 
 pub fn lower(job: &Job, command: Command, input: Input, timer: &PassTimer) -> Result<ir::Module> {
     let source = read(input, timer)?;
+    if command.compiles() {
+        // A target that takes no MLIR says so here, at any level.
+        terrace::processor_of(job.triple(), None)?;
+    }
     if matches!(command, Command::Run | Command::Interpret) {
         hide_all_but_main(source);
     }

@@ -26,6 +26,7 @@ pub struct Sanitizing {
 fn sanitizer(name: &str) -> Result<Sanitizer, String> {
     Sanitizer::named(name).ok_or_else(|| match name {
         "undefined" => "the front end adds those checks: give clang -fsanitize=undefined".into(),
+        _ if name.contains(',') => "one program can have only one of these sanitizers".into(),
         _ => format!("there is no `{name}` sanitizer; there are address, memory and dataflow"),
     })
 }

@@ -19,6 +19,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use terrace::Result;
 
+/// Of C and C++.
+pub const SOURCE_EXTENSIONS: [&str; 8] = ["c", "cc", "cpp", "cxx", "c++", "C", "i", "ii"];
+
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 type Driver = fn(&Path, &[OsString]) -> Result<ExitCode>;

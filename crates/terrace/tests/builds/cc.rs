@@ -107,6 +107,8 @@ fn refuses_the_flags_that_it_does_not_honour() {
         ("-falign-loops=64", "-falign-loops=64"),
         ("-pg", "instrument-function-entry"),
         ("-m32", "i386"),
+        ("--target=riscv64-linux-gnu", "the target `riscv64"),
+        ("-fembed-bitcode", "-fembed-bitcode"),
         ("--target=aarch64-linux-gnu -mtls-size=32", "-mtls-size=32"),
         ("--target=aarch64-linux-gnu -march=armv8-a+nofp -mabi=aapcs-soft", "-mabi=aapcs-soft"),
         ("--target=wasm32 -x assembler", "a file of assembly for `wasm32`"),
@@ -124,6 +126,10 @@ fn reports_failures_as_clang_does() {
     project.expect_failure("terrace cc -c bad.c square.c", "bad.c:1:18: error: use of undeclared identifier");
     assert!(project.path("square.o").exists() && !project.path("bad.o").exists());
     project.expect_failure("terrace cc main.c", "undefined reference");
+    for output in ["-o square.c", "-osquare.c"] {
+        project.expect_failure(&format!("terrace cc -c square.c {output}"), "the output would replace the input");
+    }
+    project.expect_failure("terrace cc --target=wasm32 -fPIC -shared -nostdlib square.c", "the option `-shared`");
     project.expect_failure("terrace cc --nonsense main.c", "unknown argument");
     project.expect_failure("terrace cc", "no input files");
     project.expect_failure("echo @self > self; terrace cc @self", "includes itself");

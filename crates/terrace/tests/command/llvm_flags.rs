@@ -61,6 +61,11 @@ fn no_flag_is_passed_over() {
     assert!(shown.stderr.contains("; after simplify"), "{}", shown.stderr);
     for (line, message) in [
         ("opt in.ll -filetype=obj", "-filetype is for `terrace compile`"),
+        ("run in.ll -o out", "takes neither -o nor -S"),
+        ("compile in.ll -o ./in.ll", "the output would replace the input"),
+        ("show counts in.ll -o in.ll", "the output would replace the input"),
+        ("compile in.c", "compile it with `terrace cc`"),
+        ("compile --mlir --target=nvptx64 -O0", "MLIR for `nvptx64`"),
         ("opt in.ll -passes=licm<no-allowspeculation>", "`licm` has no parameter"),
         ("compile in.ll -mattr=+avx2,+awx", "no feature `awx`"),
         ("compile in.ll --target=wasm32 -mattr=+simd", "wasm32 has no feature `simd`"),
@@ -72,6 +77,15 @@ fn no_flag_is_passed_over() {
     ] {
         let ended = folder.run(line);
         assert!(ended.status != Some(0) && ended.stderr.contains(message), "{line}: {}", ended.stderr);
+    }
+}
+
+#[test]
+fn another_target_drops_the_old_processor() {
+    let folder = Folder::with("define void @f() \"target-cpu\"=\"x86-64\" \"target-features\"=\"+sse2\" { ret void }");
+    for target in ["aarch64", "wasm32", "nvptx64"] {
+        let ended = folder.run(&format!("compile in.ll --target={target}"));
+        assert_eq!(ended.status, Some(0), "{}", ended.stderr);
     }
 }
 

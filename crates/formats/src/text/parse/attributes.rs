@@ -33,7 +33,7 @@ impl Parser<'_> {
                 let length = if self.at(b'(') { self.in_parentheses(Self::alignment)?.0 } else { 7 };
                 u64::from(FIRST_RISCV_VLS) + u64::from(length.clamp(5, 16) - 5)
             }
-            _ => self.eat_keyword(|word| look_up(CALLING_CONVENTIONS, word)).unwrap_or(0).into(),
+            _ => self.eat_keyword(|word| look_up(CallConv::KEYWORDS, word)).unwrap_or(0).into(),
         };
         Ok(CallConv(number as u16))
     }

@@ -6,7 +6,7 @@ use terrace_ir::{Attr, AttrListId, AttrPlace, AttrSetId, Attribute, CallConv, St
 
 impl Printer<'_> {
     pub(super) fn call_conv(&mut self, CallConv(number): CallConv) {
-        match CALLING_CONVENTIONS.iter().find(|entry| entry.1 == number) {
+        match CallConv::KEYWORDS.iter().find(|entry| entry.1 == number) {
             Some(&(name, _)) => self.word_if(number != 0, name),
             None => self.framed(" cc ", number, ""),
         }

@@ -22,6 +22,7 @@ const REFUSED: &[(&str, &str)] = &[
     ("-coverage-notes-file", "--coverage"),
     ("-fbasic-block-address-map", ""),
     ("-fbasic-block-sections=", ""),
+    ("-fcuda-is-device", "-x cuda"),
     ("-fembed-bitcode=", ""),
     ("-fembed-offload-object=", ""),
     ("-femulated-tls", ""),
@@ -80,6 +81,8 @@ pub fn run(job: &Job, scratch: &Path) -> Result<ExitCode> {
     refuse_flags(job, action)?;
 
     let input = Input::new(Path::new(job.input()));
+    let output = job.value("-o").map_or(Output::Standard, |path| Output::new(Path::new(path)));
+    input.guard_against(&output).map_err(|error| error.in_file(input.name()))?;
     let bytes = if job.value("-x").is_some_and(|language| language == "ir") {
         input.read().map_err(|error| error.in_file(input.name()))?
     } else {
@@ -101,15 +104,16 @@ pub fn run(job: &Job, scratch: &Path) -> Result<ExitCode> {
         }
         _ => backend.optimize(source, formats::write_bitcode)?,
     };
-    let output = job.value("-o").map_or(Output::Standard, |path| Output::new(Path::new(path)));
     output.write(&product).map(|()| ExitCode::SUCCESS)
 }
 
 /// For a job that has run already, and has written `bitcode`.
 pub fn make_object(job: &Job, bitcode: Vec<u8>, path: &Path) -> Result<()> {
     refuse_flags(job, "-emit-obj")?;
+    let (input, output) = (Input::new(Path::new(job.input())), Output::new(path));
+    input.guard_against(&output).map_err(|error| error.in_file(input.name()))?;
     let source = Source { name: job.input().display().to_string(), bytes: bitcode };
-    Output::new(path).write(&backend(job)?.compile(source, Artifact::Object)?)
+    output.write(&backend(job)?.compile(source, Artifact::Object)?)
 }
 
 fn stopping_at_bitcode(job: &Job) -> Command {
@@ -147,6 +151,10 @@ fn backend(job: &Job) -> Result<Backend> {
 }
 
 fn refuse_flags(job: &Job, action: &str) -> Result<()> {
+    // Another target brings flags of its own, which the user has not typed.
+    if let Some(triple) = job.value("-triple").filter(|_| !action.starts_with("-emit-llvm")) {
+        terrace::check_target(triple.as_bytes()).map_err(|error| error.in_file(job.input().display().to_string()))?;
+    }
     job.refuse(REFUSED)?;
     // AArch64 has no other dialect.
     if job.value("-triple").is_some_and(|triple| triple.as_bytes().starts_with(b"x86_64")) {

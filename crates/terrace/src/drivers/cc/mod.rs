@@ -43,7 +43,7 @@ pub fn run(language: Language, arguments: &[OsString]) -> Result<ExitCode> {
         let _ = writeln!(std::io::stdout(), "Back end: Terrace {VERSION}");
         return Ok(status);
     }
-    if ["-E", "-M", "-MM", "-fsyntax-only", "-###"].into_iter().any(has) {
+    if ["-E", "-M", "-MM", "-fsyntax-only", "-fdriver-only", "-###"].into_iter().any(has) {
         return process::hand_over(clang.command().args(arguments));
     }
 
@@ -102,6 +102,10 @@ impl Job {
 
     /// What `-flto` has left as bitcode is compiled now, the loose files as one module.
     fn link(&self, scratch: &Path) -> Result<ExitCode> {
+        if self.value("-m").is_some_and(|machine| machine == "wasm32") {
+            // Only here would it show that WebAssembly's code is not position-independent.
+            self.refuse(&[("-shared", ""), ("-pie", "")])?;
+        }
         let backend = Backend::for_linking(self.level("-plugin-opt=O").unwrap_or(Level::O2));
         let link = Link {
             program: &self.0[0],

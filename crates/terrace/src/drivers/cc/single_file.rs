@@ -6,16 +6,14 @@
 use super::clang::Clang;
 use super::{Job, front_end};
 use crate::drivers::process::{self, failed_on};
-use crate::drivers::response;
+use crate::drivers::{SOURCE_EXTENSIONS, response};
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::{ExitCode, Stdio};
 use terrace::{Diagnostic, Result};
 
-const SOURCES: [&str; 8] = ["c", "cc", "cpp", "cxx", "c++", "C", "i", "ii"];
-
-/// How the flags start that add jobs, choose another output, or name something after the object.
-const OTHER_WORK: [&str; 21] = [
+/// How the flags start that add jobs, choose another output, name something after the object, or record the line.
+const OTHER_WORK: &[&str] = &[
     "--",
     "-MJ",
     "-S",
@@ -23,13 +21,17 @@ const OTHER_WORK: [&str; 21] = [
     "-Wp,-M",
     "-Xassembler",
     "-Xclang",
+    "-ccc-",
     "-dump",
     "-emit",
+    "-fembed-",
     "-ffat-lto",
     "-flto",
     "-fmodule",
     "-fno-integrated",
+    "-frecord-",
     "-ftime-trace",
+    "-grecord-",
     "-help",
     "-no-integrated",
     "-o",
@@ -43,8 +45,9 @@ const OTHER_WORK: [&str; 21] = [
 pub fn object_of(words: &[OsString]) -> Option<&Path> {
     let place = words.iter().position(|word| word == "-o")?;
     let (object, others) = (words.get(place + 1)?, || words[..place].iter().chain(&words[place + 2..]));
-    let is_source =
-        |word: &OsString| Path::new(word).extension().is_some_and(|end| SOURCES.iter().any(|source| end == *source));
+    let is_source = |word: &OsString| {
+        Path::new(word).extension().is_some_and(|end| SOURCE_EXTENSIONS.iter().any(|source| end == *source))
+    };
     // The source must not be the value of a flag, as in `-include first.c`.
     let is_input = |index: usize| {
         let follows = |flags: &[&str]| index > 0 && flags.iter().any(|flag| starts_with(&words[index - 1], flag));
