@@ -53,8 +53,9 @@ JOBS = {
     "run": Job("run -O0 all.bc", "lli -O0 all.bc"),
     "run --interpret": Job("run --interpret all.bc", "lli -force-interpreter all.bc"),
     "show counts": Job("show counts all.bc -o $out", "opt -passes=instcount -disable-output all.bc"),
-    "show loops": Job("show loops all.bc -o $out", "opt -passes=print<scalar-evolution> -disable-output all.bc"),
-    "show memoryssa": Job("show memoryssa all.bc -o $out", "opt -passes=print<memoryssa> -disable-output all.bc"),
+    # LLVM's printers of these take minutes on the large input, so it only computes them, and writes the text.
+    "show loops": Job("show loops all.bc -o $out", "opt -S -passes=require<loops> all.bc -o $out"),
+    "show memoryssa": Job("show memoryssa all.bc -o $out", "opt -S -passes=require<memoryssa> all.bc -o $out"),
     "show calls": Job("show calls all.bc -o $out", "opt -passes=print-callgraph -disable-output all.bc"),
     "mlir opt": Job("opt all.mlir -o $out", "mlir-opt @threads all.mlir -o $out"),
     "mlir canonicalize": Job(
@@ -65,7 +66,7 @@ JOBS = {
         "compile -O2 kernels.mlir -o $out",
         f"{LOWER}; mlir-translate --mlir-to-llvmir $out.mlir -o $out.ll; clang -O2 -w -c $out.ll -o $out",
     ),
-    "mlir run": Job("run -O2 kernels.mlir", f"{LOWER}; mlir-runner -O2 -entry-point-result=void $out.mlir"),
+    "mlir run": Job("run -O2 kernels.mlir", f"{LOWER}; mlir-runner -O2 -entry-point-result=void @runtime $out.mlir"),
 }
 ONE_THREAD = ("check", "link")
 
@@ -98,6 +99,8 @@ def words(command: str, folder: Path, scratch: Path, threads: int) -> list[Word]
             found += sorted(folder.glob("part*.bc"))
         elif word == "@threads":
             found += ["--mlir-disable-threading"] * (threads == 1)
+        elif word == "@runtime":
+            found.append(f"-shared-libs={min(llvm('clang').parent.parent.glob('lib/libmlir_c_runner_utils.so*'))}")
         else:
             found.append(folder / word if (folder / word[:99]).is_file() else word.replace("$out", f"{scratch}/out"))
     return found
