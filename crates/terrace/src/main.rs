@@ -183,7 +183,7 @@ fn run(
             };
             let output = if job.output.is_some() { output } else { input.sibling_here(extension)? };
             let bytes = terrace::compile(module, &options, job.level(), artifact)?;
-            timer.time("write", || output.write(&bytes))
+            timer.time("write", || output.write_product(&bytes))
         }
         // Bodies in bitcode are verified when they are read.
         Command::Opt if job.disable_output => {

@@ -81,9 +81,18 @@ impl Output {
     }
 
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
+        self.write_as(Worth::Document, bytes)
+    }
+
+    /// For what a compile makes: an object, assembly or PTX.
+    pub fn write_product(&self, bytes: &[u8]) -> Result<()> {
+        self.write_as(Worth::Product, bytes)
+    }
+
+    fn write_as(&self, worth: Worth, bytes: &[u8]) -> Result<()> {
         let (outcome, name) = match self {
             Self::Standard => (io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()), "<stdout>".into()),
-            Self::File(path) => (replace(path, bytes), path.display().to_string()),
+            Self::File(path) => (replace(path, worth, bytes), path.display().to_string()),
         };
         match outcome {
             // A reader such as `head` has seen all that it wants.
@@ -93,7 +102,15 @@ impl Output {
     }
 }
 
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Worth {
+    /// It may have replaced the only copy of its input.
+    Document,
+    /// It can be made again.
+    Product,
+}
+
+fn replace(path: &Path, worth: Worth, bytes: &[u8]) -> io::Result<()> {
     let existing = fs::metadata(path).ok();
     // A device or a pipe must stay what it is.
     if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
@@ -108,8 +125,8 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     }
     file.write_all(bytes)?;
     // To rename over a file makes ext4 write the new one out at once, which takes longer than a small compile. That
-    // guards against a power cut, which an object does not need, since it can be made again.
-    if bytes.starts_with(b"\x7fELF") || bytes.starts_with(b"\0asm") {
+    // guards against a power cut, which a product does not need.
+    if worth == Worth::Product {
         _ = fs::remove_file(&target);
     }
     file.persist(target).map(drop).map_err(|failure| failure.error)

@@ -26,7 +26,7 @@ pub fn compile_each(backend: &Backend, sources: Vec<Source>, folder: Option<&Pat
         let is_new = known.is_none();
         objects.extend(known.or_else(|| fresh.next()));
         if is_new {
-            Output::new(path).write(&objects[objects.len() - 1])?;
+            Output::new(path).write_product(&objects[objects.len() - 1])?;
         }
     }
 

@@ -104,7 +104,7 @@ pub fn run(job: &Job, scratch: &Path) -> Result<ExitCode> {
         }
         _ => backend.optimize(source, formats::write_bitcode)?,
     };
-    output.write(&product).map(|()| ExitCode::SUCCESS)
+    output.write_product(&product).map(|()| ExitCode::SUCCESS)
 }
 
 /// For a job that has run already, and has written `bitcode`.
@@ -113,7 +113,7 @@ pub fn make_object(job: &Job, bitcode: Vec<u8>, path: &Path) -> Result<()> {
     let (input, output) = (Input::new(Path::new(job.input())), Output::new(path));
     input.guard_against(&output).map_err(|error| error.in_file(input.name()))?;
     let source = Source { name: job.input().display().to_string(), bytes: bitcode };
-    output.write(&backend(job)?.compile(source, Artifact::Object)?)
+    output.write_product(&backend(job)?.compile(source, Artifact::Object)?)
 }
 
 fn stopping_at_bitcode(job: &Job) -> Command {
