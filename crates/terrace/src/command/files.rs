@@ -84,7 +84,7 @@ impl Output {
         self.write_as(Worth::Document, bytes)
     }
 
-    /// For what a compile makes: an object, assembly or PTX.
+    /// For what a compile makes: an object, a library, assembly or PTX.
     pub fn write_product(&self, bytes: &[u8]) -> Result<()> {
         self.write_as(Worth::Product, bytes)
     }

@@ -109,7 +109,7 @@ fn finish_archive(line: &Invocation, path: &Path, cache: Option<&Path>, scratch:
     let backend = Backend::for_linking(line.level());
     archive.compile(&|sources| cache::compile_each(&backend, sources, cache))?;
     // The new file takes the old one's place, so the hard links of rustc's incremental cache stay as they are.
-    Output::new(path).write(&archive.to_bytes()?)
+    Output::new(path).write_product(&archive.to_bytes()?)
 }
 
 /// For a `#![no_builtins]` crate, rustc writes machine code whatever the options, so its bitcode takes a second call.
