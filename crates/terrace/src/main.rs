@@ -89,7 +89,7 @@ fn run(
             "--emit is for `terrace opt` on MLIR, and --fast-math and --threads are for MLIR",
         ));
     }
-    if job.input.extension().is_some_and(|end| drivers::SOURCE_EXTENSIONS.iter().any(|source| end == *source)) {
+    if drivers::is_source(&job.input) {
         return Err(Diagnostic::invalid("this is C or C++, not IR: compile it with `terrace cc`"));
     }
     if job.filetype.is_some() && command != Command::Compile {

@@ -159,9 +159,7 @@ impl Edge<'_> {
         let origin = std::iter::successors(Some(function.operand(branch, 0)), source).take(6).last();
         [jump, branch].map(|inst| function.opcode(inst)) == [Opcode::Br, Opcode::CondBr]
             && origin.and_then(Value::as_inst).is_some_and(|origin| {
-                let compares_memory = function
-                    .direct_callee(origin)
-                    .is_some_and(|callee| matches!(self.module.global_name(callee), b"memcmp" | b"bcmp"));
+                let compares_memory = matches!(function.callee_name(self.module, origin), b"memcmp" | b"bcmp");
                 (compares_memory || matches!(function.opcode(origin), Opcode::ICmp | Opcode::FCmp))
                     && function.block_of(origin) == self.from
             })

@@ -134,7 +134,7 @@ fn runs_on_same_target(module: &Module, caller: &AttrSet, callee: &AttrSet) -> b
     if caller.all()[texts(caller)..] == callee.all()[texts(callee)..] {
         return true;
     }
-    let features = |set: &AttrSet| set.text(module, "target-features").unwrap_or_default().split(|&byte| byte == b',');
+    let features = |set: &AttrSet| set.features(module);
     // Every processor of the architecture has these, unless the caller switches them off.
     let baseline: &[&[u8]] = match module.str(module.triple) {
         triple if triple.starts_with(b"x86_64") => &[b"sse", b"sse2", b"x87", b"cx8", b"fxsr", b"mmx", b"cmov"],

@@ -19,8 +19,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use terrace::Result;
 
-/// Of C and C++.
-pub const SOURCE_EXTENSIONS: [&str; 8] = ["c", "cc", "cpp", "cxx", "c++", "C", "i", "ii"];
+const SOURCE_EXTENSIONS: [&str; 8] = ["c", "cc", "cpp", "cxx", "c++", "C", "i", "ii"];
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -46,6 +45,11 @@ pub fn run_if_asked() -> Option<ExitCode> {
         report(&error);
         ExitCode::FAILURE
     }))
+}
+
+/// Whether the name is that of a C or C++ file.
+pub fn is_source(path: &Path) -> bool {
+    path.extension().is_some_and(|end| SOURCE_EXTENSIONS.iter().any(|source| end == *source))
 }
 
 /// For assembly sources, CMake takes the C compiler without its first argument.

@@ -6,7 +6,7 @@
 use super::clang::Clang;
 use super::{Job, front_end};
 use crate::drivers::process::{self, failed_on};
-use crate::drivers::{SOURCE_EXTENSIONS, response};
+use crate::drivers::{is_source, response};
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::{ExitCode, Stdio};
@@ -45,9 +45,6 @@ const OTHER_WORK: &[&str] = &[
 pub fn object_of(words: &[OsString]) -> Option<&Path> {
     let place = words.iter().position(|word| word == "-o")?;
     let (object, others) = (words.get(place + 1)?, || words[..place].iter().chain(&words[place + 2..]));
-    let is_source = |word: &OsString| {
-        Path::new(word).extension().is_some_and(|end| SOURCE_EXTENSIONS.iter().any(|source| end == *source))
-    };
     // The source must not be the value of a flag, as in `-include first.c`.
     let is_input = |index: usize| {
         let follows = |flags: &[&str]| index > 0 && flags.iter().any(|flag| starts_with(&words[index - 1], flag));
@@ -60,7 +57,7 @@ pub fn object_of(words: &[OsString]) -> Option<&Path> {
     };
     let is_simple = others().any(|word| word == "-c")
         && !others().any(is_standard_output)
-        && (0..words.len()).any(|index| is_source(&words[index]) && is_input(index))
+        && (0..words.len()).any(|index| is_source(Path::new(&words[index])) && is_input(index))
         && others()
             .all(|word| starts_with(word, "--sysroot") || !OTHER_WORK.iter().any(|start| starts_with(word, start)));
     is_simple.then(|| Path::new(object))
