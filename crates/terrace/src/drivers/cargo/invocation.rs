@@ -91,6 +91,10 @@ impl Invocation {
         self.crate_types().next().is_none() || self.crate_types().any(|kind| archive_extension(kind).is_none())
     }
 
+    pub fn makes_only_rlib(&self) -> bool {
+        !self.runs_linker() && self.crate_types().all(|kind| archive_extension(kind) == Some("rlib"))
+    }
+
     pub fn refuse_what_only_llvm_does(&self) -> Result<()> {
         let option = REFUSED.iter().find(|name| self.switch(name) == Some(true)).map(|name| format!("-C {name}"));
         let emitted =
@@ -143,7 +147,8 @@ mod tests {
         let start = "--crate-name a --out-dir d -C extra-filename=-1 --crate-type lib,staticlib";
         let line = parse(&format!("{start} --emit=dep-info,link"));
         assert_eq!(line.archives(), [Path::new("d/liba-1.rlib"), Path::new("d/liba-1.a")]);
-        assert!(!line.runs_linker());
+        assert!(!line.runs_linker() && !line.makes_only_rlib());
+        assert!(parse("--crate-type lib").makes_only_rlib() && !parse("--crate-type lib --test").makes_only_rlib());
         assert!(parse(&format!("{start} --emit link --test")).archives().is_empty());
         assert!(parse(&format!("{start} --emit=metadata")).outputs().is_none());
         assert_eq!(parse("a --emit x --emit=y --emitter").without("--emit").words, ["a", "--emitter"]);

@@ -69,6 +69,10 @@ fn front_end(tool: Tool, line: &Invocation, scratch: &Path) -> Result<Command> {
     if line.level() != Level::O0 || line.codegen("incremental").is_none() {
         options.push("codegen-units=1".into());
     }
+    // An rlib is never joined with others here, so this only saves the summary for ThinLTO: half the time of writing.
+    if line.makes_only_rlib() {
+        options.extend(["embed-bitcode=yes", "lto=fat"].map(String::from));
+    }
     let mut words = line.words.clone();
     // For `fat`, rustc joins the crates' bitcode into one module. For `thin` it would leave that to the linker.
     for word in words.iter_mut().filter(|word| matches!(word.as_str(), "lto=thin" | "-Clto=thin")) {
