@@ -76,6 +76,9 @@ passes! {
     PromoteCalls "pgo-icall-prom" profiled::calls::run;
     SpecializeSizes "pgo-memop-opt" profiled::sizes::run;
     SpecializeTrips "pgo-loop-version" profiled::trips::run;
+    UnswitchUsual "pgo-unswitch" profiled::unswitch::run;
+    Prefetch "pgo-prefetch" profiled::prefetch::run;
+    Predicate "pgo-predicate" branches::predication::run;
     SinkToRare "pgo-sink" profiled::sink::run;
     Sroa "sroa" sroa::run;
     Simplify "simplify" simplify::run;
@@ -156,6 +159,7 @@ const HOT_AFTER_LOOPS: &[Step] = &[
     Run(Sroa),
     Run(Simplify),
     Run(Hoist),
+    AndThen(UnswitchUsual, &[Run(Simplify), Run(Branches), Run(Hoist)]),
     Run(Unswitch),
     Run(Simplify),
     Run(Branches),
@@ -192,6 +196,7 @@ const LATE: &[Step] = &[
     AndThen(Idioms, &[Run(Simplify), Run(DeadCode), Run(Branches)]),
     AndThen(VectorizeLoops, &[Run(Simplify), Run(Hoist), Run(DeadCode), Run(Branches)]),
     Run(VectorizeBundles),
+    IfHot(&[AndThen(Prefetch, &[Run(Simplify)])]),
     Run(Reduce),
     // Without a profile, this adds 2% to the code of real programs and gains less than the noise.
     AtO3OrProfiled(&[AndThen(Repeat, &[Run(Branches), Run(Simplify), Run(DeadCode)])]),
@@ -199,6 +204,7 @@ const LATE: &[Step] = &[
     Run(Fills),
     Run(GuardMath),
     Run(SinkDown),
+    IfHot(&[Run(Predicate)]),
     Run(SplitConditions),
     IfHot(&[AndThen(SinkToRare, &[Run(DeadCode)])]),
     Run(TailCalls),

@@ -76,6 +76,11 @@ impl<'a> Unit<'a> {
         self.guidance.heat().is_some() && self.has_attr(Attr::Hot)
     }
 
+    /// Whether a sanitizer will check each access, and should see only those that the program makes.
+    pub fn is_sanitized(&self) -> bool {
+        self.has_attr(Attr::SanitizeAddress) || self.has_attr(Attr::SanitizeMemory)
+    }
+
     pub fn prefers_small_code(&self) -> bool {
         self.level == Level::Os || self.has_attr(Attr::OptSize) || self.has_attr(Attr::MinSize)
     }

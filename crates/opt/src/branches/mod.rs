@@ -8,6 +8,7 @@
 
 mod common;
 mod conditions;
+pub mod predication;
 mod selects;
 mod switches;
 mod tables;
@@ -44,13 +45,7 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
         return false;
     }
     let flow = unit.flow();
-    let mut shaper = Shaper {
-        module: unit.module,
-        function: unit.function,
-        flow: &flow,
-        heirs: IdVec::new(),
-        has_changed_test: false,
-    };
+    let mut shaper = Shaper::new(unit.module, unit.function, &flow);
     let mut pending: Vec<Block> = flow.cfg.order().iter().rev().copied().collect();
     let mut changed = false;
     while let Some(block) = pending.pop() {
@@ -103,7 +98,11 @@ fn phis_agree(function: &Function, target: Block, first: Block, second: Block) -
         .all(|phi| function.incoming(phi, first).zip(function.incoming(phi, second)).is_none_or(|(a, b)| a == b))
 }
 
-impl Shaper<'_> {
+impl<'a> Shaper<'a> {
+    fn new(module: &'a Module, function: &'a mut Function, flow: &'a Flow) -> Self {
+        Self { module, function, flow, heirs: IdVec::new(), has_changed_test: false }
+    }
+
     fn heir(&self, mut block: Block) -> Block {
         while let Some(heir) = self.heirs.get_or_default(block).some() {
             block = heir;

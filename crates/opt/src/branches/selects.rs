@@ -6,7 +6,6 @@ use crate::edit::{self, filter_attachments};
 
 use terrace_analysis::{branch_weights, is_profiled, is_speculatable};
 use terrace_ir::*;
-use terrace_support::SmallVec;
 
 /// How many cheap instructions and selects may replace a branch.
 const SELECT_BUDGET: u32 = 4;
@@ -47,14 +46,49 @@ pub fn speculate(module: &Module, function: &mut Function, inst: Inst, position:
     );
 }
 
+/// A branch whose two ways meet again at once.
+pub(super) struct Diamond {
+    head: Block,
+    join: Block,
+    /// The block from which each way enters `join`: `head` for a way that goes straight there.
+    sources: [Block; 2],
+}
+
+impl Diamond {
+    pub(super) fn at(function: &Function, head: Block) -> Option<Self> {
+        let [_, then, otherwise] = function.operand_array(function.terminator(head));
+        let (then, otherwise) = then.as_block().zip(otherwise.as_block())?;
+        let (join, sources) = match (jump_target(function, then), jump_target(function, otherwise)) {
+            (Some(join), _) if join == otherwise => (join, [then, head]),
+            (_, Some(join)) if join == then => (join, [head, otherwise]),
+            (Some(join), Some(other)) if join == other => (join, [then, otherwise]),
+            _ => return None,
+        };
+        let is_crowded = has_phis(function, join) && function.edge_count(join) > MAX_PHI_EDGES;
+        (then != head && otherwise != head && !is_crowded).then_some(Self { head, join, sources })
+    }
+
+    pub(super) fn sides(&self) -> impl Iterator<Item = Block> {
+        self.sources.into_iter().filter(|&side| side != self.head)
+    }
+
+    fn choices(&self, function: &Function, phi: Inst) -> Option<[Value; 2]> {
+        Some([function.incoming(phi, self.sources[0])?, function.incoming(phi, self.sources[1])?])
+    }
+}
+
 impl Shaper<'_> {
     /// The cost of running a side of a branch regardless, if it can be.
     pub(super) fn side(&self, side: Block, budget: u32) -> Option<u32> {
+        self.priced_side(side, budget, |inst| speculation_cost(self.module, self.function, inst))
+    }
+
+    pub(super) fn priced_side(&self, side: Block, budget: u32, price: impl Fn(Inst) -> Option<u32>) -> Option<u32> {
         let function = &*self.function;
-        let mut body = function.insts(side).take_while(|&inst| inst != function.terminator(side)).enumerate();
+        let mut body = function.insts(side).take_while(|&inst| inst != function.terminator(side)).zip(0..);
         self.is_entered_once(side).then_some(())?;
-        body.try_fold(0, |total, (count, inst)| {
-            Some(total + speculation_cost(self.module, function, inst)?).filter(|&total| total <= budget && count < 16)
+        body.try_fold(0, |total, (inst, count)| {
+            Some(total + price(inst)?).filter(|&total| total <= budget && count < (2 * budget).max(16))
         })
     }
 
@@ -67,79 +101,77 @@ impl Shaper<'_> {
     }
 
     pub(super) fn convert_to_selects(&mut self, block: Block) -> bool {
-        let (module, function, branch) = (self.module, &*self.function, self.function.terminator(block));
-        let [condition, then, otherwise] = function.operand_array(branch);
-        let Some((then, otherwise)) = then.as_block().zip(otherwise.as_block()) else { return false };
-        let (join, sides) = match (jump_target(function, then), jump_target(function, otherwise)) {
-            (Some(join), _) if join == otherwise => (join, [then, block]),
-            (_, Some(join)) if join == then => (join, [block, otherwise]),
-            (Some(join), Some(other)) if join == other => (join, [then, otherwise]),
-            _ => return false,
-        };
-        if then == block || otherwise == block || has_phis(function, join) && function.edge_count(join) > MAX_PHI_EDGES
-        {
-            return false;
-        }
-        let weights = branch_weights(module, function, branch);
+        let (module, function) = (self.module, &*self.function);
+        let Some(diamond) = Diamond::at(function, block) else { return false };
+        let weights = branch_weights(module, function, function.terminator(block));
         let is_even = is_profiled(module, function)
             && matches!(weights.as_deref(), Some(&[a, b]) if a.min(b) * EVEN_ODDS > a.max(b));
-        let budget = if is_even { EVEN_BUDGET } else { SELECT_BUDGET };
-        let Some(mut cost) =
-            sides.iter().filter(|&&side| side != block).map(|&side| self.side(side, budget)).sum::<Option<u32>>()
-        else {
-            return false;
+        let is_predictable = matches!(weights.as_deref(), Some(&[a, b]) if a.max(b) > a.min(b) * PREDICTABLE_ODDS);
+        let budget = match (is_predictable, is_even) {
+            (true, _) => 0,
+            (_, true) => EVEN_BUDGET,
+            _ => SELECT_BUDGET,
         };
-        let mut choices = SmallVec::<[(Inst, Value, Value); 4]>::new();
-        for phi in function.phis(join) {
-            let Some((first, second)) = function.incoming(phi, sides[0]).zip(function.incoming(phi, sides[1])) else {
-                return false;
-            };
-            choices.push((phi, first, second));
-            if first != second {
-                cost += if function.ty(phi).is_aggregate() || function.ty(phi).width() > 64 { 2 } else { 1 };
-                // A flag that is branched on at once is better served by threading the jumps.
-                let steers = function.operands(function.terminator(join)).next() == Some(phi.into())
-                    && (first.is_constant() || second.is_constant());
-                if steers
-                    || function.ty(phi) == Type::TOKEN
-                    || function.ty(phi).is_float() && !self.chooses_extreme(condition, first, second) && cost > 1
-                {
-                    return false;
-                }
+        let sides: Option<u32> = diamond.sides().map(|side| self.side(side, budget)).sum();
+        let is_cheap = sides.and_then(|cost| self.with_selects(&diamond, cost)).is_some_and(|cost| cost <= budget);
+        if is_cheap {
+            self.flatten(&diamond);
+        }
+        is_cheap
+    }
+
+    /// Adds the cost of the selects to that of the sides. `None` if a phi is better left as it is.
+    pub(super) fn with_selects(&self, diamond: &Diamond, mut cost: u32) -> Option<u32> {
+        let function = &*self.function;
+        let condition = function.operand(function.terminator(diamond.head), 0);
+        for phi in function.phis(diamond.join) {
+            let ([first, second], ty) = (diamond.choices(function, phi)?, function.ty(phi));
+            if first == second {
+                continue;
+            }
+            cost += if ty.is_aggregate() || ty.width() > 64 { 2 } else { 1 };
+            // A flag that is branched on at once is better served by threading the jumps.
+            let steers = function.operands(function.terminator(diamond.join)).next() == Some(phi.into())
+                && (first.is_constant() || second.is_constant());
+            if steers
+                || ty == Type::TOKEN
+                || ty.is_float() && !self.chooses_extreme(condition, first, second) && cost > 1
+            {
+                return None;
             }
         }
-        let first_new = function.inst_capacity();
-        let is_predictable = weights.as_ref().is_some_and(|weights| {
-            weights.iter().max() > weights.iter().min().map(|least| least * PREDICTABLE_ODDS).as_ref()
-        });
-        if cost > budget || is_predictable && cost > 0 {
-            return false;
-        }
+        Some(cost)
+    }
 
-        sides.into_iter().filter(|&side| side != block).for_each(|side| self.speculate_side(side, block));
-        for (phi, first, second) in choices {
+    /// Runs both sides in the head, and selects among their results.
+    pub(super) fn flatten(&mut self, diamond: &Diamond) {
+        let (module, &Diamond { head, join, sources }) = (self.module, diamond);
+        let (branch, first_new) = (self.function.terminator(head), self.function.inst_capacity());
+        let (condition, weights) = (self.function.operand(branch, 0), branch_weights(module, self.function, branch));
+        diamond.sides().for_each(|side| self.speculate_side(side, head));
+        self.function.for_each_phi(join, |function, phi| {
+            let [first, second] = diamond.choices(function, phi).expect("a value for each edge");
             let chosen = if first == second {
                 first
             } else {
-                Builder::before(module, self.function, branch).select(condition, first, second)
+                Builder::before(module, function, branch).select(condition, first, second)
             };
             if let Some((select, weights)) =
                 chosen.as_inst().filter(|inst| inst.0 as usize >= first_new).zip(weights.as_ref())
             {
-                self.function.set_branch_weights(module, select, weights);
+                function.set_branch_weights(module, select, weights);
             }
-            self.function.retain_pairs(phi, |_, from| !sides.contains(&from));
-            self.function.push_pair(phi, chosen, block);
-        }
+            function.retain_pairs(phi, |_, from| !sources.contains(&from));
+            function.push_pair(phi, chosen, head);
+        });
         let mut orphans = edit::Orphans::of(self.function, branch);
         self.function.rewrite(branch, Op::new(Opcode::Br, Type::VOID), &[join.into()]);
         edit::remove_attachment(module, self.function, branch, MdKind::PROF);
-        for side in sides.into_iter().filter(|&side| side != block) {
+        for side in diamond.sides() {
             forget_before(module, self.function, &[side], join);
             self.function.delete_block(side);
         }
         orphans.sweep(module, self.function);
-        true
     }
 
     /// Whether the select would be a floating-point minimum or maximum, which machines have an instruction for.

@@ -2,9 +2,11 @@
 
 pub mod calls;
 mod counts;
+pub mod prefetch;
 pub mod sink;
 pub mod sizes;
 pub mod trips;
+pub mod unswitch;
 
 pub use counts::Counts;
 

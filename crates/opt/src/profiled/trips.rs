@@ -14,8 +14,10 @@ use terrace_analysis::{ExitTest, Shape, branch_weights};
 use terrace_ir::*;
 
 const MAX_TESTS: u64 = 33;
-/// The mean may be off by an iteration in one of this many entries, and it takes that many to trust it.
-const TOLERANCE: u64 = 64;
+/// The mean may be off by an iteration in one of this many entries. With more slack, counts that vary pass by chance.
+const TOLERANCE: u64 = 512;
+/// It takes this many entries to trust the mean.
+const MIN_ENTRIES: u64 = 64;
 
 /// The test at the end of `block`, which is usually made `count` times for each entry.
 struct Habit {
@@ -41,7 +43,7 @@ pub fn run(unit: &mut Unit<'_>) -> bool {
         let is_kept = habit.build_check(&mut shape.builder(module, function), &shape);
         let entry = split_entry(module, function, &mut duplicator, &shape, is_kept);
         let entries = counts.of_block(shape.preheader) as u64;
-        function.set_branch_weights(module, entry, &[entries, entries / TOLERANCE]);
+        function.set_branch_weights(module, entry, &[entries, entries / MIN_ENTRIES]);
         habit.count_instead(module, function, &shape);
     }
     duplicator.repair(unit)
@@ -57,7 +59,7 @@ impl Habit {
         let exits = *weights.get(usize::from(shape.flow.cfg.successors(block)[1] == test.exit))?;
         let total: u64 = weights.iter().sum();
         let count = (total + exits / 2).checked_div(exits).filter(|count| (2..=MAX_TESTS).contains(count))?;
-        let is_whole = total.abs_diff(count * exits) <= exits / TOLERANCE && exits >= TOLERANCE;
+        let is_whole = total.abs_diff(count * exits) <= exits / TOLERANCE && exits >= MIN_ENTRIES;
         let approaches_bound = match test.predicate.unsigned() {
             IntPredicate::Ne => counter.step != 0,
             IntPredicate::Ult | IntPredicate::Ule => counter.step > 0,

@@ -284,3 +284,63 @@ fn habits_of_the_training_run_may_be_broken() {
     project.expect(build, &["the loop has a version for"]);
     assert_eq!(project.run("cc a.o; ./a.out all"), project.run("clang-22 -w a.c; ./a.out all"));
 }
+
+/// A long loop through arrays of indices, which may also change them, leave early, or skip an index that leads nowhere.
+fn gathering_function(random: &mut fastrand::Rng, index: usize) -> String {
+    let mut pick = |choices: &[&'static str]| choices[random.usize(..choices.len())];
+    let repeat = pick(&[
+        "long i = 0; i < n; i++",
+        "unsigned i = 0; i != n; i++",
+        "int i = n - 1; i >= 0; i--",
+        "int i = 1; i < n; i += 3",
+    ]);
+    let before = pick(&["", "", "", "first[i] = i;", "if (i == stop) break;", "if (i + 20 < n) first[i + 20] &= 255;"]);
+    let place = pick(&["first[i]", "second[first[i]]", "second[first[i]]", "second[i] ^ 1", "i & 1 ? first[i] : 0"]);
+    let choice = pick(&["", "if (x & 64) *cell += x;", "cell = x & 64 ? cell : 0; if (cell) x ^= *cell, *cell = i;"]);
+    let after = pick(&["", "", "if (mode) srand(i), x += rand();", "first[i] = WILD;", "second[first[i]] = x & 255;"]);
+    let mixing = "x = (x ^ x >> 7) * 77 + i;".repeat(10);
+    format!(
+        "__attribute__((noinline)) static unsigned f{index}(unsigned *restrict first, unsigned *restrict second,
+                unsigned *restrict data, int n, int stop, int mode) {{
+            unsigned x = 1;
+            for ({repeat}) {{ {before} unsigned *cell = &data[{place}]; x += *cell; {mixing} {choice} {after} }}
+            return x;
+        }}
+        __attribute__((constructor)) static void run{index}(int argc) {{ run(f{index}, argc > 1, {}); }}\n",
+        // Only this loop mends each index before it is used.
+        u8::from(before == "first[i] = i;")
+    )
+}
+
+const GATHERING_DRIVER: &str = r#"#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#define WILD 0x7fffffff
+enum { LONGEST = 8192 };
+static unsigned second[LONGEST], data[LONGEST], seen;
+// The indices touch an unmapped page at one end or the other.
+__attribute__((noinline)) static void run(unsigned (*volatile f)(), int all, int wild) {
+    char *pages = mmap(0, 4 * LONGEST + 8192, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(pages + 4096, 4 * LONGEST, PROT_READ | PROT_WRITE);
+    for (int n = all ? 0 : LONGEST; n <= LONGEST; n += n == 110 ? LONGEST - n : 1) {
+        for (int at_end = 0; at_end < 2; at_end++) {
+            unsigned *first = (unsigned *)(pages + 4096) + at_end * (LONGEST - n);
+            for (int i = 0; i < n; i++) first[i] = wild ? WILD : i * 7919 % LONGEST, second[i] = i * 31 % LONGEST;
+            seen = seen * 31 + f(first, second, data, n, all ? n / 2 : -1, all && n % 3 == 0);
+        }
+    }
+}
+int main(void) { for (int i = 0; i < LONGEST; i++) seen = seen * 31 + data[i]; printf("%u", seen); }
+"#;
+
+#[test]
+fn fetching_ahead_and_running_both_sides_touch_only_what_the_program_does() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let functions: String = (0..60).map(|index| gathering_function(&mut random, index)).collect();
+    let project = Project::new(&[("a.c", &format!("{GATHERING_DRIVER}{functions}"))]);
+    project.run(&format!("terrace cc -w -O2 -fprofile-generate a.c; ./a.out; {MERGE}"));
+    project.run("clang-22 -w -O2 -Xclang -disable-llvm-passes -emit-llvm -c a.c");
+    let build = "terrace compile -O2 --verify-each --remarks --profile-use=default.profdata a.bc 2>&1";
+    project.expect(build, &["the address is prefetched", "both sides of the branch run"]);
+    assert_eq!(project.run("cc a.o; ./a.out all"), project.run("clang-22 -w a.c; ./a.out all"));
+}
