@@ -6,7 +6,7 @@ mod command {
     pub mod check;
     pub mod files;
     mod heap;
-    mod help;
+    pub mod help;
     pub mod interpret;
     pub mod link;
     pub mod mlir;

@@ -22,10 +22,12 @@ const BHS: Variants = ANY.split_at(6).0;
 const BHSD: Variants = ANY.split_at(7).0;
 const WITH_D: Variants = ANY.split_at(8).0;
 const HS: Variants = BHS.split_at(2).1;
+const SCALAR_HS: Variants = ANY.split_at(9).1;
 const ANY_FLOAT: Variants =
     &[(0, "v .2s"), (0x4000_0000, "v .4s"), (0x4040_0000, "v .2d"), (0x5000_0000, "s -"), (0x5040_0000, "d -")];
 const FLOAT: Variants = ANY_FLOAT.split_at(3).0;
 const S: Variants = ANY_FLOAT.split_at(2).0;
+const SCALAR_FLOAT: Variants = ANY_FLOAT.split_at(3).1;
 /// The mnemonic's ending, the wide arrangement, the narrow one, and the one of the wide lanes in as many bytes.
 const LONG: Variants = &[
     (0x0000_0000, "- 8h 8b 4h 8"),
@@ -36,6 +38,9 @@ const LONG: Variants = &[
     (0x4080_0000, "2 2d 4s 2d 32"),
 ];
 const LONG_HS: Variants = LONG.split_at(2).1;
+/// The wide register and the narrow one.
+const SCALAR_LONG: Variants = &[(0, "h b"), (0x40_0000, "s h"), (0x80_0000, "d s")];
+const SCALAR_LONG_HS: Variants = SCALAR_LONG.split_at(1).1;
 const LONG_FLOAT: Variants =
     &[(0, "- 4s 4h"), (0x4000_0000, "2 4s 8h"), (0x40_0000, "- 2d 2s"), (0x4040_0000, "2 2d 4s")];
 const POLYNOMIAL: Variants =
@@ -54,6 +59,9 @@ const SHIFT: Variants = &[
     (0x5040_0000, "d - 16:6 64"),
 ];
 const FIXED_POINT: Variants = SHIFT.split_at(4).1;
+/// The register, the one of twice its size, the field of the amount, and the bits in the first.
+const SHORT_SCALAR_SHIFT: Variants =
+    &[(0x8_0000, "b h 16:3 8"), (0x10_0000, "h s 16:4 16"), (0x20_0000, "s d 16:5 32")];
 const LONG_SHIFT: Variants = &[
     (0x0008_0000, "- 8h 8b 16:3 8"),
     (0x4008_0000, "2 8h 16b 16:3 8"),
@@ -88,6 +96,8 @@ const BY_LANE: Variants = &[
     (0x0080_0000, "2s s m 11:1,21:1 - 2d"),
     (0x4080_0000, "4s s m 11:1,21:1 2 2d"),
 ];
+/// The element, the wide register, and the fields of the element's register and number.
+const SCALAR_BY_LANE: Variants = &[(0x40_0000, "h s l 11:1,20:2"), (0x80_0000, "s d m 11:1,21:1")];
 const FLOAT_BY_LANE: Variants = &[
     (0x0080_0000, "v .2s s 11:1,21:1"),
     (0x4080_0000, "v .4s s 11:1,21:1"),
@@ -205,8 +215,10 @@ groups! {
     [lookup] HALVES " <vd>.%0, <table 1>, <vm>.%0" " <=2000><vd>.%0, <table 2>, <vm>.%0"
         " <=4000><vd>.%0, <table 3>, <vm>.%0" " <=6000><vd>.%0, <table 4>, <vm>.%0" { TBL 0x0E00_0000, TBX 0x0E00_1000 }
 
-    BY_LANE " <vd>.%0, <vn>.%0, <v%2>.%1[<u %3>]"
-        { MLA 0x2F00_0000, MLS 0x2F00_4000, MUL 0x0F00_8000, SQDMULH 0x0F00_C000, SQRDMULH 0x0F00_D000 }
+    BY_LANE " <vd>.%0, <vn>.%0, <v%2>.%1[<u %3>]" {
+        MLA 0x2F00_0000, MLS 0x2F00_4000, MUL 0x0F00_8000, SQDMULH 0x0F00_C000, SQRDMULH 0x0F00_D000,
+        SQRDMLAH 0x2F00_D000, SQRDMLSH 0x2F00_F000
+    }
     BY_LANE "%4 <vd>.%5, <vn>.%0, <v%2>.%1[<u %3>]" {
         SMLAL 0x0F00_2000, UMLAL 0x2F00_2000, SQDMLAL 0x0F00_3000, SMLSL 0x0F00_6000, UMLSL 0x2F00_6000,
         SQDMLSL 0x0F00_7000, SMULL 0x0F00_A000, UMULL 0x2F00_A000, SQDMULL 0x0F00_B000
@@ -214,6 +226,21 @@ groups! {
     FLOAT_BY_LANE " <%0d>%1, <%0n>%1, <vm>.%2[<u %3>]" { FMLA 0x0F00_1000, FMLS 0x0F00_5000, FMUL 0x0F00_9000, FMULX 0x2F00_9000 }
     HALVES " <=9400><vd>.%1, <vn>.%0, <vm>.%0" " <=100E000><vd>.%1, <vn>.%0, <vm>.4b[<u 11:1,21:1>]"
         { SDOT 0x0E80_0000, UDOT 0x2E80_0000 }
+
+    SCALAR_HS " <%0d>, <%0n>, <%0m>" { SQDMULH 0x0E20_B400, SQRDMULH 0x2E20_B400, SQRDMLAH 0x2E00_8400, SQRDMLSH 0x2E00_8C00 }
+    SCALAR_LONG_HS " <%0d>, <%1n>, <%1m>" { SQDMLAL 0x5E20_9000, SQDMLSL 0x5E20_B000, SQDMULL 0x5E20_D000 }
+    SCALAR_LONG " <%1d>, <%0n>" { SQXTUN 0x7E21_2800, SQXTN 0x5E21_4800, UQXTN 0x7E21_4800 }
+    SCALAR_FLOAT " <%0d>, <%0n>" { FRECPX 0x0EA1_F800 }
+    ONE " <sd>, <dn>" { FCVTXN 0x7E61_6800 }
+    SHORT_SCALAR_SHIFT " <%0d>, <%0n>, #<u %2>" { SQSHLU 0x7F00_6400, SQSHL 0x5F00_7400, UQSHL 0x7F00_7400 }
+    SHORT_SCALAR_SHIFT " <%0d>, <%1n>, #<from %2 %3>" {
+        SQSHRUN 0x7F00_8400, SQRSHRUN 0x7F00_8C00, SQSHRN 0x5F00_9400, UQSHRN 0x7F00_9400, SQRSHRN 0x5F00_9C00,
+        UQRSHRN 0x7F00_9C00
+    }
+    ONE " <sd>, <sn>, #<from 16:5 32>" { SCVTF 0x5F20_E400, UCVTF 0x7F20_E400, FCVTZS 0x5F20_FC00, FCVTZU 0x7F20_FC00 }
+    SCALAR_BY_LANE " <%0d>, <%0n>, <v%2>.%0[<u %3>]"
+        { SQDMULH 0x5F00_C000, SQRDMULH 0x5F00_D000, SQRDMLAH 0x7F00_D000, SQRDMLSH 0x7F00_F000 }
+    SCALAR_BY_LANE " <%1d>, <%0n>, <v%2>.%0[<u %3>]" { SQDMLAL 0x5F00_3000, SQDMLSL 0x5F00_7000, SQDMULL 0x5F00_B000 }
 
     [shifted_byte] SHIFTED_BYTE " <vd>.%0, #<u 16:3,5:5>(, lsl #<u %1 8>)"
         { MOVI 0x0F00_0400, MVNI 0x2F00_0400, ORR 0x0F00_1400, BIC 0x2F00_1400 }

@@ -7,7 +7,8 @@ use super::*;
 use terrace_aarch64_asm::encode;
 
 /// Those whose instruction has another name.
-const RENAMED: [(&str, &str); 14] = [
+const RENAMED: [(&str, &str); 15] = [
+    ("sqdmulls", "sqdmull"),
     ("vsli", "sli"),
     ("vsri", "sri"),
     ("vcvtfp2fxs", "fcvtzs"),
@@ -36,7 +37,8 @@ pub fn lower(cx: &mut Legalizer, name: &str, ty: Type, args: &[Value]) -> Option
         return (ty == Type::I32 && args.iter().all(|&arg| cx.is_legal(cx.b.type_of(arg))))
             .then(|| build(&mut cx.b, word, ty, &[sum, data]));
     }
-    let stem = name.strip_prefix("neon.").or(name.strip_prefix("crypto."))?.split('.').next()?;
+    let families = ["neon.scalar.", "neon.", "sisd.", "crypto."];
+    let stem = families.iter().find_map(|family| name.strip_prefix(family))?.split('.').next()?;
     let mnemonic = RENAMED.iter().find(|row| row.0 == stem).map_or(stem, |row| row.1);
     match (mnemonic, args) {
         _ if mnemonic.starts_with("ld") || mnemonic.starts_with("st") => access(cx, mnemonic, ty, args),
@@ -49,6 +51,7 @@ pub fn lower(cx: &mut Legalizer, name: &str, ty: Type, args: &[Value]) -> Option
             let amount = cx.module.as_u64(cx.module.splat_lane(*amount))?;
             spelled(cx, mnemonic, ty, operands, &format!(", #{amount}"))
         }
+        (_, &[float]) if mnemonic.starts_with("fcvt") && ty.is_int() => to_integer(cx, mnemonic, ty, float),
         _ => spelled(cx, mnemonic, ty, args, ""),
     }
 }
@@ -97,6 +100,14 @@ fn instruction(cx: &mut Legalizer, text: &str, is_tied: bool, ty: Type, args: &[
     let result = build(&mut cx.b, word | u32::from(is_tied), in_vector_register(part), &registers);
     let result = cx.b.bitcast(result, part);
     Some(cx.pack(ty, &[result]))
+}
+
+/// Only the form that writes a general register converts between any two widths.
+fn to_integer(cx: &mut Legalizer, mnemonic: &str, ty: Type, float: Value) -> Option<Value> {
+    let (source, general) = (cx.b.type_of(float), if ty == Type::I64 { 'x' } else { 'w' });
+    let word = encode(&format!("{mnemonic} {general}0, {}", operand(source)?))?;
+    (matches!(ty, Type::I32 | Type::I64) && matches!(source, Type::F32 | Type::F64))
+        .then(|| build(&mut cx.b, word, ty, &[float]))
 }
 
 /// Joins all lanes. For two lanes, and for sums of floats, there are only instructions on pairs.

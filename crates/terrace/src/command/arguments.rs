@@ -28,6 +28,7 @@ enum Line {
         #[arg(long, value_name = "A,B", value_delimiter = ',')]
         shared_libs: Vec<PathBuf>,
         /// The program's arguments; put -- before any that start with a dash
+        #[arg(value_hint = clap::ValueHint::AnyPath)]
         args: Vec<OsString>,
         /// Run it in the interpreter, which stops at undefined behavior; no pass runs unless asked for
         #[arg(long)]
@@ -60,12 +61,12 @@ fn parse_line(words: Vec<OsString>) -> Line {
         let matches = Job::augment_args(clap::Command::new("compile")).try_get_matches_from(&words[1..]).ok()?;
         Job::from_arg_matches(&matches).ok().map(Line::Compile)
     };
-    words
-        .get(1)
-        .is_some_and(|word| word == "compile")
-        .then(compile)
-        .flatten()
-        .unwrap_or_else(|| Line::parse_from(&words))
+    let any = || Line::from_arg_matches(&all_commands().get_matches_from(&words)).unwrap_or_else(|error| error.exit());
+    words.get(1).is_some_and(|word| word == "compile").then(compile).flatten().unwrap_or_else(any)
+}
+
+fn all_commands() -> clap::Command {
+    help::with_drivers(Line::command())
 }
 
 pub enum Request {
@@ -284,9 +285,12 @@ fn triple(name: &str) -> Result<String, &'static str> {
     if name.is_empty() { Err("expected a target or a triple") } else { Ok(terrace::triple_named(name).into()) }
 }
 
+pub fn pass_names() -> Vec<&'static str> {
+    opt::pass_names().into_iter().chain(terrace::mlir::passes::names()).collect()
+}
+
 fn pass_list(text: &str) -> Result<PassList, String> {
-    let known: Vec<_> = opt::pass_names().into_iter().chain(terrace::mlir::passes::names()).collect();
-    opt::parse_passes(text, &known).map(PassList).map_err(|error| error.message().into())
+    opt::parse_passes(text, &pass_names()).map(PassList).map_err(|error| error.message().into())
 }
 
 fn pass_or_all(name: &str) -> Result<String, String> {
@@ -322,7 +326,7 @@ pub fn parse() -> Request {
     let (command, mut job) = match parse_line(with_two_dashes(std::env::args_os().collect())) {
         Line::Link(link) => return Request::Link(link),
         Line::Check(check) => return Request::Check(check),
-        Line::Completions { shell } => return Request::Print(help::completions(shell, Line::command())),
+        Line::Completions { shell } => return Request::Print(help::completions(shell, all_commands())),
         Line::Compile(job) => (Command::Compile, job),
         Line::Opt(job) => (Command::Opt, job),
         Line::Show { view, job, function } => (Command::Show(view), Job { function, ..job }),

@@ -1,13 +1,11 @@
 //! The examples at the end of each `--help`, and completions for shells.
 
+use clap::builder::PossibleValuesParser;
 use clap::{Arg, Command, ValueHint};
 use clap_complete::Shell;
+use terrace::opt::instrument::Sanitizer;
 
-pub const OVERVIEW: &str = r#"In a build:
-  cc, c++      Take the place of clang and clang++
-  cargo        Run Cargo with Terrace as the back end, as `cargo terrace` does
-
-Examples:
+pub const OVERVIEW: &str = r#"Examples:
   terrace compile app.ll -O2 -o app.o       # LLVM IR to an object file
   terrace run model.mlir                    # compile in memory and run
   terrace cc -O2 app.c -o app               # C, with clang as the front end
@@ -52,10 +50,49 @@ pub const COMPLETIONS: &str = "Examples:
   terrace completions zsh > ~/.zfunc/_terrace
   terrace completions fish > ~/.config/fish/completions/terrace.fish";
 
-/// The drivers take other programs' options, so only files are offered after them.
+const CC: &str = r#"Examples:
+  terrace cc -O2 app.c -o app
+  terrace c++ -O1 -g -fsanitize=address app.cpp -o app
+  make CC="terrace cc" CXX="terrace c++"
+  terrace cc --help                       # clang's options"#;
+
+pub const CARGO: &str = "Examples:
+  cargo terrace build --release
+  cargo terrace test --workspace
+  cargo terrace run -- input.txt";
+
+/// Adds the drivers, for help and completions alone: they take other programs' options, which are never parsed here.
+pub fn with_drivers(line: Command) -> Command {
+    let drivers = [
+        ("cc", "Take the place of clang, which stays the front end", CC),
+        ("c++", "Take the place of clang++, which stays the front end", CC),
+        ("cargo", "Run a Cargo command with Terrace as the back end, as `cargo terrace` does", CARGO),
+    ];
+    line.subcommands(drivers.map(|(name, about, examples)| {
+        let words = Arg::new("ARGS").num_args(..).value_hint(ValueHint::AnyPath).help("That program's own arguments");
+        Command::new(name).about(about).after_help(examples).disable_help_flag(true).arg(words)
+    }))
+}
+
 pub fn completions(shell: Shell, line: Command) -> Vec<u8> {
-    let driver = |name| Command::new(name).arg(Arg::new("words").num_args(..).value_hint(ValueHint::AnyPath));
+    let mut line = line.mut_subcommands(|command| command.mut_args(offer_values));
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut line.subcommands(["cc", "c++", "cargo"].map(driver)), "terrace", &mut script);
+    clap_complete::generate(shell, &mut line, "terrace", &mut script);
     script
+}
+
+/// The parsers of these options take more than a list says, such as a triple or a pipeline, so a shell learns it here.
+fn offer_values(option: Arg) -> Arg {
+    let values: Vec<&str> = match option.get_id().as_str() {
+        "level" => vec!["0", "1", "2", "3", "s"],
+        "target" => terrace::target_names().collect(),
+        "sanitize" => Sanitizer::ALL.map(Sanitizer::name).into(),
+        "passes" | "print_after" => super::arguments::pass_names(),
+        "points_to" => vec!["steensgaard", "andersen"],
+        _ if option.get_action().takes_values() && option.get_value_hint() == ValueHint::Unknown => {
+            return option.value_hint(ValueHint::Other);
+        }
+        _ => return option,
+    };
+    option.value_parser(PossibleValuesParser::new(values))
 }

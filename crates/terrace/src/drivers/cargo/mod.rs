@@ -35,17 +35,11 @@ const USAGE: &str = "Runs a Cargo command with Terrace in the place of LLVM
 
 Usage: cargo terrace <COMMAND> [ARGS]...
 
-Any command that compiles will do, with Cargo's own options: build, run, test, bench, install, ...
-
-Examples:
-  cargo terrace build --release
-  cargo terrace test --workspace
-  cargo terrace run -- input.txt
-";
+Any command that compiles will do, with Cargo's own options: build, run, test, bench, install, ...";
 
 pub fn run(arguments: &[OsString]) -> Result<ExitCode> {
     match arguments.first().map(|first| first.as_bytes()) {
-        None | Some(b"-h" | b"--help") => print!("{USAGE}"),
+        None | Some(b"-h" | b"--help") => println!("{USAGE}\n\n{}", crate::command::help::CARGO),
         Some(b"-V" | b"--version") => println!("cargo-terrace {VERSION}"),
         Some(_) => return process::hand_over(cargo(arguments)?.args(arguments)),
     }

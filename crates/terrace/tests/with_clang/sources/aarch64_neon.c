@@ -44,6 +44,13 @@ int main(int count, char **) {
   SHOW(vcvtnq_s32_f32(f)) SHOW(vcvtq_u32_f32(f)) SHOW(vcvtq_n_s32_f32(f, 4)) SHOW(vcvtq_n_f32_u32(u, 7)) SHOW(vcvt_f32_f16(vcvt_f16_f32(f)))
   SHOW(vfmaq_laneq_f32(f, g, f, 2)) SHOW(vrndnq_f32(f)) SHOW(vcvt_high_f64_f32(g)) SHOW(vbslq_u8(vcgtq_u8(a, b), a, small))
   SHOW(vextq_u8(a, b, 5)) SHOW(vzipq_s16(s, t)) SHOW(vuzp_u8(half, upper)) SHOW(vtrnq_u32(u, v)) SHOW(vrev32q_u8(a))
+  int32_t m = u[0], n = v[1];
+  double large = f[0] * 1e9;
+  SHOW(vqdmulhs_s32(m, n)) SHOW(vqrdmulhs_s32(m, n)) SHOW(vqdmulls_s32(m, n)) SHOW(vqdmlals_s32(w[0], m, n)) SHOW(vqdmlsls_s32(w[1], m, n))
+  SHOW(vqmovnd_s64(w[0])) SHOW(vqmovnd_u64(n & 0xFFFF)) SHOW(vqmovund_s64(m)) SHOW(vqshrnd_n_s64(w[0], 32)) SHOW(vqrshrund_n_s64(w[1], 31))
+  SHOW(vqshlus_n_s32(m, 1)) SHOW(vrecpxs_f32(f[0])) SHOW(vrecpxd_f64(large)) SHOW(vcvtxd_f32_f64(large / 7)) SHOW(vabds_f32(f[0], g[1]))
+  SHOW(vcvtd_s32_f64(large)) SHOW(vcvts_u64_f32(large)) SHOW(vcvtas_s32_f32(f[1])) SHOW(vcvtmd_s64_f64(f[2])) SHOW(vcvtpd_u32_f64(f[3]))
+  SHOW(vcvts_n_s32_f32(f[0], 4)) SHOW(vcvts_n_f32_u32(u[0], 7))
   uint8x16x4_t table = vld1q_u8_x4(data.u8 + 100);
   SHOW(vqtbl1q_u8(a, small)) SHOW(vqtbl4q_u8(table, vshrq_n_u8(a, 1))) SHOW(vqtbx1_u8(half, a, vget_low_u8(small))) SHOW(vtbl1_u8(half, vshr_n_u8(upper, 4)))
   SHOW(vld2q_s16(data.s16)) SHOW(vld3q_u8(data.u8)) SHOW(vld4_u8(data.u8)) SHOW(vld3q_dup_u32(data.u32)) SHOW(vld2q_lane_s16(data.s16, vzipq_s16(s, t), 3))
