@@ -47,6 +47,13 @@ pub fn lower(cx: &mut Legalizer, name: &str, ty: Type, args: &[Value]) -> Option
         }
         (_, &[vector]) if mnemonic.ends_with('v') => across(cx, mnemonic, ty, vector),
         ("pmull64", [_, _]) => instruction(cx, "pmull v0.1q, v0.1d, v0.1d", false, ty, args),
+        // The form with a lane can name only half of the registers.
+        ("sqdmulh" | "sqrdmulh", &[vector, source, lane]) => {
+            let (element, lane) = (operand(ty.scalar())?, cx.module.as_u64(lane)?);
+            let text = format!("dup {}, v0.{}[{lane}]", operand(ty)?, &element[..1]);
+            let repeated = instruction(cx, &text, false, ty, &[source])?;
+            spelled(cx, mnemonic, ty, &[vector, repeated], "")
+        }
         (_, [operands @ .., amount]) if takes_amount(stem) => {
             let amount = cx.module.as_u64(cx.module.splat_lane(*amount))?;
             spelled(cx, mnemonic, ty, operands, &format!(", #{amount}"))

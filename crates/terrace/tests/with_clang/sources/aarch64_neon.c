@@ -44,6 +44,8 @@ int main(int count, char **) {
   SHOW(vcvtnq_s32_f32(f)) SHOW(vcvtq_u32_f32(f)) SHOW(vcvtq_n_s32_f32(f, 4)) SHOW(vcvtq_n_f32_u32(u, 7)) SHOW(vcvt_f32_f16(vcvt_f16_f32(f)))
   SHOW(vfmaq_laneq_f32(f, g, f, 2)) SHOW(vrndnq_f32(f)) SHOW(vcvt_high_f64_f32(g)) SHOW(vbslq_u8(vcgtq_u8(a, b), a, small))
   SHOW(vextq_u8(a, b, 5)) SHOW(vzipq_s16(s, t)) SHOW(vuzp_u8(half, upper)) SHOW(vtrnq_u32(u, v)) SHOW(vrev32q_u8(a))
+  int32x4_t i = vreinterpretq_s32_u32(u);
+  SHOW(vqdmulhq_laneq_s16(s, t, 6)) SHOW(vqrdmulh_laneq_s16(vget_low_s16(s), t, 7)) SHOW(vqrdmulhq_lane_s32(i, vget_high_s32(i), 1))
   int32_t m = u[0], n = v[1];
   double large = f[0] * 1e9;
   SHOW(vqdmulhs_s32(m, n)) SHOW(vqrdmulhs_s32(m, n)) SHOW(vqdmulls_s32(m, n)) SHOW(vqdmlals_s32(w[0], m, n)) SHOW(vqdmlsls_s32(w[1], m, n))
