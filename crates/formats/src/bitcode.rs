@@ -15,6 +15,6 @@ const MAGIC: &[u8] = b"BC\xC0\xDE";
 /// Starts the header that Apple's tools put around bitcode.
 const WRAPPER_MAGIC: &[u8] = b"\xDE\xC0\x17\x0B";
 
-pub(crate) fn is_bitcode(bytes: &[u8]) -> bool {
+pub fn is_bitcode(bytes: &[u8]) -> bool {
     bytes.starts_with(MAGIC) || bytes.starts_with(WRAPPER_MAGIC)
 }

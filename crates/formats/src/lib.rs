@@ -3,23 +3,24 @@
 //! Whatever a reader returns has passed the verifier. The bitcode reader leaves each function's body unread until
 //! [`Module::take_body`] asks for it, so a fault in a body is reported then.
 
-mod assemble;
 mod bitcode;
+mod construct;
 mod inspection;
+mod intrinsics;
 mod link;
 mod output;
 mod targets;
 mod text;
 
-pub use assemble::MAX_NESTING;
-pub use bitcode::write_bitcode;
+pub use bitcode::{is_bitcode, write_bitcode};
+pub use construct::MAX_NESTING;
 pub use inspection::{Inspection, MAX_ERRORS, Places, inspect};
 pub use link::{NamedModule, link};
 pub use text::{Listing, list_function, print_function, print_module, print_type, print_value};
 
 /// Constructors that check their arguments, as the readers use them.
 pub mod checked {
-    pub use crate::assemble::{aggregate, array_type, function_type, int_type, struct_type, vector_type, zero};
+    pub use crate::construct::{aggregate, array_type, function_type, int_type, struct_type, vector_type, zero};
 }
 
 use terrace_ir::Module;

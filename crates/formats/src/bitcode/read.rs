@@ -12,7 +12,7 @@ mod upgrades;
 use super::bit_reader::{BlockInfo, BlockReader, BlockSpan, Entry, Record, corrupt};
 use super::codes::{block, identification, module as code};
 use super::{MAGIC, WRAPPER_MAGIC};
-use crate::assemble::Intrinsics;
+use crate::intrinsics::Intrinsics;
 use crate::{ReadOptions, targets};
 use std::ops::RangeInclusive;
 use std::sync::atomic::AtomicU64;
@@ -325,7 +325,7 @@ impl<'a> ModuleReader<'a> {
                     self.tables.md_kinds.insert(number, self.module.md_kind(&bytes_of(fields.0)));
                 }
                 block::BUNDLE_TAGS => self.tables.bundle_tags.push(self.module.intern(&bytes_of(&record))),
-                _ => self.tables.sync_scopes.push(crate::assemble::sync_scope(&mut self.module, &bytes_of(&record))?),
+                _ => self.tables.sync_scopes.push(crate::construct::sync_scope(&mut self.module, &bytes_of(&record))?),
             }
         }
         Ok(())

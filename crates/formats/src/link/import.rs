@@ -1,6 +1,6 @@
 //! Copies one module's globals, and all that they refer to, into the joined module.
 
-use crate::{assemble, output};
+use crate::{construct, output};
 use terrace_ir::*;
 use terrace_support::{Diagnostic, HashMap, HashSet, IdVec, Result};
 
@@ -105,7 +105,7 @@ impl<'a, P: Fn(GlobalId) -> bool> Importer<'a, P> {
         let source = self.source;
         self.joined.module.inline_asm.extend_from_slice(&source.inline_asm);
         for &scope in &source.sync_scopes {
-            self.scopes.push(assemble::sync_scope(&mut self.joined.module, source.str(scope))?);
+            self.scopes.push(construct::sync_scope(&mut self.joined.module, source.str(scope))?);
         }
         let ids = source.globals();
         for &id in &ids {
@@ -422,7 +422,7 @@ impl<'a, P: Fn(GlobalId) -> bool> Importer<'a, P> {
             let source = self.source;
             let copy = |&(kind, node)| (self.joined.module.md_kind(source.md_kind_name(kind)), self.node(node));
             let mut entries: Vec<_> = source.attachments(set).iter().map(copy).collect();
-            self.attachment_sets[set] = assemble::attachments(&self.joined.module, &mut entries);
+            self.attachment_sets[set] = construct::attachments(&self.joined.module, &mut entries);
         }
         self.attachment_sets.get_or_default(set)
     }

@@ -16,7 +16,8 @@ mod recovery;
 mod types;
 
 use super::lexer::{Lexer, Token, TokenKind, decimal};
-use crate::assemble::{self, Intrinsics, MAX_NESTING};
+use crate::construct::{self, MAX_NESTING};
+use crate::intrinsics::Intrinsics;
 use crate::{Inspection, Places, ReadOptions};
 use std::borrow::Cow;
 use std::fmt;
@@ -282,7 +283,7 @@ impl<'a> Parser<'a> {
     #[inline]
     fn nested<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth >= MAX_NESTING {
-            return self.placed(self.token.offset, Err(assemble::too_deep("types, constants or metadata")));
+            return self.placed(self.token.offset, Err(construct::too_deep("types, constants or metadata")));
         }
         self.depth += 1;
         let result = step(self);

@@ -2,9 +2,9 @@
 
 use super::constants::read_range;
 use super::{BlockReader, BlockSpan, Fields, ModuleReader, Record, bytes_of, corrupt, pick};
-use crate::assemble;
 use crate::bitcode::codes::attribute as code;
 use crate::bitcode::encodings::{MEMORY_VERSION, decode_signed};
+use crate::construct;
 use terrace_ir::{Align, Attr, AttrList, AttrPlace, AttrShape, Attribute, Str};
 use terrace_support::Result;
 
@@ -59,7 +59,7 @@ impl ModuleReader<'_> {
         let number = fields.next()?;
         let Some(&kind) = Attr::ALL.iter().find(|kind| u64::from(kind.code()) == number) else {
             return if number == NO_CAPTURE {
-                Ok(assemble::NO_CAPTURE)
+                Ok(construct::NO_CAPTURE)
             } else {
                 Err(corrupt("an attribute is unknown"))
             };

@@ -1,9 +1,9 @@
 //! A block of constants, of the module or of one function.
 
 use super::{BlockReader, BlockSpan, Fields, Numbered, Record, Tables, bytes_of, corrupt, pick};
-use crate::assemble::{self, MAX_NESTING};
 use crate::bitcode::codes::constant as code;
 use crate::bitcode::encodings::{CASTS, INT_BINARIES, decode_flags, decode_signed, decode_wide};
+use crate::construct::{self, MAX_NESTING};
 use std::ops::Range;
 use terrace_ir::*;
 use terrace_support::{Result, SmallVec};
@@ -64,7 +64,7 @@ pub(super) fn read(
 
 /// A width, and then the lowest value and one past the highest.
 pub(super) fn read_range(module: &Module, fields: &mut Fields) -> Result<(Value, Value)> {
-    let ty = assemble::int_type(fields.next()?)?;
+    let ty = construct::int_type(fields.next()?)?;
     if ty.width() <= 64 {
         return Ok((module.int(ty, decode_signed(fields.next()?)), module.int(ty, decode_signed(fields.next()?))));
     }
@@ -79,7 +79,7 @@ fn simple(tables: &Tables, module: &Module, code: u32, ty: Type, mut fields: Fie
     let lane = ty.scalar();
     Ok(Some(match code {
         code::INTEGER if lane.is_int() => module.int(ty, decode_signed(fields.next()?)),
-        code::NULL => assemble::zero(module, ty)?,
+        code::NULL => construct::zero(module, ty)?,
         code::UNDEF => module.undef(ty),
         code::POISON => module.poison(ty),
         code::WIDE_INTEGER if lane.is_int() => module.int_from_words(ty, &decode_wide(fields.0), false),
@@ -120,7 +120,7 @@ fn numbers(module: &Module, ty: Type, numbers: &[u64], ends_in_zero: bool) -> Re
         }
         _ if ty.is_vector() && (1..=64).contains(&ty.width()) => {
             let lanes = numbers.map(|bits| module.number(ty.scalar(), (bits & low_mask(ty.width())).into()));
-            assemble::aggregate(module, ty, &lanes.collect::<Vec<_>>())
+            construct::aggregate(module, ty, &lanes.collect::<Vec<_>>())
         }
         _ => Err(corrupt("a constant's data does not fit its type")),
     }
@@ -147,7 +147,7 @@ impl ConstantReader<'_, '_> {
             depth = depth.max(below + 1);
         }
         if level >= MAX_NESTING || depth > MAX_NESTING {
-            return Err(assemble::too_deep("constants"));
+            return Err(construct::too_deep("constants"));
         }
         let value = self.compound(code, ty, Fields(record), &operands)?;
         if self.module.type_of(value) != ty {
@@ -161,7 +161,7 @@ impl ConstantReader<'_, '_> {
     #[inline(never)]
     fn compound(&mut self, code: u32, ty: Type, mut fields: Fields, operands: &[Value]) -> Result<Value> {
         let module = self.module;
-        let types = || assemble::constant_types(module, operands);
+        let types = || construct::constant_types(module, operands);
         let global = || {
             operands[0]
                 .as_global()
@@ -170,8 +170,8 @@ impl ConstantReader<'_, '_> {
         };
         let mut in_range = None;
         let op = match code {
-            code::AGGREGATE => return assemble::aggregate(module, ty, operands),
-            code::POINTER_AUTH | code::POINTER_AUTH_DEACTIVATABLE => return assemble::pointer_auth(module, operands),
+            code::AGGREGATE => return construct::aggregate(module, ty, operands),
+            code::POINTER_AUTH | code::POINTER_AUTH_DEACTIVATABLE => return construct::pointer_auth(module, operands),
             code::DSO_LOCAL_EQUIVALENT if ty.is_ptr() => {
                 return Ok(module.pool(ty, ConstantKind::DsoLocalEquivalent(global()?)));
             }
@@ -189,14 +189,14 @@ impl ConstantReader<'_, '_> {
             code::GEP | code::GEP_IN_RANGE => {
                 let (source, flags) = (pick(&self.tables.types, fields.next()?)?, fields.next()?);
                 in_range = (code == code::GEP_IN_RANGE).then(|| read_range(module, &mut fields)).transpose()?;
-                assemble::gep_op(module, source, decode_flags(Opcode::Gep, flags), operands, &types())?
+                construct::gep_op(module, source, decode_flags(Opcode::Gep, flags), operands, &types())?
             }
             code::EXTRACT_ELEMENT => Op::new(Opcode::ExtractElement, ty),
             code::INSERT_ELEMENT => Op::new(Opcode::InsertElement, ty),
             code::SHUFFLE_VECTOR | code::SHUFFLE_VECTOR_RESIZING => Op::new(Opcode::ShuffleVector, ty),
             _ => return Err(corrupt("a constant does not fit its type")),
         };
-        assemble::expression(module, op, operands, in_range)
+        construct::expression(module, op, operands, in_range)
     }
 }
 

@@ -1,9 +1,9 @@
 //! The records of variables, functions, aliases, ifuncs and comdats.
 
 use super::{Fields, ModuleReader, checked_name, corrupt, decode_align, pick, pick_optional};
-use crate::assemble;
 use crate::bitcode::codes::module as code;
 use crate::bitcode::encodings::LINKAGES;
+use crate::construct;
 use terrace_ir::*;
 use terrace_support::Result;
 
@@ -67,7 +67,7 @@ impl ModuleReader<'_> {
     fn variable(&self, global: &mut Global, mut fields: Fields) -> Result<[u64; 3]> {
         let (markers, initializer) = (fields.next()?, fields.next()?);
         let mut variable = Variable { constant: markers & 1 != 0, ..Variable::default() };
-        global.address_space = assemble::address_space(markers >> 2)?;
+        global.address_space = construct::address_space(markers >> 2)?;
         global.linkage = decode_linkage(fields.next()?)?;
         global.align = decode_align(fields.next()?)?;
         global.section = pick_optional(&self.sections, fields.next()?)?;
@@ -103,14 +103,14 @@ impl ModuleReader<'_> {
         global.comdat = self.comdat(fields.next_or_zero())?;
         let (prefix, personality) = (fields.next_or_zero(), fields.next_or_zero());
         global.dso_local = fields.next_or_zero() != 0;
-        global.address_space = assemble::address_space(fields.next_or_zero())?;
+        global.address_space = construct::address_space(fields.next_or_zero())?;
         global.partition = self.partition(&mut fields)?;
         global.kind = GlobalKind::Function(FunctionInfo { defined, call_conv, gc, ..FunctionInfo::default() });
         Ok([personality, prefix, prologue])
     }
 
     fn alias(&self, global: &mut Global, code: u32, mut fields: Fields) -> Result<[u64; 3]> {
-        global.address_space = assemble::address_space(fields.next()?)?;
+        global.address_space = construct::address_space(fields.next()?)?;
         let target = fields.next()?.saturating_add(1);
         global.linkage = decode_linkage(fields.next()?)?;
         global.visibility = pick(Visibility::ALL, fields.next_or_zero())?;

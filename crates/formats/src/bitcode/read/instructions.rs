@@ -2,9 +2,9 @@
 
 use super::body::BodyReader;
 use super::{Fields, corrupt, decode_align, pick, pick_optional};
-use crate::assemble;
 use crate::bitcode::codes::function as code;
 use crate::bitcode::encodings::*;
+use crate::construct;
 use terrace_ir::*;
 use terrace_support::Result;
 
@@ -131,7 +131,7 @@ impl BodyReader<'_> {
                 let (allocated, count_type) = (self.ty(&mut fields)?, self.ty(&mut fields)?);
                 let (count, markers) = (self.numbered_value(fields.next()? as u32, count_type), fields.next()?);
                 let space =
-                    fields.optional().map_or(Ok(self.module.layout.alloca_address_space), assemble::address_space)?;
+                    fields.optional().map_or(Ok(self.module.layout.alloca_address_space), construct::address_space)?;
                 let aux = required_align(markers & 31 | (markers >> 8 & 7) << 5)?
                     | if markers & alloca::INALLOCA != 0 { Op::INALLOCA } else { 0 }
                     | if markers & alloca::SWIFTERROR != 0 { Op::SWIFTERROR } else { 0 };
@@ -156,7 +156,7 @@ impl BodyReader<'_> {
                 while !fields.is_empty() {
                     self.push_typed(&mut fields)?;
                 }
-                assemble::gep_op(self.module, source, flags, &self.operands, &self.types)?
+                construct::gep_op(self.module, source, flags, &self.operands, &self.types)?
             }
             code::CALL | code::INVOKE | code::CALL_BR => match self.call(code, fields)? {
                 Some(op) => op,
@@ -186,7 +186,7 @@ impl BodyReader<'_> {
     }
 
     fn derived(&self, opcode: Opcode) -> Result<Op> {
-        assemble::derived_op(self.module, opcode, &self.operands, &self.types)
+        construct::derived_op(self.module, opcode, &self.operands, &self.types)
     }
 
     #[inline(never)]
@@ -346,7 +346,7 @@ impl BodyReader<'_> {
         self.push_typed(&mut fields)?;
         if let (code::CALL, Some(&Type::METADATA), Some(callee)) =
             (code, signature.params.first(), self.operands[0].as_global())
-            && let Some(kind) = assemble::debug_intrinsic(self.module.global_name(callee))
+            && let Some(kind) = crate::intrinsics::debug_intrinsic(self.module.global_name(callee))
         {
             return self.debug_call(kind, fields).map(|()| None);
         }

@@ -1,9 +1,9 @@
 //! A block of metadata, of the module or of one function.
 
 use super::{BlockReader, BlockSpan, Fields, Numbered, Record, Tables, bytes_of, corrupt, pick};
-use crate::assemble;
 use crate::bitcode::bit_reader::Bits;
 use crate::bitcode::codes::metadata as code;
+use crate::construct;
 use terrace_ir::*;
 use terrace_support::{HashMap, Result, SmallVec};
 
@@ -71,7 +71,7 @@ impl<'a> MetadataTable<'a> {
                 entries.push((*kind, node));
             }
         }
-        Ok(assemble::attachments(module, &mut entries))
+        Ok(construct::attachments(module, &mut entries))
     }
 
     /// Like [`optional_node`](Self::optional_node), but the node may come later in the block.
@@ -219,6 +219,6 @@ impl<'a> MetadataTable<'a> {
         if !schema.fields.iter().all(fits) {
             return Err(corrupt("a field of a debug node holds the wrong kind of metadata"));
         }
-        assemble::debug_node(kind, words)
+        construct::debug_node(kind, words)
     }
 }

@@ -1,8 +1,8 @@
 //! The table of types.
 
 use super::{BlockReader, BlockSpan, Fields, ModuleReader, Record, bytes_of, checked_name, corrupt, pick};
-use crate::assemble;
 use crate::bitcode::codes::ty as code;
+use crate::construct;
 use terrace_ir::{Str, StructType, TargetType, Type};
 use terrace_support::Result;
 
@@ -22,32 +22,32 @@ impl ModuleReader<'_> {
                     name = checked_name(module, &bytes_of(&record))?;
                     continue;
                 }
-                code::TYPED_POINTER => return Err(assemble::typed_pointers()),
+                code::TYPED_POINTER => return Err(construct::typed_pointers()),
                 code::X86_MMX => Type::vector(Type::I64, 1),
-                code::INTEGER => assemble::int_type(fields.next()?)?,
-                code::POINTER => Type::ptr(assemble::address_space(fields.next()?)?),
+                code::INTEGER => construct::int_type(fields.next()?)?,
+                code::POINTER => Type::ptr(construct::address_space(fields.next()?)?),
                 code::ARRAY => {
                     let count = fields.next()?;
-                    assemble::array_type(module, pick(types, fields.next()?)?, count)?
+                    construct::array_type(module, pick(types, fields.next()?)?, count)?
                 }
                 code::VECTOR => {
                     let lanes = fields.next()?;
-                    assemble::vector_type(pick(types, fields.next()?)?, lanes, fields.next_or_zero() != 0)?
+                    construct::vector_type(pick(types, fields.next()?)?, lanes, fields.next_or_zero() != 0)?
                 }
                 code::FUNCTION => {
                     let (variadic, result) = (fields.next()? != 0, pick(types, fields.next()?)?);
-                    assemble::function_type(module, result, &list(fields.0)?, variadic)?
+                    construct::function_type(module, result, &list(fields.0)?, variadic)?
                 }
                 code::LITERAL_STRUCT | code::NAMED_STRUCT | code::OPAQUE => {
                     let name = (code != code::LITERAL_STRUCT).then(|| std::mem::replace(&mut name, Str::EMPTY));
                     let (packed, opaque) = (fields.next()? != 0, code == code::OPAQUE);
-                    assemble::struct_type(module, StructType { fields: list(fields.0)?, packed, name, opaque })?
+                    construct::struct_type(module, StructType { fields: list(fields.0)?, packed, name, opaque })?
                 }
                 code::TARGET => {
                     let count = fields.next()?;
                     let (name, types) = (std::mem::replace(&mut name, Str::EMPTY), list(fields.take(count)?)?);
                     let ints = fields.0.iter().map(|&int| int as u32).collect();
-                    assemble::target_type(module, TargetType { name, types, ints })?
+                    construct::target_type(module, TargetType { name, types, ints })?
                 }
                 _ => {
                     let simple = crate::bitcode::encodings::SIMPLE_TYPES.iter().find(|entry| entry.1 == code);

@@ -1,7 +1,7 @@
 //! Attributes and calling conventions.
 
 use super::{Parser, TokenKind, look_up};
-use crate::assemble::NO_CAPTURE;
+use crate::construct::NO_CAPTURE;
 use crate::text::keywords::*;
 use terrace_ir::{Attr, AttrSetId, AttrShape, Attribute, CallConv, Str};
 use terrace_support::{Diagnostic, Result};

@@ -2,7 +2,7 @@
 
 use super::globals::Definition;
 use super::{Name, Parser, Token, TokenKind};
-use crate::assemble;
+use crate::construct;
 use std::collections::hash_map::Entry;
 use terrace_ir::*;
 use terrace_support::{HashMap, IdVec, Result, SmallVec};
@@ -294,7 +294,7 @@ impl<'a> Parser<'a> {
                 }
             }
             if !self.eat(b',') {
-                return Ok((loc, assemble::attachments(&self.module, &mut entries)));
+                return Ok((loc, construct::attachments(&self.module, &mut entries)));
             }
         }
     }
@@ -308,7 +308,7 @@ impl<'a> Parser<'a> {
     }
 
     fn debug_record(&mut self) -> Result<()> {
-        let kind = self.token.text.strip_prefix(b"dbg_").and_then(assemble::record_kind);
+        let kind = self.token.text.strip_prefix(b"dbg_").and_then(crate::intrinsics::record_kind);
         let kind = kind.ok_or_else(|| self.expected("a debug record, such as `#dbg_value`"))?;
         self.advance();
         self.expect(b'(')?;

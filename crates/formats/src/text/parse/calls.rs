@@ -2,7 +2,8 @@
 
 use super::globals::GlobalState;
 use super::{Name, Parser, Token, TokenKind};
-use crate::assemble::{self, debug_intrinsic};
+use crate::construct;
+use crate::intrinsics::debug_intrinsic;
 use crate::output;
 use terrace_ir::*;
 use terrace_support::{Result, SmallVec};
@@ -31,7 +32,7 @@ impl<'a> Parser<'a> {
         let params = self.arguments(op, stated, &mut attrs)?;
         let function_type = match stated.is_function() {
             true => stated,
-            false => self.placed(offset, assemble::function_type(&self.module, stated, &params, false))?,
+            false => self.placed(offset, construct::function_type(&self.module, stated, &params, false))?,
         };
         self.body.operands[0] = match callee {
             Callee::Value(value) => value,

@@ -1,7 +1,7 @@
 //! Operands and constants.
 
 use super::{Name, Parser, Token, TokenKind, decimal};
-use crate::assemble;
+use crate::construct;
 use crate::text::floats;
 use terrace_ir::*;
 use terrace_support::{Diagnostic, Result, WideInt};
@@ -140,7 +140,7 @@ impl<'a> Parser<'a> {
             (_, b"poison") if is_plain => self.module.poison(ty),
             (_, b"null") if ty.is_ptr() => self.module.zero(ty),
             (_, b"none") if ty == Type::TOKEN => self.module.zero(ty),
-            (_, b"zeroinitializer") => self.placed(offset, assemble::zero(&self.module, ty))?,
+            (_, b"zeroinitializer") => self.placed(offset, construct::zero(&self.module, ty))?,
             (_, [b'u' | b's', b'0', b'x', ..]) if ty.is_int() => return self.integer(ty),
             _ => return self.worded_constant(ty),
         };
@@ -163,7 +163,7 @@ impl<'a> Parser<'a> {
         if packed {
             self.expect(b'>')?;
         }
-        let value = self.placed(offset, assemble::aggregate(&self.module, ty, &elements))?;
+        let value = self.placed(offset, construct::aggregate(&self.module, ty, &elements))?;
         Ok(if elements.is_empty() && ty.is_array() { self.module.poison(ty) } else { value })
     }
 
@@ -204,7 +204,7 @@ impl<'a> Parser<'a> {
             b"ptrauth" => {
                 self.expect(b'(')?;
                 let parts = self.collect_until(b')', Self::typed_constant)?;
-                self.placed(offset, assemble::pointer_auth(&self.module, &parts))
+                self.placed(offset, construct::pointer_auth(&self.module, &parts))
             }
             _ => {
                 let kind = if word == b"no_cfi" { ConstantKind::NoCfi } else { ConstantKind::DsoLocalEquivalent };
@@ -217,7 +217,7 @@ impl<'a> Parser<'a> {
     pub(super) fn expression(&mut self) -> Result<Option<Value>> {
         let offset = self.token.offset;
         let Some(opcode) = self.eat_keyword(super::instructions::opcode_named) else { return Ok(None) };
-        if !assemble::is_expression_opcode(opcode) {
+        if !construct::is_expression_opcode(opcode) {
             return Err(self.error_at(offset, format!("`{}` cannot be a constant expression", opcode.keyword())));
         }
         let flags = self.flags(opcode);
@@ -232,15 +232,15 @@ impl<'a> Parser<'a> {
         let target = opcode.is_cast().then(|| self.expect_word("to").and_then(|()| self.ty())).transpose()?;
         self.expect(b')')?;
 
-        let (module, types) = (&self.module, assemble::constant_types(&self.module, &operands));
+        let (module, types) = (&self.module, construct::constant_types(&self.module, &operands));
         let op = match (source, target) {
-            (Some(source), _) => assemble::gep_op(module, source, flags, &operands, &types),
+            (Some(source), _) => construct::gep_op(module, source, flags, &operands, &types),
             (_, Some(target)) => Ok(Op::new(opcode, target)),
-            _ => assemble::derived_op(module, opcode, &operands, &types).map(|op| op.with_flags(flags)),
+            _ => construct::derived_op(module, opcode, &operands, &types).map(|op| op.with_flags(flags)),
         };
         let bound = |bound| module.int(module.layout.index_int(types[0].scalar()), bound);
         let value = op.and_then(|op| {
-            assemble::expression(module, op, &operands, in_range.map(|(low, high)| (bound(low), bound(high))))
+            construct::expression(module, op, &operands, in_range.map(|(low, high)| (bound(low), bound(high))))
         });
         self.placed(offset, value).map(Some)
     }

@@ -23,7 +23,7 @@ impl Parser<'_> {
         } else {
             self.debug_fields(kind, &mut words, offset)?;
         }
-        Ok(self.placed(offset, crate::assemble::debug_node(kind, words))?.into())
+        Ok(self.placed(offset, crate::construct::debug_node(kind, words))?.into())
     }
 
     fn debug_fields(&mut self, kind: DiKind, words: &mut Vec<u64>, offset: usize) -> Result<()> {

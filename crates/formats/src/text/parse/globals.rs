@@ -1,7 +1,7 @@
 //! Variables, aliases, ifuncs, comdats, and the headers of functions.
 
 use super::{Name, Parser, Token, TokenKind};
-use crate::assemble;
+use crate::construct;
 use terrace_ir::*;
 use terrace_support::Result;
 
@@ -107,7 +107,7 @@ impl<'a> Parser<'a> {
                 self.variable_property(global)?;
             }
         }
-        global.attachments = assemble::attachments(&self.module, &mut attachments);
+        global.attachments = construct::attachments(&self.module, &mut attachments);
         let function = self.function_attributes()?;
         if function != AttrSetId::EMPTY {
             global.attrs = self.module.make_attr_list(AttrList { function, ..AttrList::default() });
@@ -157,7 +157,7 @@ impl<'a> Parser<'a> {
         while self.token.kind == TokenKind::Metadata {
             attachments.push(self.attachment()?);
         }
-        Ok(assemble::attachments(&self.module, &mut attachments))
+        Ok(construct::attachments(&self.module, &mut attachments))
     }
 
     fn function_header(&mut self, id: GlobalId, global: &mut Global) -> Result<Option<Definition<'a>>> {
@@ -181,7 +181,7 @@ impl<'a> Parser<'a> {
             }
             Ok(())
         })?;
-        global.value_type = self.placed(offset, assemble::function_type(&self.module, result, &params, variadic))?;
+        global.value_type = self.placed(offset, construct::function_type(&self.module, result, &params, variadic))?;
         global.unnamed_addr = self.eat_keyword(UnnamedAddr::from_keyword).unwrap_or(UnnamedAddr::None);
         global.address_space = self.address_space()?.unwrap_or(self.module.layout.program_address_space);
         attrs.function = self.function_attributes()?;

@@ -1,7 +1,7 @@
 //! The syntax of each instruction but the calls. Operands go to the body's list, and the operation is returned.
 
 use super::{Parser, TokenKind, look_up};
-use crate::assemble;
+use crate::construct;
 use crate::text::keywords::flags_of;
 use terrace_ir::*;
 use terrace_support::Result;
@@ -72,7 +72,7 @@ impl Parser<'_> {
     }
 
     fn derived(&self, opcode: Opcode, offset: usize) -> Result<Op> {
-        self.placed(offset, assemble::derived_op(&self.module, opcode, &self.body.operands, &self.body.types))
+        self.placed(offset, construct::derived_op(&self.module, opcode, &self.body.operands, &self.body.types))
     }
 
     /// `None` for a call that has become a debug record.
@@ -108,7 +108,7 @@ impl Parser<'_> {
                 let body = &self.body;
                 return self.placed(
                     offset,
-                    assemble::gep_op(&self.module, source, Flags::empty(), &body.operands, &body.types),
+                    construct::gep_op(&self.module, source, Flags::empty(), &body.operands, &body.types),
                 );
             }
             _ if opcode.is_binary() || opcode.class() == Class::Compare => {
@@ -276,7 +276,7 @@ impl Parser<'_> {
         let offset = self.token.offset;
         if self.eat_word("syncscope") {
             let name = self.in_parentheses(Self::string)?;
-            let scope = assemble::sync_scope(&mut self.module, &name);
+            let scope = construct::sync_scope(&mut self.module, &name);
             atomicity.scope = self.placed(offset, scope)?;
         }
         self.ordering().map(|ordering| atomicity.ordering = ordering)

@@ -1,7 +1,7 @@
 //! Types.
 
 use super::{Name, Parser, Token, TokenKind, decimal};
-use crate::assemble;
+use crate::construct;
 use terrace_ir::{Str, StructType, TargetType, Type};
 use terrace_support::Result;
 
@@ -26,7 +26,7 @@ impl<'a> Parser<'a> {
             }
             [b'i', digits @ ..] if let Some(width) = decimal(digits) => {
                 self.advance();
-                self.placed(offset, assemble::int_type(width))?
+                self.placed(offset, construct::int_type(width))?
             }
             _ => self.nested(Self::other_type)?,
         };
@@ -49,9 +49,9 @@ impl<'a> Parser<'a> {
                 variadic = parser.ellipsis()?;
                 if variadic { Ok(()) } else { parser.nested(Self::ty).map(|param| params.push(param)) }
             })?;
-            ty = self.placed(offset, assemble::function_type(&self.module, result, &params, variadic))?;
+            ty = self.placed(offset, construct::function_type(&self.module, result, &params, variadic))?;
         }
-        if self.at(b'*') { self.placed(self.token.offset, Err(assemble::typed_pointers())) } else { Ok(ty) }
+        if self.at(b'*') { self.placed(self.token.offset, Err(construct::typed_pointers())) } else { Ok(ty) }
     }
 
     /// `...`, which must end its list.
@@ -97,7 +97,7 @@ impl<'a> Parser<'a> {
             TokenKind::Punctuation(b'[') => {
                 self.advance();
                 let (count, element) = self.sequence(b']')?;
-                assemble::array_type(&self.module, element, count)
+                construct::array_type(&self.module, element, count)
             }
             TokenKind::Punctuation(b'{' | b'<') => return self.struct_or_vector(None),
             _ if self.word() == b"target" => return self.target_type(),
@@ -127,13 +127,13 @@ impl<'a> Parser<'a> {
                 self.expect_word("x")?;
             }
             let (lanes, element) = self.sequence(b'>')?;
-            return self.placed(offset, assemble::vector_type(element, lanes, scalable));
+            return self.placed(offset, construct::vector_type(element, lanes, scalable));
         }
         let fields = self.collect_until(b'}', Self::ty)?.into();
         if packed {
             self.expect(b'>')?;
         }
-        self.placed(offset, assemble::struct_type(&self.module, StructType { fields, packed, name, opaque: false }))
+        self.placed(offset, construct::struct_type(&self.module, StructType { fields, packed, name, opaque: false }))
     }
 
     fn target_type(&mut self) -> Result<Type> {
@@ -149,7 +149,7 @@ impl<'a> Parser<'a> {
         self.expect(b')')?;
         self.placed(
             offset,
-            assemble::target_type(&self.module, TargetType { name, types: types.into(), ints: ints.into() }),
+            construct::target_type(&self.module, TargetType { name, types: types.into(), ints: ints.into() }),
         )
     }
 
