@@ -1,6 +1,7 @@
 ; The load and the store share one select of the base. An offset that would misalign the decoy stays in the select.
 ; passes: pgo-predicate
 ; expect: @even(
+; expect: alloca i64, align 4
 ; expect-not: br i1
 ; expect: select i1 %take, ptr %p, ptr
 ; expect-not: select i1 %take, ptr

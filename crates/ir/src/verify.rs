@@ -18,6 +18,7 @@ mod typing;
 
 pub use intrinsics::check_intrinsic;
 pub use signatures::intrinsic_stem;
+pub use special_values::is_swift_error;
 pub use type_tags::check_type_tag;
 pub use typing::{check_operation, derive_type};
 

@@ -1,12 +1,14 @@
-//! The table of passes, their order at each level, and the loop that runs them on one function.
+//! The table of passes, and their order at each level.
 
-use crate::profiled::Guidance;
-use crate::remarks::Notes;
+mod names;
+mod runner;
+
+pub use names::{PROFILE_PASSES, level_among, pass_names, passes_behind, plan_named};
+pub use runner::{Runner, Settled};
+
 use crate::unit::Unit;
 use crate::*;
-use std::sync::atomic::{AtomicU64, Ordering};
 use terrace_analysis::report;
-use terrace_support::Diagnostic;
 
 /// What must run before code generation at every level.
 pub const REQUIRED_PASSES: &[&str] = &["lower-expect", "lower-constant-intrinsics"];
@@ -110,9 +112,6 @@ pub enum Step {
     IfHot(&'static [Step]),
 }
 
-/// The most instructions, deleted ones included, for `IfSmall`.
-const SMALL: usize = 300;
-
 /// The simplifier waits until after inlining, which would make it run again anyway.
 const EARLY: &[Step] = &[Run(LowerExpect), Run(DropScopes), Run(Sroa), Run(Thread), Run(Branches), Run(PromoteCalls)];
 
@@ -204,7 +203,8 @@ const LATE: &[Step] = &[
     Run(Fills),
     Run(GuardMath),
     Run(SinkDown),
-    IfHot(&[Run(Predicate)]),
+    // Tail calls are marked first, since a select of the decoy would make the frame seem to escape.
+    IfHot(&[Run(TailCalls), Run(Predicate)]),
     Run(SplitConditions),
     IfHot(&[AndThen(SinkToRare, &[Run(DeadCode)])]),
     Run(TailCalls),
@@ -213,55 +213,8 @@ const LATE: &[Step] = &[
 /// After a sanitizer that gives each value a shadow, many of which nothing needs.
 pub const TIDY_SHADOWS: &[Step] = &[Run(DeadCode)];
 
-/// Other names, most of them LLVM's, for passes that do that work among other things.
-const ALIASES: &[(&str, &[Step])] = &[
-    // The levels leave the sinking to `SinkDown`.
-    ("licm", &[Run(Hoist), Run(SinkFromLoops)]),
-    // The driver splits coroutines before any pass.
-    ("coro-early", &[]),
-    ("coro-split", &[]),
-    ("coro-cleanup", &[]),
-    ("adce", &[Run(DeadCode)]),
-    ("bdce", &[Run(Simplify), Run(DeadCode)]),
-    ("aggressive-instcombine", &[Run(Simplify), Run(DeadCode)]),
-    ("loop-instsimplify", &[Run(Simplify)]),
-    ("loop-simplifycfg", &[Run(Branches)]),
-    ("unreachableblockelim", &[Run(Branches)]),
-    ("loop-unroll-full", &[Run(Unroll)]),
-    ("loop-sink", &[Run(SinkFromLoops)]),
-    ("lnicm", &[Run(Hoist)]),
-    ("jump-threading", &[Run(Thread), Run(Branches)]),
-    ("memcpyopt", &[Run(Copies), Run(Fills)]),
-    ("loop-deletion", &[Run(Idioms)]),
-    ("mem2reg", &[Run(Sroa)]),
-    ("instcombine", &[Run(Simplify), Run(DeadCode)]),
-    ("instsimplify", &[Run(Simplify)]),
-    ("early-cse", &[Run(Simplify)]),
-    ("correlated-propagation", &[Run(Simplify)]),
-    ("gvn", &[Run(Simplify), Run(RedundantLoads)]),
-    ("newgvn", &[Run(Constants), Run(Simplify), Run(Congruence), Run(Simplify), Run(RedundantLoads)]),
-];
-
 const FORCED_INLINING: Plan =
     Plan { middle: &[Run(AlwaysInline)], late: &[Run(AlwaysInline)], removes_dead: true, ..Plan::EMPTY };
-const CONSTANT_PROPAGATION: Plan = Plan {
-    early: &[Run(Constants)],
-    middle: &[Run(UseCalleeFacts), Run(Constants)],
-    propagates_constants: true,
-    infers_attributes: true,
-    ..Plan::WHOLE
-};
-
-const MODULE_PASSES: &[(&str, Plan)] = &[
-    ("always-inline", FORCED_INLINING),
-    ("inline", Plan { middle: &[Run(Inline)], removes_dead: true, ..Plan::WHOLE }),
-    ("function-attrs", Plan { middle: &[Run(UseCalleeFacts)], infers_attributes: true, ..Plan::WHOLE }),
-    ("ipsccp", CONSTANT_PROPAGATION),
-    ("globalopt", Plan { propagates_constants: true, removes_dead: true, ..Plan::WHOLE }),
-    ("globaldce", Plan { removes_dead: true, ..Plan::WHOLE }),
-    ("deadargelim", Plan { removes_arguments: true, ..Plan::WHOLE }),
-    ("argpromotion", Plan { removes_arguments: true, ..Plan::WHOLE }),
-];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
@@ -338,186 +291,5 @@ impl Plan {
 
     pub fn inlines(&self) -> bool {
         self.middle.iter().any(|step| matches!(step, Run(Inline | AlwaysInline) | AndThen(Inline, _)))
-    }
-}
-
-/// The passes that add counters and that read counts.
-pub const PROFILE_PASSES: [&str; 2] = ["pgo-instr-gen", "pgo-instr-use"];
-
-/// The names of whole pipelines.
-const LEVELS: [(&str, Level); 6] = [
-    ("default<O0>", Level::O0),
-    ("default<O1>", Level::O1),
-    ("default<O2>", Level::O2),
-    ("default<O3>", Level::O3),
-    ("default<Os>", Level::Os),
-    ("default<Oz>", Level::Os),
-];
-
-/// The level of the last whole pipeline among `names`.
-pub fn level_among(names: &[String]) -> Option<Level> {
-    names.iter().rev().find_map(|name| Some(LEVELS.iter().find(|level| level.0 == name)?.1))
-}
-
-fn named_plans() -> impl Iterator<Item = (&'static str, Plan)> {
-    let alone = Pass::EACH_ALONE.iter().copied().filter(|&(name, _)| name != UseCalleeFacts.name());
-    let function_passes = ALIASES.iter().copied().chain(alone).map(|(name, late)| (name, Plan { late, ..Plan::EMPTY }));
-    let levels = LEVELS.into_iter().map(|(name, level)| (name, Plan::of_level(level)));
-    let sanitizers = instrument::Sanitizer::ALL.map(|sanitizer| (sanitizer.pass_name(), Plan::EMPTY));
-    // LLVM needs `instrprof` to finish what `pgo-instr-gen` starts.
-    let profiles = PROFILE_PASSES.into_iter().chain(["instrprof"]).map(|name| (name, Plan::EMPTY));
-    MODULE_PASSES.iter().copied().chain(function_passes).chain(levels).chain(sanitizers).chain(profiles)
-}
-
-/// Every name that [`Pipeline::Named`] accepts, sorted.
-pub fn pass_names() -> Vec<&'static str> {
-    let mut names: Vec<_> = named_plans().map(|(name, _)| name).collect();
-    names.sort_unstable();
-    names.dedup();
-    names
-}
-
-/// The names under which the passes that `name` runs are timed and shown.
-pub fn passes_behind(name: &str) -> Vec<&'static str> {
-    fn add(steps: &[Step], names: &mut Vec<&'static str>) {
-        for step in steps {
-            if let Run(pass) | AndThen(pass, _) = step {
-                names.push(pass.name());
-            }
-            if let AndThen(_, steps) | IfSmall(steps) | AtO3OrProfiled(steps) | IfHot(steps) = step {
-                add(steps, names);
-            }
-        }
-    }
-    let mut names = Vec::new();
-    let stages = plan_named(name).into_iter().flat_map(|plan| [plan.early, plan.after_binding, plan.middle, plan.late]);
-    stages.for_each(|steps| add(steps, &mut names));
-    names
-}
-
-pub fn plan_named(name: &str) -> Result<Plan> {
-    let unknown =
-        || Diagnostic::invalid(format!("there is no pass `{name}`; the passes are {}", pass_names().join(", ")));
-    named_plans().find(|(known, _)| *known == name).map(|(_, plan)| plan).ok_or_else(unknown)
-}
-
-/// The passes that have seen a function as it is now, and so need not see it again.
-#[derive(Clone, Copy, Default)]
-pub struct Settled(u128);
-
-impl Pass {
-    fn bit(self) -> u128 {
-        1 << self as u8
-    }
-
-    /// The passes that may find something new once this one has changed a function.
-    fn wakes(self) -> u128 {
-        match self {
-            DeadStores | DropAssumptions => Sroa.bit() | Branches.bit() | DeadCode.bit(),
-            DeadCode => Branches.bit(),
-            Branches | Thread | UseCalleeFacts => !(Inline.bit() | Sroa.bit()),
-            Simplify => u128::MAX,
-            // Only the simplifier makes calls direct.
-            _ => !Inline.bit(),
-        }
-    }
-}
-
-pub struct Runner<'a> {
-    options: &'a Options<'a>,
-    optional_runs: AtomicU64,
-    pub guidance: Guidance,
-}
-
-impl<'a> Runner<'a> {
-    pub fn new(options: &'a Options<'a>) -> Self {
-        Self { options, optional_runs: AtomicU64::new(0), guidance: Guidance::None }
-    }
-
-    /// Returns whether anything has changed.
-    pub fn run<'u>(&self, unit: &mut Unit<'u>, steps: &[Step], settled: &mut Settled) -> Result<bool>
-    where
-        'a: 'u,
-    {
-        (unit.notes, unit.points_to, unit.target) =
-            (Notes(self.options.remarks), self.options.points_to, self.options.target);
-        unit.guidance = self.guidance.clone();
-
-        let (mut changed, version) = (false, unit.function.graph_version());
-        for &step in steps {
-            changed |= match step {
-                Run(pass) => self.run_pass(unit, pass, settled)?,
-                AndThen(pass, steps) => self.run_pass(unit, pass, settled)? && (self.run(unit, steps, settled)? | true),
-                AtO3OrProfiled(steps) => {
-                    (unit.level == Level::O3 || unit.guidance.heat().is_some()) && self.run(unit, steps, settled)?
-                }
-                IfHot(steps) => {
-                    profiled::Counts::of(unit).is_some_and(|counts| counts.has_hot_block())
-                        && self.run(unit, steps, settled)?
-                }
-                IfSmall(steps) => {
-                    unit.function.inst_capacity() <= SMALL
-                        && unit.callees.is_named(unit.function.id)
-                        && self.run(unit, steps, settled)?
-                }
-            };
-        }
-        Ok(changed || version != unit.function.graph_version())
-    }
-
-    fn run_pass(&self, unit: &mut Unit<'_>, wanted: Pass, settled: &mut Settled) -> Result<bool> {
-        let pass = match wanted {
-            _ if settled.0 & wanted.bit() != 0 => return Ok(false),
-            LowerExpect | LowerQueries | AlwaysInline => wanted,
-            PromoteCalls | SpecializeSizes if unit.guidance.heat().is_none() => return Ok(false),
-            _ if !unit.is_exempt && self.may_run(unit, wanted) => wanted,
-            Inline => AlwaysInline,
-            _ => return Ok(false),
-        };
-        let _note = PanicNote { module: unit.module, function: unit.function.id, pass };
-        let changed = self.options.timer.time(pass.name(), || pass.run(unit));
-        if changed {
-            settled.0 &= !pass.wakes() | if std::mem::take(&mut unit.has_only_tidied) { Simplify.bit() } else { 0 };
-        }
-        settled.0 |= wanted.bit();
-        if let Some(after_pass) = self.options.after_pass {
-            // Passes may leave unreachable blocks behind, and observing must not change what comes next.
-            let mut shown = unit.function.clone();
-            shown.compact(unit.module);
-            after_pass(unit.module, &shown, pass.name())?;
-        }
-        Ok(changed)
-    }
-
-    fn may_run(&self, unit: &Unit<'_>, pass: Pass) -> bool {
-        if self.options.skipped.contains(&pass.name()) {
-            return false;
-        }
-        let Some(limit) = self.options.bisect_limit else { return true };
-        let number = self.optional_runs.fetch_add(1, Ordering::Relaxed) + 1;
-        if number <= limit {
-            eprintln!(
-                "bisect: {number}: {} on @{}",
-                pass.name(),
-                String::from_utf8_lossy(unit.module.global_name(unit.function.id))
-            );
-        }
-        number <= limit
-    }
-}
-
-/// Names the pass and the function if a panic passes through.
-struct PanicNote<'a> {
-    module: &'a Module,
-    function: GlobalId,
-    pass: Pass,
-}
-
-impl Drop for PanicNote<'_> {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            let name = String::from_utf8_lossy(self.module.global_name(self.function));
-            eprintln!("note: this is a bug in Terrace's pass `{}`, on function @{name}", self.pass.name());
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! What a pass works on: one function, with the analyses of its graph and what it may know of other functions.
 
 use crate::Level;
+use crate::instrument::Sanitizer;
 use crate::profiled::Guidance;
 use crate::program::Callees;
 use crate::remarks::Notes;
@@ -23,6 +24,8 @@ pub struct Unit<'a> {
     pub points_to: Option<Solver>,
     pub target: Option<&'a dyn Target>,
     pub guidance: Guidance,
+    /// The one that runs after the passes.
+    pub sanitizer: Option<Sanitizer>,
     flow: Option<(u32, Rc<Flow>)>,
 }
 
@@ -40,6 +43,7 @@ impl<'a> Unit<'a> {
             points_to: None,
             target: None,
             guidance: Guidance::None,
+            sanitizer: None,
             flow: None,
         }
     }
@@ -78,7 +82,16 @@ impl<'a> Unit<'a> {
 
     /// Whether a sanitizer will check each access, and should see only those that the program makes.
     pub fn is_sanitized(&self) -> bool {
-        self.has_attr(Attr::SanitizeAddress) || self.has_attr(Attr::SanitizeMemory)
+        // No attribute asks for the data-flow sanitizer.
+        self.has_attr(Attr::SanitizeAddress)
+            || self.has_attr(Attr::SanitizeMemory)
+            || self.sanitizer == Some(Sanitizer::DataFlow)
+    }
+
+    /// Whether a loop may get versions, chosen by a frozen copy of a condition that it tests. To the memory sanitizer,
+    /// a frozen value is initialized, so it would miss the fault.
+    pub fn may_version_loops(&self) -> bool {
+        !self.prefers_small_code() && !self.has_attr(Attr::SanitizeMemory)
     }
 
     pub fn prefers_small_code(&self) -> bool {

@@ -27,7 +27,8 @@ pub(super) fn check(module: &Module, function: &Function, mut report: impl FnMut
     }
 }
 
-pub(super) fn is_swift_error(module: &Module, function: &Function, value: Value) -> bool {
+/// Whether `value` is a `swifterror` slot, which only loads, stores and calls may use.
+pub fn is_swift_error(module: &Module, function: &Function, value: Value) -> bool {
     value.as_inst().is_some_and(|inst| match function.opcode(inst) {
         Opcode::Alloca => function.op(inst).aux & Op::SWIFTERROR != 0,
         Opcode::Arg => function.attrs(module, AttrPlace::Param(inst.0 as usize)).has(Attr::SwiftError),

@@ -19,7 +19,7 @@ const MAX_COST: u64 = 18;
 const ACCESS_COST: u32 = 2;
 const MAX_ACCESS_BYTES: u64 = 16;
 /// Accesses that are this near to one base share its select.
-const DECOY_BYTES: u64 = 64;
+const MAX_DECOY_BYTES: u64 = 64;
 
 pub fn run(unit: &mut Unit<'_>) -> bool {
     let Some(counts) = Counts::of(unit).filter(|_| !unit.prefers_small_code() && !unit.is_sanitized()) else {
@@ -60,6 +60,7 @@ fn address_index(module: &Module, function: &Function, inst: Inst) -> Option<usi
     let op = function.op(inst);
     let index = [Opcode::Load, Opcode::Store].iter().position(|&opcode| opcode == op.opcode)?;
     (op.is_simple_access()
+        && !is_swift_error(module, function, function.operand(inst, index))
         && Region::of_access(module, function, inst).size.max(op.align().bytes()) <= MAX_ACCESS_BYTES
         && function.type_of(module, function.operand(inst, index)) == Type::ptr(module.layout.alloca_address_space))
     .then_some(index)
@@ -76,16 +77,16 @@ fn divert_accesses(module: &Module, function: &mut Function, branch: Inst, side:
     for (access, index) in accesses {
         let (region, address) = (Region::of_access(module, function, access), function.operand(access, index));
         let fits = |offset: &u64| {
-            *offset <= DECOY_BYTES - region.size
+            *offset <= MAX_DECOY_BYTES - region.size
                 && offset.is_multiple_of(function.op(access).align().bytes())
                 && function.type_of(module, region.base) == function.type_of(module, address)
         };
         let (base, offset) =
             Some(region.offset as u64).filter(fits).map_or((address, 0), |offset| (region.base, offset));
+        let align = function.op(access).align();
         let mut b = Builder::before(module, function, access);
-        // An array would bring on the stack protector.
-        let decoy =
-            *decoy.get_or_insert_with(|| b.stack_slot(Type::int(8 * DECOY_BYTES as u32), Align::of(MAX_ACCESS_BYTES)));
+        let decoy = *decoy.get_or_insert_with(|| b.stack_slot(Type::I8, align));
+        grow(b.function, decoy, offset + region.size, align);
         let base = *selects.entry(base).or_insert_with(|| {
             if then == side.into() { b.select(condition, base, decoy) } else { b.select(condition, decoy, base) }
         });
@@ -93,4 +94,13 @@ fn divert_accesses(module: &Module, function: &mut Function, branch: Inst, side:
         let address = b.ptr_add(Flags::empty(), base, offset);
         function.set_operand(access, index, address);
     }
+}
+
+/// The decoy is no larger than its accesses need, since a deep recursion pays for each byte of the frame.
+fn grow(function: &mut Function, decoy: Value, size: u64, align: Align) {
+    let Some(slot) = decoy.as_inst() else { return };
+    let op = function.op(slot);
+    // An array would bring on the stack protector.
+    let ty = Type::int(op.extra_type().width().max(8 * size as u32));
+    function.set_op(slot, op.with_aux(align.0.max(op.align().0)).with_extra(ty.to_bits()));
 }

@@ -26,7 +26,7 @@ const MAX_ASKED_COPIES: u64 = 64;
 const COUNT: &str = "llvm.loop.unroll.count";
 
 pub fn run(unit: &mut Unit<'_>) -> bool {
-    repeat(unit, !unit.prefers_small_code())
+    repeat(unit, unit.may_version_loops())
 }
 
 /// Unrolls only the loops whose pragma gives a count.

@@ -18,7 +18,7 @@ const HOT_THRESHOLD: i32 = 800;
 const MIN_HOT_TRIPS: f32 = 3.0;
 
 pub fn run(unit: &mut Unit<'_>) -> bool {
-    let Some(flow) = with_preheaders(unit).filter(|_| !unit.prefers_small_code()) else { return false };
+    let Some(flow) = with_preheaders(unit).filter(|_| unit.may_version_loops()) else { return false };
     let counts = Counts::of(unit);
     let (module, function) = (unit.module, &mut *unit.function);
     // On a GPU, lanes that disagree would run one loop after the other.

@@ -28,7 +28,7 @@ struct Habit {
 }
 
 pub fn run(unit: &mut Unit<'_>) -> bool {
-    let Some(flow) = with_preheaders(unit).filter(|_| !unit.prefers_small_code()) else { return false };
+    let Some(flow) = with_preheaders(unit).filter(|_| unit.may_version_loops()) else { return false };
     let Some(counts) = Counts::of(unit) else { return false };
     let (module, function) = (unit.module, &mut *unit.function);
     let chosen: Vec<_> = Shape::innermost(&flow)

@@ -22,7 +22,7 @@ const MIN_RUNS: f32 = 3.0;
 const MAX_CONDITIONS: usize = 8;
 
 pub fn run(unit: &mut Unit<'_>) -> bool {
-    let Some(flow) = with_preheaders(unit).filter(|_| !unit.prefers_small_code()) else { return false };
+    let Some(flow) = with_preheaders(unit).filter(|_| unit.may_version_loops()) else { return false };
     let Some(counts) = Counts::of(unit) else { return false };
     let (module, function) = (unit.module, &mut *unit.function);
     let (mut chosen, mut copied) = (Vec::new(), BitSet::default());

@@ -344,3 +344,67 @@ fn fetching_ahead_and_running_both_sides_touch_only_what_the_program_does() {
     project.expect(build, &["the address is prefetched", "both sides of the branch run"]);
     assert_eq!(project.run("cc a.o; ./a.out all"), project.run("clang-22 -w a.c; ./a.out all"));
 }
+
+/// Builds `program` with these flags and a profile of its run with one argument. Gives what it prints with none.
+fn guided_output(program: &str, flags: &str) -> String {
+    let project = Project::new(&[("a.c", program)]);
+    project.run(&format!("terrace cc -O2 {flags} -fprofile-generate a.c; ./a.out train; {MERGE}"));
+    project.run(&format!("terrace cc -O2 {flags} -fprofile-use a.c; ulimit -s 8192; ./a.out 2>&1 || true"))
+}
+
+#[test]
+fn a_profile_keeps_tail_calls_and_small_frames() {
+    let program = r#"
+        #include <stdio.h>
+        #define STEP if (!n) return 7; h = h * 1664525 + 1013904223; if (h >> 31) p[h >> 8 & 255] += h
+        #define KEPT __attribute__((noinline))
+        unsigned seen[256], odd(unsigned *, unsigned, long);
+        KEPT unsigned even(unsigned *p, unsigned h, long n) { STEP; return odd(p, h, n - 1); }
+        KEPT unsigned odd(unsigned *p, unsigned h, long n) { STEP; return even(p, h + 1, n - 1); }
+        KEPT unsigned deep(unsigned *p, unsigned h, long n) { STEP; return deep(p, h, n - 1) % 1000003; }
+        int main(int count, char **words) {
+            printf("%u %u", even(seen, 1, count > 1 ? 20000 : 10000000), deep(seen, 1, count > 1 ? 20000 : 200000));
+        }"#;
+    assert_eq!(guided_output(program, ""), "7 7");
+}
+
+#[test]
+fn a_profile_hides_no_branch_on_uninitialized_memory() {
+    for calls in [1, 32] {
+        let program = r#"
+            #include <stdio.h>
+            #include <stdlib.h>
+            __attribute__((noinline)) unsigned hash(unsigned *keys, int n, int *mode) {
+                unsigned h = 0, m = *mode;
+                for (int i = 0; i < n; i++) { h = h * 31 + keys[i]; if (keys[i] & 1) { if (m > 3) { CALLS } h ^= h >> 3; } }
+                return h;
+            }
+            int main(int count, char **words) {
+                unsigned *keys = malloc(400000); int *mode = malloc(4);
+                for (int i = 0; i < 100000; i++) keys[i] = rand();
+                if (count > 1) *mode = 0;
+                printf("%u", hash(keys, 100000, mode));
+            }"#;
+        let output = guided_output(&program.replace("CALLS", &"putchar(h++);".repeat(calls)), "-fsanitize=memory");
+        assert!(output.contains("use-of-uninitialized-value"), "{output}");
+    }
+}
+
+#[test]
+fn a_profile_makes_no_label_flow_from_a_branch() {
+    let program = r#"
+        #include <sanitizer/dfsan_interface.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        int keys[100000], from[100000], to[100000];
+        __attribute__((noinline)) void copy(int *keys, int *from, int *to, int n) {
+            for (int i = 0; i < n; i++) if (keys[i] & 1) to[i] = from[i];
+        }
+        int main(void) {
+            for (int i = 0; i < 100000; i++) keys[i] = rand();
+            dfsan_set_label(1, keys, sizeof keys);
+            copy(keys, from, to, 100000);
+            printf("%d", dfsan_read_label(to, sizeof to));
+        }"#;
+    assert_eq!(guided_output(program, "-fsanitize=dataflow"), "0");
+}
