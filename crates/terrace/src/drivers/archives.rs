@@ -1,13 +1,16 @@
 //! Static libraries whose members may be bitcode.
 
-use super::backend::{Source, is_bitcode};
+use super::backend::Source;
 use super::process::failed_on;
 use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, write_archive_to_stream};
 use object::read::archive::ArchiveFile;
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSymbol};
 use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use terrace::formats::is_bitcode;
 use terrace::{Diagnostic, Result};
 
 pub struct Member<'a> {
@@ -53,6 +56,17 @@ impl<'a> Archive<'a> {
 
     pub fn has_bitcode(&self) -> bool {
         self.members.iter().any(|member| is_bitcode(&member.bytes))
+    }
+
+    /// What the members that are objects need from others.
+    pub fn undefined_symbols(&self) -> Vec<Vec<u8>> {
+        let objects = self.members.iter().filter_map(|member| ElfFile64::<Endianness>::parse(&*member.bytes).ok());
+        let mut names = Vec::new();
+        for object in objects {
+            let undefined = object.symbols().filter(ObjectSymbol::is_undefined);
+            names.extend(undefined.filter_map(|symbol| Some(symbol.name_bytes().ok()?.to_vec())));
+        }
+        names
     }
 
     /// Puts an object in the place of each member that is bitcode.

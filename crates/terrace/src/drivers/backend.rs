@@ -3,7 +3,7 @@
 use super::threads::Threads;
 use rayon::prelude::*;
 use terrace::formats::{self, ReadOptions};
-use terrace::ir::Module;
+use terrace::ir::{Linkage, Module, Visibility};
 use terrace::opt::{self, Level};
 use terrace::{Artifact, Diagnostic, PassTimer, Result, SectionOptions};
 
@@ -14,6 +14,8 @@ pub struct Backend {
     pub skipped_passes: Vec<&'static str>,
     pub sanitizing: opt::instrument::Settings,
     pub profiling: Option<opt::profile::Profiling>,
+    /// Names that other objects need, even if the front end has made them internal.
+    pub exported: Vec<Vec<u8>>,
     /// Leaves out warnings.
     pub is_quiet: bool,
 }
@@ -22,10 +24,6 @@ pub struct Backend {
 pub struct Source {
     pub name: String,
     pub bytes: Vec<u8>,
-}
-
-pub fn is_bitcode(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"BC\xC0\xDE")
 }
 
 impl Source {
@@ -51,6 +49,7 @@ impl Backend {
             skipped_passes: Vec::new(),
             sanitizing: Default::default(),
             profiling: None,
+            exported: Vec::new(),
             is_quiet: false,
         }
     }
@@ -80,6 +79,12 @@ impl Backend {
     }
 
     fn generate(&self, module: &mut Module, artifact: Artifact, threads: usize) -> Result<Vec<u8>> {
+        for name in &self.exported {
+            if let Some(id) = module.find_global(name).filter(|&id| module.global(id).linkage.is_local()) {
+                let global = module.global_mut(id);
+                (global.linkage, global.visibility) = (Linkage::External, Visibility::Hidden);
+            }
+        }
         self.with_options(module, threads, |module, options| {
             terrace::compile_in_sections(module, options, self.level, artifact, self.sections)
         })

@@ -1,7 +1,7 @@
 //! Runs a linker with no bitcode among its inputs. Left there, it would be compiled by the linker's own LLVM.
 
 use super::archives::{self, Archive, CompileEach};
-use super::backend::{Source, is_bitcode};
+use super::backend::Source;
 use super::process::{self, failed_on};
 use super::response;
 use std::ffi::{OsStr, OsString};
@@ -9,6 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use terrace::Result;
+use terrace::formats::is_bitcode;
 
 /// A longer command line goes through a response file.
 const MAX_LINE_BYTES: usize = 100_000;

@@ -6,6 +6,7 @@ mod archives;
 mod backend;
 mod cargo;
 mod cc;
+mod identity;
 mod link;
 pub mod process;
 mod response;

@@ -61,7 +61,10 @@ pub fn workspace() -> Project {
         ("macros/Cargo.toml", &manifest("macros", "[lib]\nproc-macro = true")),
         ("macros/src/lib.rs", answer),
         ("bare/Cargo.toml", &manifest("bare", "")),
-        ("bare/src/lib.rs", "#![no_builtins]\n#[inline(never)]\npub fn twice(x: u32) -> u32 { x * 2 }"),
+        (
+            "bare/src/lib.rs",
+            "#![no_builtins]\n#[inline(never)]\npub fn twice(x: u32) -> u32 { x.checked_mul(2).expect(\"small\") }",
+        ),
     ])
 }
 

@@ -58,6 +58,16 @@ fn stops_where_it_is_asked_to() {
 }
 
 #[test]
+fn the_version_tells_builds_of_terrace_apart() {
+    let project = Project::new(&[]);
+    let version = || project.run("./terrace cc --version");
+    project.run("cp \"$(command -v terrace)\" terrace");
+    let before = version();
+    project.run("echo >> terrace");
+    assert_ne!(version(), before);
+}
+
+#[test]
 fn naming_the_object_changes_nothing_else() {
     let project = program();
     for flags in ["-MD", "-O2 -g -MMD -MP -Werror", "-Os -fPIC -MD -MT other -ffunction-sections"] {

@@ -13,8 +13,8 @@ use terrace::Result;
 pub fn compile_each(backend: &Backend, sources: Vec<Source>, folder: Option<&Path>) -> Result<Vec<Vec<u8>>> {
     let Some(folder) = folder.filter(|_| !sources.is_empty()) else { return backend.compile_each(sources) };
     fs::create_dir_all(folder).map_err(failed_on(folder))?;
-    let settings =
-        digest(format!("{:?} {:?} {:?}", std::env::var_os(BUILD), backend.level, backend.sections).as_bytes());
+    let settings = (std::env::var_os(BUILD), backend.level, backend.sections, &backend.exported);
+    let settings = digest(format!("{settings:?}").as_bytes());
     let paths: Vec<PathBuf> =
         sources.iter().map(|source| folder.join(format!("{}-{}.o", &settings[..16], digest(&source.bytes)))).collect();
     let known: Vec<_> = paths.iter().map(|path| fs::read(path).ok().filter(|object| !object.is_empty())).collect();

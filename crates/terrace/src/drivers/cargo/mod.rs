@@ -10,8 +10,9 @@ mod shims;
 
 pub use shims::{is_linker, link, rustc, rustdoc};
 
+use super::VERSION;
+use super::identity::{self, digest, own_path};
 use super::process::{self, failed_on};
-use super::{VERSION, archives};
 use std::env::var_os;
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -19,7 +20,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use terrace::{Diagnostic, Result};
-use twox_hash::XxHash3_128;
 
 /// Tells one build of Terrace from another. sccache makes each variable that starts with `CARGO_` part of its key.
 const BUILD: &str = "CARGO_TERRACE_BUILD";
@@ -53,7 +53,7 @@ fn cargo(arguments: &[OsString]) -> Result<Command> {
     let changed = process::on_path(&real[0].1).and_then(|rustc| rustc.metadata().ok()?.modified().ok());
     let folder = links_folder()?.join(digest(format!("{own:?} {:?} {changed:?}", real[0].1).as_bytes()));
     let mut cargo = Command::new(var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.env(BUILD, format!("{VERSION} ({})", &digest(&archives::map(&own)?)[..16]));
+    cargo.env(BUILD, identity::build()?);
     for (tool, real) in real {
         cargo.env(tool.variable(""), link_to_self(&folder.join(tool.0))?).env(tool.variable("TERRACE_"), real);
     }
@@ -87,10 +87,6 @@ impl Tool {
     }
 }
 
-fn own_path() -> Result<PathBuf> {
-    std::env::current_exe().map_err(|error| Diagnostic::invalid(format!("cannot find this program's file: {error}")))
-}
-
 /// Cargo's home is writable wherever Cargo works.
 fn links_folder() -> Result<PathBuf> {
     Ok(cargo_home()?.join("terrace"))
@@ -108,8 +104,4 @@ fn link_to_self(link: &Path) -> Result<PathBuf> {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(failed_on(link)(error)),
         _ => Ok(link.into()),
     }
-}
-
-fn digest(bytes: &[u8]) -> String {
-    format!("{:032x}", XxHash3_128::oneshot(bytes))
 }

@@ -7,22 +7,26 @@ use super::invocation::Invocation;
 use super::{BUILD, RUSTC, RUSTDOC, Tool, cache, link_to_self};
 use crate::command::files::Output;
 use crate::drivers::archives::{self, Archive, Member};
-use crate::drivers::backend::{Backend, Source, is_bitcode};
+use crate::drivers::backend::{Backend, Source};
 use crate::drivers::link::Link;
 use crate::drivers::process::{self, failed_on};
+use crate::drivers::response;
 use std::env::var_os;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
+use terrace::formats::is_bitcode;
 use terrace::opt::Level;
 use terrace::{Diagnostic, Result};
 
-/// What the stand-in for the linker is told: its own path, the real linker, the level, and where objects are kept.
+/// What the stand-in for the linker is told: its own path, the real linker, the level, where objects are kept, and
+/// whether rustc has joined the crates.
 const STAND_IN: &str = "TERRACE_LINK_STAND_IN";
 const LINKER: &str = "TERRACE_LINK_PROGRAM";
 const LEVEL: &str = "TERRACE_LINK_LEVEL";
 const CACHE: &str = "TERRACE_LINK_CACHE";
+const JOINED: &str = "TERRACE_LINK_JOINED";
 
 pub fn rustc(_: &Path, arguments: &[OsString]) -> Result<ExitCode> {
     let line = Invocation::new(arguments)?;
@@ -85,6 +89,7 @@ fn front_end(tool: Tool, line: &Invocation, scratch: &Path) -> Result<Command> {
         let stand_in = link_to_self(&scratch.join(linker.file_name().unwrap_or_default()))?;
         options.push(format!("linker={}", stand_in.display()));
         command.env(STAND_IN, stand_in).env(LINKER, linker).env(LEVEL, line.level_name());
+        command.env(JOINED, if line.switch("lto") == Some(true) { "yes" } else { "" });
     }
     words.extend(options.iter().map(|option| format!("-C{option}")));
     if line.is_in_file {
@@ -99,7 +104,7 @@ fn front_end(tool: Tool, line: &Invocation, scratch: &Path) -> Result<Command> {
 fn finish_archive(line: &Invocation, path: &Path, cache: Option<&Path>, scratch: &Path) -> Result<()> {
     let bytes = archives::map(path)?;
     let mut archive = Archive::parse(path, &bytes)?;
-    let is_rlib = path.extension().is_some_and(|extension| extension == "rlib");
+    let is_rlib = is_rlib(path);
     let is_unit = |member: &Member| member.name.ends_with(".rcgu.o");
     if is_rlib && let Some(object) = archive.members.iter().find(|member| is_unit(member) && !is_bitcode(&member.bytes))
     {
@@ -134,7 +139,8 @@ pub fn is_linker(program: &Path) -> bool {
 pub fn link(_: &Path, arguments: &[OsString]) -> Result<ExitCode> {
     let variable = |name| var_os(name).unwrap_or_default();
     let level = crate::command::arguments::level(&variable(LEVEL).to_string_lossy()).unwrap_or(Level::O0);
-    let (backend, scratch) = (Backend::for_linking(level), process::scratch_folder()?);
+    let exported = if variable(JOINED).is_empty() { Vec::new() } else { needs_of_libraries(arguments)? };
+    let (backend, scratch) = (Backend { exported, ..Backend::for_linking(level) }, process::scratch_folder()?);
     let cache = Some(PathBuf::from(variable(CACHE))).filter(|folder| *folder != Path::new(""));
     let link = Link {
         program: &variable(LINKER),
@@ -143,4 +149,17 @@ pub fn link(_: &Path, arguments: &[OsString]) -> Result<ExitCode> {
         compile_loose: &|sources: Vec<Source>| cache::compile_each(&backend, sources, cache.as_deref()),
     };
     link.run(arguments)
+}
+
+/// rustc leaves a `#![no_builtins]` library out when it joins the crates, yet makes internal what that library calls.
+fn needs_of_libraries(arguments: &[OsString]) -> Result<Vec<Vec<u8>>> {
+    let mut names = Vec::new();
+    for path in response::expand(arguments)?.iter().map(Path::new).filter(|path| is_rlib(path)) {
+        names.extend(Archive::parse(path, &archives::map(path)?)?.undefined_symbols());
+    }
+    Ok(names)
+}
+
+fn is_rlib(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "rlib")
 }

@@ -146,6 +146,7 @@ fn backend(job: &Job) -> Result<Backend> {
         skipped_passes,
         sanitizing,
         profiling,
+        exported: Vec::new(),
         is_quiet,
     })
 }

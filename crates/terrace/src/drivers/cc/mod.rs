@@ -12,7 +12,7 @@ mod single_file;
 
 use super::backend::{Backend, Source};
 use super::link::Link;
-use super::{VERSION, process, response};
+use super::{identity, process, response};
 use clang::Clang;
 use std::ffi::OsString;
 use std::io::Write;
@@ -40,7 +40,7 @@ pub fn run(language: Language, arguments: &[OsString]) -> Result<ExitCode> {
     if has("--version") {
         let status = process::status(clang.command().args(arguments))?;
         // As for clang's own lines, a reader that has gone is no error.
-        let _ = writeln!(std::io::stdout(), "Back end: Terrace {VERSION}");
+        let _ = writeln!(std::io::stdout(), "Back end: Terrace {}", identity::build()?);
         return Ok(status);
     }
     if ["-E", "-M", "-MM", "-fsyntax-only", "-fdriver-only", "-###"].into_iter().any(has) {
