@@ -35,11 +35,12 @@ pub enum Cfi {
     NoInitialState,
 }
 
-pub(crate) fn push_unsigned(out: &mut Vec<u8>, number: u64) {
+/// Appends a LEB128 number.
+pub fn push_unsigned(out: &mut Vec<u8>, number: u64) {
     unsigned(out, number).expect("a vector accepts any write");
 }
 
-pub(crate) fn push_signed(out: &mut Vec<u8>, number: i64) {
+pub fn push_signed(out: &mut Vec<u8>, number: i64) {
     signed(out, number).expect("a vector accepts any write");
 }
 

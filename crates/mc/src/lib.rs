@@ -16,7 +16,7 @@ mod text;
 mod value;
 
 pub use assembler::{Assembler, Cursor, InstructionSet, Parser};
-pub use cfi::Cfi;
+pub use cfi::{Cfi, push_signed, push_unsigned};
 pub use context::{Context, FileId, Format, Machine, SectionId, Symbol};
 pub use lines::{Line, LineFlags};
 pub use section::{Section, SectionFlags, SectionKind};

@@ -109,11 +109,7 @@ impl Records {
         }
         // Their length as a LEB128 number, a compressed length of 0, and the names.
         let (names, mut table) = (self.names.join(&1), Vec::new());
-        let mut rest = names.len();
-        while rest > 0 {
-            table.push(rest as u8 & 0x7f | if rest > 0x7f { 0x80 } else { 0 });
-            rest >>= 7;
-        }
+        gimli::leb128::write::unsigned(&mut table, names.len() as u64).expect("a vector accepts any write");
         let table = bytes(module, [table, vec![0], names].concat());
         self.kept.push(variable(module, b"__llvm_prf_nm", "__llvm_prf_names", table).into());
         if self.value_sites > 0 {

@@ -4,6 +4,7 @@ mod command {
     pub mod allocator;
     pub mod arguments;
     pub mod check;
+    pub mod conflicts;
     pub mod files;
     mod heap;
     pub mod help;
@@ -82,42 +83,14 @@ fn run(
     remarks: &opt::Remarks,
 ) -> Result<Option<Program>> {
     let (compiles, is_opt) = (command.compiles(), command == Command::Opt);
-    if job.emit.is_some() && (!is_opt || !job.is_mlir())
-        || (job.fast_math || job.loop_threads.is_some()) && !job.is_mlir()
-    {
-        return Err(Diagnostic::invalid(
-            "--emit is for `terrace opt` on MLIR, and --fast-math and --threads are for MLIR",
-        ));
-    }
-    if drivers::is_source(&job.input) {
-        return Err(Diagnostic::invalid("this is C or C++, not IR: compile it with `terrace cc`"));
-    }
-    if job.filetype.is_some() && command != Command::Compile {
-        return Err(Diagnostic::invalid("-filetype is for `terrace compile`"));
-    }
-    let runs = matches!(command, Command::Run | Command::Interpret);
-    if runs && (job.output.is_some() || job.text) {
-        return Err(Diagnostic::invalid("`terrace run` writes no file, so it takes neither -o nor -S"));
-    }
+    command::conflicts::refuse(command, job)?;
     let output = job.output.as_deref().map_or(Output::Standard, Output::new);
     // Only `opt` writes what can stand for its input.
     if !is_opt || job.emit.is_some() {
         input.guard_against(&output)?;
     }
-    if job.gpu && (!job.is_mlir() || !matches!(command, Command::Run | Command::Opt)) {
-        return Err(Diagnostic::invalid("--gpu is for `terrace run` and `terrace opt` on MLIR"));
-    }
     if job.is_mlir() && is_opt && job.emit != Some(Stage::Llvm) {
-        if job.sanitizing.is_asked() || job.profiling.is_asked() {
-            return Err(Diagnostic::invalid("sanitizers and profiles work on SSA IR: add --emit=llvm"));
-        }
         return command::mlir::transform(job, input, timer).map(|()| None);
-    }
-    if job.sanitizing.is_asked() && runs {
-        return Err(Diagnostic::unsupported("--sanitize with `terrace run`: a sanitizer's library must be linked in"));
-    }
-    if job.profiling.generates() && runs {
-        return Err(Diagnostic::unsupported("--profile-generate with `terrace run`: its library must be linked in"));
     }
     let passes = job.pass_list(command);
     let (sanitizing, profiling) =

@@ -16,6 +16,14 @@ fn modules_and_their_code_can_change_threads() {
 }
 
 #[test]
+fn a_module_goes_through_the_lower_layers_to_assembly() -> Result<()> {
+    let ir = Module::parse("define i32 @f() { ret i32 7 }")?.into_ir();
+    let text = Module::from_ir(ir)?.emit_assembly(Level::O2)?;
+    assert!(text.contains("f:") && text.contains("$7, %eax"), "{text}");
+    Ok(())
+}
+
+#[test]
 fn misuse_is_an_error() {
     let mut other = Module::new();
     let (pair, mut stale) = (other.struct_type(&[Type::I8; 2]).unwrap(), None);

@@ -21,6 +21,7 @@ pub use variables::{Anchor, ValuePlaces, Variables};
 use crate::module::ModuleEmitter;
 use terrace_ir::{DiKind, GlobalId, Md, MdKind, Module};
 use terrace_mc::{FileId, Section, Stream};
+use terrace_mc::{push_signed, push_unsigned};
 use terrace_support::HashMap;
 
 /// What is worked out once for a module that asks for debug information.
@@ -74,12 +75,4 @@ fn section(stream: &Stream, name: &str) -> terrace_mc::SectionId {
 /// A string ends at its first zero byte.
 fn without_zeros(text: &[u8]) -> &[u8] {
     text.split(|&byte| byte == 0).next().unwrap_or_default()
-}
-
-fn push_unsigned(bytes: &mut Vec<u8>, number: u64) {
-    gimli::leb128::write::unsigned(bytes, number).expect("a vector takes any bytes");
-}
-
-fn push_signed(bytes: &mut Vec<u8>, number: i64) {
-    gimli::leb128::write::signed(bytes, number).expect("a vector takes any bytes");
 }

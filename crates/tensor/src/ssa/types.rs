@@ -80,7 +80,9 @@ pub fn element_bytes(op: OpRef, attr: Attr) -> Result<Vec<u8>> {
     let ty = attr.ty().unwrap_or(mlir::Type::NONE);
     let (size, count) = (Dense::element_size(ty), ty.count() as usize);
     let bytes = match attr.kind() {
-        _ if size.saturating_mul(count) > MAX_CONSTANT_BYTES => None,
+        _ if size.saturating_mul(count) > MAX_CONSTANT_BYTES => {
+            return Err(op.unsupported("cannot be lowered, as its elements take more than 2 GiB"));
+        }
         AttrKind::Dense(dense) => Some(dense.bytes.repeat(if dense.is_splat() { count } else { 1 })),
         AttrKind::Resource(key, _) => op.module.resource(key),
         AttrKind::SparseElements { indices, values, .. } => {
@@ -97,7 +99,7 @@ pub fn element_bytes(op: OpRef, attr: Attr) -> Result<Vec<u8>> {
     };
     bytes
         .filter(|bytes| bytes.len() == size * count)
-        .ok_or_else(|| op.unsupported("cannot be lowered, as its elements are missing or too many"))
+        .ok_or_else(|| op.unsupported("cannot be lowered, as its elements are missing"))
 }
 
 /// The numbers of a constant, as a vector or an array.

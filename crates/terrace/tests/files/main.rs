@@ -65,18 +65,10 @@ fn with_options<T>(pipeline: Pipeline, work: impl FnOnce(&opt::Options) -> T) ->
         ir::verify_function(module, function).map_err(|violation| violation.diagnostic.context(context()))
     };
     work(&opt::Options {
-        skipped: &[],
-        sanitizing: None,
-        profiling: None,
         warn: &|warning| panic!("{warning}"),
-        pipeline,
         threads: 1,
-        timer: &PassTimer::default(),
-        bisect_limit: None,
-        remarks: None,
-        points_to: None,
-        target: None,
         after_pass: Some(&verify),
+        ..opt::Options::new(pipeline, &PassTimer::default())
     })
 }
 

@@ -133,18 +133,10 @@ fn compile(platform: &Platform, cases: &[&Case], features: &str, mode: Mode) -> 
         let (mut module, timer) =
             (read(platform, cases, features, &(main + "ret i32 0\n}\n")), terrace::PassTimer::default());
         let options = Options {
-            skipped: &[],
-            sanitizing: None,
-            profiling: None,
             warn: &|warning| panic!("{warning}"),
-            pipeline,
             threads: 1,
-            timer: &timer,
-            bisect_limit: None,
-            target: None,
-            points_to: Default::default(),
-            remarks: None,
             after_pass: Some(&|_, _, _| Ok(())),
+            ..Options::new(pipeline, &timer)
         };
         terrace::compile(&mut module, &options, level, terrace::Artifact::Object).map_err(|error| error.to_string())
     });
