@@ -10,9 +10,10 @@ use std::ptr::null_mut;
 use std::sync::{Mutex, PoisonError};
 
 const ALIGNMENT: usize = 16;
-/// Larger blocks are the system's, which can grow them without a copy and give them back.
+/// Each larger block is a mapping of its own, which the kernel can grow without a copy and take back.
 const LARGEST: usize = 1 << 20;
 const CLASSES: usize = class_of(LARGEST) + 1;
+const PAGE: usize = 4 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 /// How much address space is asked for at once, and how much of that a thread takes at once.
 const REGION: usize = 32 << 20;
@@ -57,11 +58,31 @@ fn is_small(size: usize, layout: Layout) -> bool {
     size <= LARGEST && layout.align() <= ALIGNMENT
 }
 
-fn ask_for_huge_pages(memory: *mut u8, size: usize) -> *mut u8 {
-    let gap = memory.align_offset(HUGE_PAGE);
-    if !memory.is_null() && size >= gap + HUGE_PAGE {
-        // SAFETY: the range is inside the block, and the advice changes nothing in it.
-        unsafe { libc::madvise(memory.add(gap).cast(), (size - gap) / HUGE_PAGE * HUGE_PAGE, libc::MADV_HUGEPAGE) };
+fn is_mapped(size: usize, layout: Layout) -> bool {
+    size > LARGEST && layout.align() <= PAGE
+}
+
+/// Linux starts a mapping of whole huge pages at the start of one.
+fn whole_pages(size: usize) -> usize {
+    size.next_multiple_of(HUGE_PAGE)
+}
+
+fn or_null(mapping: *mut libc::c_void) -> *mut u8 {
+    if mapping == libc::MAP_FAILED { null_mut() } else { mapping.cast() }
+}
+
+/// Zeros, which cost nothing until they are touched.
+fn map(size: usize) -> *mut u8 {
+    let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    // SAFETY: the kernel chooses addresses that nothing has.
+    or_null(unsafe { libc::mmap(null_mut(), whole_pages(size), access, kind, -1, 0) })
+}
+
+fn map_huge_pages(size: usize) -> *mut u8 {
+    let memory = map(size);
+    if !memory.is_null() {
+        // SAFETY: the range is the new mapping, and the advice changes nothing in it.
+        unsafe { libc::madvise(memory.cast(), whole_pages(size), libc::MADV_HUGEPAGE) };
     }
     memory
 }
@@ -78,10 +99,8 @@ impl Fresh {
 fn take_shared(size: usize) -> Option<usize> {
     let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
     shared.take(size).or_else(|| {
-        // SAFETY: the size is not zero.
-        let region =
-            ask_for_huge_pages(unsafe { System.alloc(Layout::from_size_align(REGION, HUGE_PAGE).ok()?) }, REGION);
-        let start = Some(region.expose_provenance()).filter(|&start| start != 0)?;
+        let start = Some(map_huge_pages(REGION + HUGE_PAGE).expose_provenance()).filter(|&start| start != 0)?;
+        let start = start.next_multiple_of(HUGE_PAGE);
         *shared = Fresh { start, end: start + REGION };
         shared.take(size)
     })
@@ -108,7 +127,11 @@ unsafe impl GlobalAlloc for Heap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         if !is_small(layout.size(), layout) {
             // SAFETY: the caller's promises are those that the system asks for.
-            return ask_for_huge_pages(unsafe { System.alloc(layout) }, layout.size());
+            return if is_mapped(layout.size(), layout) {
+                map_huge_pages(layout.size())
+            } else {
+                unsafe { System.alloc(layout) }
+            };
         }
         let class = class_of(layout.size());
         let block = LOCAL.with(|local| local.free[class].get());
@@ -121,10 +144,11 @@ unsafe impl GlobalAlloc for Heap {
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: as for `alloc`, whose block has that many bytes. The system's zeros cost nothing until they are touched.
+        // SAFETY: as for `alloc`, whose block has that many bytes.
         unsafe {
             if !is_small(layout.size(), layout) {
-                return System.alloc_zeroed(layout);
+                // A large table of zeros is often sparse, so it keeps small pages.
+                return if is_mapped(layout.size(), layout) { map(layout.size()) } else { System.alloc_zeroed(layout) };
             }
             let block = self.alloc(layout);
             if !block.is_null() {
@@ -137,8 +161,13 @@ unsafe impl GlobalAlloc for Heap {
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         if !is_small(layout.size(), layout) {
-            // SAFETY: with this layout, the block is the system's.
-            return unsafe { System.dealloc(block, layout) };
+            // SAFETY: the layout says where the block came from.
+            return unsafe {
+                match is_mapped(layout.size(), layout) {
+                    true => _ = libc::munmap(block.cast(), whole_pages(layout.size())),
+                    false => System.dealloc(block, layout),
+                }
+            };
         }
         let next = LOCAL.with(|local| local.free[class_of(layout.size())].replace(block));
         // SAFETY: the block is no longer the caller's, and has room and alignment for a pointer.
@@ -149,7 +178,10 @@ unsafe impl GlobalAlloc for Heap {
         // SAFETY: the caller promises that the new size makes a layout, and both blocks hold the bytes that are copied.
         unsafe {
             match (is_small(layout.size(), layout), is_small(size, layout)) {
-                (false, false) => System.realloc(block, layout, size),
+                _ if is_mapped(layout.size(), layout) && is_mapped(size, layout) => {
+                    let (old, new) = (whole_pages(layout.size()), whole_pages(size));
+                    or_null(libc::mremap(block.cast(), old, new, libc::MREMAP_MAYMOVE))
+                }
                 (true, true) if class_of(size) == class_of(layout.size()) => block,
                 _ => {
                     let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
