@@ -49,15 +49,19 @@ struct Driver<'a> {
     level: Level,
 }
 
-/// A body between two stages.
-type Waiting = IdVec<GlobalId, Mutex<Option<(Function, Settled)>>>;
+/// A body between two stages. Most globals have none, so the table holds only boxes.
+type Waiting = IdVec<GlobalId, Mutex<Option<Box<(Function, Settled)>>>>;
 
 fn table<T: Default>(module: &Module) -> IdVec<GlobalId, T> {
     (0..module.global_count()).map(|_| T::default()).collect()
 }
 
 fn take(waiting: &Waiting, id: GlobalId) -> Option<(Function, Settled)> {
-    waiting.get(id)?.lock().unwrap_or_else(PoisonError::into_inner).take()
+    waiting.get(id)?.lock().unwrap_or_else(PoisonError::into_inner).take().map(|boxed| *boxed)
+}
+
+fn put(waiting: &Waiting, id: GlobalId, function: Function, settled: Settled) {
+    *waiting[id].lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new((function, settled)));
 }
 
 impl Driver<'_> {
@@ -179,7 +183,7 @@ impl Driver<'_> {
         )?;
         self.compact(module, &mut function);
         let summary = self.time("summarize", || Summary::of(module, &function));
-        *waiting[id].lock().unwrap_or_else(PoisonError::into_inner) = Some((function, settled));
+        put(waiting, id, function, settled);
         Ok(summary)
     }
 
@@ -210,7 +214,7 @@ impl Driver<'_> {
                 self.compact(module, &mut function);
             }
             let finished = self.time("summarize", || Finished::new(module, function, settled, callees, infers));
-            program.finished[id].get_or_init(|| finished);
+            program.finished[id].get_or_init(|| Box::new(finished));
             schedule.release(id, ready);
             Ok(())
         })
@@ -261,10 +265,7 @@ impl Driver<'_> {
             for (id, finished) in program.into_finished() {
                 finished.inferred.write_to(module, id);
                 summaries[id] = Some(finished.summary.with_definition(module, id));
-                waiting[id]
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .replace((finished.function, finished.settled));
+                put(&waiting, id, finished.function, finished.settled);
             }
             if plan.removes_dead {
                 if !plan.keeps_external_copies {
@@ -326,7 +327,7 @@ impl Driver<'_> {
         let mut summaries: IdVec<GlobalId, _> = references.raw.into_iter().map(OnceLock::into_inner).collect();
         for (id, finished) in program.into_finished() {
             summaries[id] = Some(finished.summary);
-            waiting[id].lock().unwrap_or_else(PoisonError::into_inner).replace((finished.function, finished.settled));
+            put(&waiting, id, finished.function, finished.settled);
         }
         if tracks_references {
             program::remove_unreferenced(module, &summaries, &forced);

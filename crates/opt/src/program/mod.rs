@@ -25,7 +25,7 @@ use terrace_support::{BitSet, HashMap, HashSet, IdVec};
 
 /// The decisions of stage 2, and each function as stage 3 leaves it.
 pub struct Program {
-    pub finished: IdVec<GlobalId, OnceLock<Finished>>,
+    pub finished: IdVec<GlobalId, OnceLock<Box<Finished>>>,
     /// Local functions that are called once and not otherwise named, so that inlining moves their code.
     called_once: BitSet<GlobalId>,
     /// The globals that anything in the module names.
@@ -127,7 +127,7 @@ impl Program {
     }
 
     pub fn into_finished(self) -> impl Iterator<Item = (GlobalId, Finished)> {
-        self.finished.raw.into_iter().filter_map(OnceLock::into_inner).map(|finished| (finished.function.id, finished))
+        self.finished.raw.into_iter().filter_map(OnceLock::into_inner).map(|finished| (finished.function.id, *finished))
     }
 }
 
@@ -167,7 +167,12 @@ impl<'a> Callees<'a> {
         if matches!(&self.visible, Visible::Only(visible) if !visible.contains(&id)) {
             return None;
         }
-        self.program?.finished.get(id)?.get().filter(|_| summary::is_proper_call(module, function, call, id))
+        self.program?
+            .finished
+            .get(id)?
+            .get()
+            .map(Box::as_ref)
+            .filter(|_| summary::is_proper_call(module, function, call, id))
     }
 
     /// Whether anything in the module could call this function, and so gain from knowing it.
