@@ -75,11 +75,12 @@ impl Architecture for X86 {
     fn generate_directly(
         &self,
         emitter: ModuleEmitter,
+        module_assembler: &terrace_mc::Assembler,
         function: &Function,
         features: Features,
         out: &mut FunctionEmitter,
     ) -> Option<(ExceptionTable, Variables)> {
-        (!self.0.tracks_branches).then(|| direct::generate(emitter, function, features, out))?
+        (!self.0.tracks_branches).then(|| direct::generate(emitter, module_assembler, function, features, out))?
     }
 
     fn combine(features: Features, module: &Module, function: &mut Function) {

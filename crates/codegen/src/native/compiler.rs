@@ -46,6 +46,7 @@ pub trait Architecture: Sync + Sized {
     fn generate_directly(
         &self,
         _: ModuleEmitter,
+        _module_assembler: &terrace_mc::Assembler,
         _: &Function,
         _: Self::Features,
         _: &mut FunctionEmitter,
@@ -141,7 +142,8 @@ impl<A: Architecture> Compiler<'_, A> {
             let piece = timer.time("generate directly", || {
                 legalize::expand_switches(module, function, &lowering);
                 let mut out = emitter.open_function(function, alignment)?;
-                let outcome = self.architecture.generate_directly(emitter, function, features, &mut out);
+                let outcome =
+                    self.architecture.generate_directly(emitter, &self.module_assembly.1, function, features, &mut out);
                 outcome.map(|(exceptions, variables)| out.close(&exceptions, &variables)).transpose()
             })?;
             if let Some(piece) = piece {

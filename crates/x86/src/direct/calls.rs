@@ -61,6 +61,9 @@ impl Generator<'_, '_, '_> {
         {
             return None;
         }
+        if let Some(source) = module.as_inline_asm(callee) {
+            return self.inline_assembly(call, source);
+        }
         let (lists, signature) = (function.call_attr_lists(module, call), module.function_type(info.function_type));
         let attrs_at = |position| lists.map(|list| module.attr_set(list.get(AttrPlace::Param(position))));
         let (mut arguments, mut in_registers) =

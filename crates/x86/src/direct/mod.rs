@@ -3,6 +3,7 @@
 //! It knows what front ends mostly write: integers of up to 64 bits, pointers, `float`, `double`, pairs of those, and
 //! plain calls. At anything else it gives up, and the whole function goes through the usual stages.
 
+mod assembly;
 mod calls;
 mod floats;
 mod integers;
@@ -14,7 +15,7 @@ use terrace_codegen::debug::{Spot, Variables};
 use terrace_codegen::module::{ExceptionTable, FunctionEmitter, ModuleEmitter};
 use terrace_codegen::native::PAGE_SIZE;
 use terrace_ir::*;
-use terrace_mc::{self as mc, Cfi, Label, LineFlags};
+use terrace_mc::{self as mc, Assembler, Cfi, Label, LineFlags};
 use terrace_support::graph::Lists;
 use terrace_support::{HashMap, IdVec};
 use terrace_x86_asm::{self as asm, Arithmetic, Cond, Inst as Code, Mem, Mnemonic as M, Source, Transfer};
@@ -58,6 +59,9 @@ struct Generator<'a, 'o, 'c> {
     result_pointer: Option<i32>,
     first_label: Label,
     exceptions: ExceptionTable,
+    module_assembler: &'a Assembler,
+    /// Made for the function's first inline assembly.
+    assembler: Option<Assembler>,
     /// Set where giving up at once would take an `Option` on every path.
     has_given_up: bool,
 }
@@ -89,6 +93,7 @@ fn vector(reg: Reg) -> asm::Reg {
 /// `None` if the function has anything that is not known here. What was emitted must then be thrown away.
 pub fn generate(
     emitter: ModuleEmitter,
+    module_assembler: &Assembler,
     function: &Function,
     features: Features,
     out: &mut FunctionEmitter,
@@ -119,6 +124,8 @@ pub fn generate(
         result_pointer: None,
         first_label: out.stream.new_labels(function.block_capacity() as u32),
         exceptions: ExceptionTable::default(),
+        module_assembler,
+        assembler: None,
         has_given_up: false,
         out,
     };
@@ -126,7 +133,8 @@ pub fn generate(
     generator.receive_params()?;
     generator.blocks(&order)?;
 
-    let Generator { states, depth, outgoing, exceptions, .. } = generator;
+    let Generator { states, depth, outgoing, exceptions, assembler, .. } = generator;
+    assembler.map_or(Ok(()), |mut assembler| assembler.finish(&mut out.stream)).ok()?;
     let size = (depth + u64::from(outgoing)).next_multiple_of(16);
     if size > MAX_FRAME || size > PAGE_SIZE.into() && attrs.text(module, "probe-stack").is_some() {
         return None;

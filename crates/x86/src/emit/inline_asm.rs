@@ -1,15 +1,11 @@
 //! The operands of inline assembly as text.
 
 use super::*;
-use crate::inline_asm::{Rendered, render};
+use crate::inline_asm::{Rendered, render, syntax};
 use terrace_codegen::native::AsmText;
 use terrace_ir::InlineAsm;
 use terrace_mc::Assembler;
-use terrace_x86_asm::{RegClass, Syntax};
-
-fn syntax(source: &InlineAsm) -> Syntax {
-    if source.intel_dialect { Syntax::Intel } else { Syntax::Att }
-}
+use terrace_x86_asm::RegClass;
 
 impl<'a, 'o, 'c> AssemblyEmitter<'a, 'o, 'c> for Emitter<'a, 'o, 'c> {
     fn render(&self, text: &mut Vec<u8>, source: &InlineAsm, operand: AsmText, modifier: Option<u8>) -> Result<()> {

@@ -4,4 +4,4 @@ mod places;
 mod render;
 
 pub use places::{choose, clobbered_register};
-pub use render::{Rendered, render};
+pub use render::{Rendered, render, syntax};

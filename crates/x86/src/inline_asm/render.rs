@@ -132,3 +132,7 @@ impl Text<'_> {
         }
     }
 }
+
+pub fn syntax(source: &terrace_ir::InlineAsm) -> Syntax {
+    if source.intel_dialect { Syntax::Intel } else { Syntax::Att }
+}
