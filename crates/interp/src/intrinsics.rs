@@ -1,6 +1,7 @@
 //! The generic intrinsics that are more than arithmetic on each lane.
 
 use crate::calls::Argument;
+use crate::math;
 use crate::memory::Byte;
 use crate::operations::lanewise;
 use crate::{Datum, Interpreter, Pointer, Run, Stop, undefined, unsupported};
@@ -214,29 +215,29 @@ pub(crate) fn on_host(op: Op, source: Type, operands: &[WideInt]) -> Option<Datu
     let is_exact = matches!(op.intrinsic()?, Canonicalize | Lrint | Llrint | Modf | Frexp);
     (source.width() <= 64 || is_exact).then_some(())?;
     let (x, second) = (number(operands.first()?)?, operands.last()?);
-    let function = match op.intrinsic()? {
-        Sqrt => f64::sqrt,
-        Sin => f64::sin,
-        Cos => f64::cos,
-        Tan => f64::tan,
-        Asin => f64::asin,
-        Acos => f64::acos,
-        Atan => f64::atan,
-        Sinh => f64::sinh,
-        Cosh => f64::cosh,
-        Tanh => f64::tanh,
-        Exp => f64::exp,
-        Exp2 => f64::exp2,
-        Exp10 => |x| 10f64.powf(x),
-        Log => f64::ln,
-        Log2 => f64::log2,
-        Log10 => f64::log10,
-        Canonicalize => std::convert::identity,
-        Atan2 => return Some(datum(x.atan2(number(second)?))),
-        Pow => return Some(datum(x.powf(number(second)?))),
-        Powi => return Some(datum(x.powf(second.to_i64()? as f64))),
+    let name = match op.intrinsic()? {
+        Sin => c"sin",
+        Cos => c"cos",
+        Tan => c"tan",
+        Asin => c"asin",
+        Acos => c"acos",
+        Atan => c"atan",
+        Sinh => c"sinh",
+        Cosh => c"cosh",
+        Tanh => c"tanh",
+        Exp => c"exp",
+        Exp2 => c"exp2",
+        Log => c"log",
+        Log2 => c"log2",
+        Log10 => c"log10",
+        Sqrt => return Some(datum(x.sqrt())),
+        Canonicalize => return Some(datum(x)),
+        Exp10 => return math::binary(c"pow", 10.0, x).map(datum),
+        Atan2 => return math::binary(c"atan2", x, number(second)?).map(datum),
+        Pow => return math::binary(c"pow", x, number(second)?).map(datum),
+        Powi => return math::binary(c"pow", x, second.to_i64()? as f64).map(datum),
         Lrint | Llrint => return Some(Datum::int(op.ty.width(), x.round_ties_even() as i64)),
-        Sincos => return Some(Datum::Aggregate(vec![datum(x.sin()), datum(x.cos())])),
+        Sincos => return Some(Datum::Aggregate(vec![datum(math::unary(c"sin", x)?), datum(math::unary(c"cos", x)?)])),
         Modf => {
             let fraction = if x.is_infinite() { 0.0 } else { x.fract() };
             return Some(Datum::Aggregate(vec![datum(fraction.copysign(x)), datum(x.trunc())]));
@@ -247,7 +248,7 @@ pub(crate) fn on_host(op: Op, source: Type, operands: &[WideInt]) -> Option<Datu
         }
         _ => return None,
     };
-    Some(datum(function(x)))
+    math::unary(name, x).map(datum)
 }
 
 /// A fraction of magnitude from 1/2 up to 1, and the power of two that makes `x` of it.

@@ -13,6 +13,7 @@ mod fast;
 mod host;
 mod intrinsics;
 mod library;
+mod math;
 mod memory;
 mod named_intrinsics;
 mod operations;

@@ -283,7 +283,7 @@ fn chain_blocks(code: &Code, is_profiled: bool) -> Vec<MBlock> {
     heads.sort_by_cached_key(|&head| {
         let busiest = chain(head).map(|block| code.blocks[block].frequency).fold(0.0, f32::max);
         let class = match is_profiled {
-            true => (peak / busiest).log2() as u32 / CLASS_BITS,
+            true => ((peak / busiest) as u128).max(1).ilog2() / CLASS_BITS,
             false => (busiest < COLD).into(),
         };
         let place =

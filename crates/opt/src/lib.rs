@@ -39,7 +39,7 @@ mod workers;
 
 pub use forbidden_calls::{check_calls, has_forbidden_calls};
 pub use pass_list::parse_passes;
-pub use pipeline::{REQUIRED_PASSES, level_among, pass_names, passes_behind};
+pub use pipeline::{REQUIRED_PASSES, level_among, pass_at_work, pass_names, passes_behind};
 pub use remarks::Remarks;
 pub use terrace_analysis::Solver;
 pub use terrace_instrument as instrument;

@@ -4,7 +4,7 @@ mod names;
 mod runner;
 
 pub use names::{PROFILE_PASSES, level_among, pass_names, passes_behind, plan_named};
-pub use runner::{Runner, Settled};
+pub use runner::{Runner, Settled, pass_at_work};
 
 use crate::unit::Unit;
 use crate::*;

@@ -71,6 +71,11 @@ fn report_panics_as_bugs(input: String) {
     std::panic::set_hook(Box::new(move |panic| {
         eprintln!("{input}: internal error: this is a bug in Terrace {}, not in the input", env!("CARGO_PKG_VERSION"));
         describe(panic);
+        if let Some((pass, function)) = opt::pass_at_work() {
+            eprintln!("note: this is a bug in Terrace's pass `{pass}`, on function @{function}");
+        }
+        // A release build does not unwind, and would die of a signal.
+        std::process::exit(101)
     }));
 }
 

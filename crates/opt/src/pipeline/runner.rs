@@ -6,8 +6,8 @@ use crate::profiled::{self, Guidance};
 use crate::remarks::Notes;
 use crate::unit::Unit;
 use crate::{Level, Options};
+use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicU64, Ordering};
-use terrace_ir::{GlobalId, Module};
 use terrace_support::Result;
 
 /// The most instructions, deleted ones included, for `IfSmall`.
@@ -54,6 +54,7 @@ impl<'a> Runner<'a> {
         (unit.notes, unit.points_to, unit.target) =
             (Notes(self.options.remarks), self.options.points_to, self.options.target);
         unit.guidance = self.guidance.clone();
+        FUNCTION_AT_WORK.with_borrow_mut(|name| unit.module.global_name(unit.function.id).clone_into(name));
         unit.sanitizer = self.options.sanitizing.and_then(|settings| settings.sanitizer);
 
         let (mut changed, version) = (false, unit.function.graph_version());
@@ -87,8 +88,9 @@ impl<'a> Runner<'a> {
             Inline => AlwaysInline,
             _ => return Ok(false),
         };
-        let _note = PanicNote { module: unit.module, function: unit.function.id, pass };
+        PASS_AT_WORK.set(Some(pass));
         let changed = self.options.timer.time(pass.name(), || pass.run(unit));
+        PASS_AT_WORK.set(None);
         if changed {
             settled.0 &= !pass.wakes() | if std::mem::take(&mut unit.has_only_tidied) { Simplify.bit() } else { 0 };
         }
@@ -119,18 +121,12 @@ impl<'a> Runner<'a> {
     }
 }
 
-/// Names the pass and the function if a panic passes through.
-struct PanicNote<'a> {
-    module: &'a Module,
-    function: GlobalId,
-    pass: Pass,
+thread_local! {
+    static PASS_AT_WORK: Cell<Option<Pass>> = const { Cell::new(None) };
+    static FUNCTION_AT_WORK: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
 }
 
-impl Drop for PanicNote<'_> {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            let name = String::from_utf8_lossy(self.module.global_name(self.function));
-            eprintln!("note: this is a bug in Terrace's pass `{}`, on function @{name}", self.pass.name());
-        }
-    }
+/// The names of the pass that this thread is in and of its function, for the report of a panic.
+pub fn pass_at_work() -> Option<(&'static str, String)> {
+    Some((PASS_AT_WORK.get()?.name(), FUNCTION_AT_WORK.with_borrow(|name| String::from_utf8_lossy(name).into())))
 }
