@@ -126,10 +126,10 @@ unsafe impl GlobalAlloc for Heap {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         if !is_small(layout.size(), layout) {
-            // SAFETY: the caller's promises are those that the system asks for.
             return if is_mapped(layout.size(), layout) {
                 map_huge_pages(layout.size())
             } else {
+                // SAFETY: the caller's promises are those that the system asks for.
                 unsafe { System.alloc(layout) }
             };
         }
