@@ -1,6 +1,6 @@
 //! The system's math library, whose results are those of compiled code.
 //!
-//! It is loaded when it is first needed. Linked in, it would add a tenth to the start of every command.
+//! It is loaded when it is first needed. Linked in, it would slow the start of every command.
 
 use std::ffi::{CStr, c_void};
 use std::mem::transmute;

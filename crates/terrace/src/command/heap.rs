@@ -62,7 +62,7 @@ fn is_mapped(size: usize, layout: Layout) -> bool {
     size > LARGEST && layout.align() <= PAGE
 }
 
-/// Linux starts a mapping of whole huge pages at the start of one.
+/// Recent kernels start such a mapping at a huge page. On older ones, its two ends keep small pages.
 fn whole_pages(size: usize) -> usize {
     size.next_multiple_of(HUGE_PAGE)
 }
