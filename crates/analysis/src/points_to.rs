@@ -21,15 +21,16 @@ pub enum Solver {
     Andersen,
 }
 
+impl Solver {
+    pub const NAMED: [(&str, Self); 2] = [("steensgaard", Self::Steensgaard), ("andersen", Self::Andersen)];
+}
+
 impl std::str::FromStr for Solver {
     type Err = &'static str;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        match name {
-            "steensgaard" => Ok(Self::Steensgaard),
-            "andersen" => Ok(Self::Andersen),
-            _ => Err("expected steensgaard or andersen"),
-        }
+        let named = Self::NAMED.iter().find(|solver| solver.0 == name);
+        named.map(|solver| solver.1).ok_or("expected steensgaard or andersen")
     }
 }
 

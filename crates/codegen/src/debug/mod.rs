@@ -20,8 +20,7 @@ pub use variables::{Anchor, ValuePlaces, Variables};
 
 use crate::module::ModuleEmitter;
 use terrace_ir::{DiKind, GlobalId, Md, MdKind, Module};
-use terrace_mc::{FileId, Section, Stream};
-use terrace_mc::{push_signed, push_unsigned};
+use terrace_mc::{FileId, Section, Stream, push_signed, push_unsigned};
 use terrace_support::HashMap;
 
 /// What is worked out once for a module that asks for debug information.

@@ -5,9 +5,8 @@
 
 use super::ModuleEmitter;
 use gimli::constants as dw;
-use gimli::leb128::write::{signed, unsigned};
 use terrace_ir::{Function, GlobalId, Inst, Module, Value};
-use terrace_mc::{self as mc, Attribute, Label, Section, Stream, Symbol};
+use terrace_mc::{self as mc, Attribute, Label, Section, Stream, Symbol, push_signed, push_unsigned};
 use terrace_support::{HashMap, HashSet, Result};
 
 pub(super) const RELATIVE: u8 = dw::DW_EH_PE_pcrel.0 | dw::DW_EH_PE_sdata4.0;
@@ -64,7 +63,7 @@ impl ExceptionTable {
         let id = -1 - self.filters.len() as i32;
         for type_info in (0..).map_while(|index| module.element(filter, index)) {
             let type_id = self.type_id(type_info);
-            unsigned(&mut self.filters, type_id as u64).expect("a vector accepts any write");
+            push_unsigned(&mut self.filters, type_id as u64);
         }
         self.filters.push(0);
         self.id_of_filter.insert(filter, id);
@@ -74,9 +73,9 @@ impl ExceptionTable {
     fn action(&mut self, id: i32, next: u32) -> u32 {
         *self.known_actions.entry((id, next)).or_insert_with(|| {
             let start = self.actions.len() as u32 + 1;
-            signed(&mut self.actions, id.into()).expect("a vector accepts any write");
+            push_signed(&mut self.actions, id.into());
             let to_next = if next == 0 { 0 } else { i64::from(next - 1) - self.actions.len() as i64 };
-            signed(&mut self.actions, to_next).expect("a vector accepts any write");
+            push_signed(&mut self.actions, to_next);
             start
         })
     }

@@ -1,4 +1,4 @@
-//! `arith`, `math`, `complex` and `index`: computation on numbers.
+//! `arith`: computation on integers and floating-point numbers, and the forms that like dialects share.
 
 use super::folds;
 use super::prelude::*;
@@ -22,27 +22,26 @@ pub static FASTMATH: Enum = Enum {
     bracketed: true,
 };
 
-const fn each(names: &'static str, signature: &'static str, syntax: &'static str) -> OpSpec {
+pub(super) const fn each(names: &'static str, signature: &'static str, syntax: &'static str) -> OpSpec {
     pure(names, signature, syntax).traits(Traits::ELEMENTWISE).fold(folds::elementwise)
 }
 
-const fn commutative(names: &'static str, signature: &'static str, syntax: &'static str) -> OpSpec {
+pub(super) const fn commutative(names: &'static str, signature: &'static str, syntax: &'static str) -> OpSpec {
     each(names, signature, syntax).traits(Traits::COMMUTATIVE)
 }
 
-const INTS: &str = "lhs:ints rhs:=lhs -> result:=lhs";
+pub(super) const INTS: &str = "lhs:ints rhs:=lhs -> result:=lhs";
 const WRAPPING: &str = "lhs:ints rhs:=lhs overflowFlags:?#overflow -> result:=lhs";
 const EXACT: &str = "lhs:ints rhs:=lhs isExact:?#unit -> result:=lhs";
-const FLOAT: &str = "operand:floats fastmath:?#fastmath -> result:=operand";
-const FLOATS: &str = "lhs:floats rhs:=lhs fastmath:?#fastmath -> result:=lhs";
-const INDICES: &str = "lhs:index rhs:index -> result:index";
+pub(super) const FLOAT: &str = "operand:floats fastmath:?#fastmath -> result:=operand";
+pub(super) const FLOATS: &str = "lhs:floats rhs:=lhs fastmath:?#fastmath -> result:=lhs";
 
-const UNARY: &str = "$operand [[ fastmath $fastmath ]] @ : %operand";
-const BINARY: &str = "$lhs , $rhs @ : %lhs";
+pub(super) const UNARY: &str = "$operand [[ fastmath $fastmath ]] @ : %operand";
+pub(super) const BINARY: &str = "$lhs , $rhs @ : %lhs";
 const BINARY_WRAPPING: &str = "$lhs , $rhs [[ overflow $overflowFlags ]] @ : %lhs";
 const BINARY_EXACT: &str = "$lhs , $rhs [[ exact $isExact ]] @ : %lhs";
-const BINARY_FAST: &str = "$lhs , $rhs [[ fastmath $fastmath ]] @ : %lhs";
-const POWER: &str = "$lhs , $rhs [[ fastmath $fastmath ]] @ : %lhs , %rhs";
+pub(super) const BINARY_FAST: &str = "$lhs , $rhs [[ fastmath $fastmath ]] @ : %lhs";
+pub(super) const POWER: &str = "$lhs , $rhs [[ fastmath $fastmath ]] @ : %lhs , %rhs";
 pub(super) const CAST: &str = "$in @ : %in to %out";
 
 pub static ARITH: Dialect = Dialect {
@@ -176,115 +175,7 @@ pub static ARITH: Dialect = Dialect {
     ],
 };
 
-pub static MATH: Dialect = Dialect {
-    name: "math",
-    enums: &[],
-    directives: &[],
-    ops: &[
-        each(
-            "absf acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 floor log log10 log1p log2 \
-             round roundeven rsqrt sin sinh sqrt tan tanh trunc",
-            FLOAT,
-            UNARY,
-        ),
-        each("absi ctlz cttz ctpop", "operand:ints -> result:=operand", "$operand @ : %operand"),
-        each("atan2 copysign powf", FLOATS, BINARY_FAST),
-        each("ipowi", INTS, BINARY),
-        each("fpowi", "lhs:floats rhs:ints fastmath:?#fastmath -> result:=lhs", POWER),
-        each(
-            "fma",
-            "a:floats b:=a c:=a fastmath:?#fastmath -> result:=a",
-            "$a , $b , $c [[ fastmath $fastmath ]] @ : %a",
-        ),
-        each(
-            "clampf",
-            "value:floats min:=value max:=value fastmath:?#fastmath -> result:=value",
-            "$value to _ [ $min , $max ] [[ fastmath $fastmath ]] @ : %value",
-        ),
-        each(
-            "isfinite isinf isnan isnormal",
-            "operand:floats fastmath:?#fastmath -> result:=bool(operand)",
-            "$operand @ : %operand",
-        ),
-        each("sincos", "operand:floats fastmath:?#fastmath -> sin:=operand cos:=operand", UNARY),
-    ],
-};
-
-pub static COMPLEX: Dialect = Dialect {
-    name: "complex",
-    enums: &[],
-    directives: &[],
-    ops: &[
-        pure("constant", "value:#array -> result:any", "$value @ : %result").traits(Traits::CONSTANT).verify(|op| {
-            let (ty, parts) = (op.result_type(), op.attr("value").map_or(&[][..], Attr::items));
-            ensure!(ty.is_complex() && parts.len() == 2, "needs an array of two numbers, and a complex type");
-            ensure!(
-                parts.iter().all(|part| part.bits().is_some() && part.ty() == Some(ty.part())),
-                "needs both parts to be of type `{}`",
-                ty.part()
-            );
-            Ok(())
-        }),
-        pure(
-            "create",
-            "real:=part(result) imaginary:=part(result) -> result:complex",
-            "$real , $imaginary @ : %result",
-        )
-        .fold(folds::complex_create),
-        pure("re im abs angle", "operand:complex fastmath:?#fastmath -> result:=part(operand)", UNARY)
-            .fold(folds::complex_part),
-        pure(
-            "conj cos exp expm1 log log1p neg rsqrt sign sin sqrt tan tanh",
-            "operand:complex fastmath:?#fastmath -> result:=operand",
-            UNARY,
-        ),
-        pure("add sub mul div pow atan2", "lhs:complex rhs:=lhs fastmath:?#fastmath -> result:=lhs", BINARY_FAST),
-        pure("powi", "lhs:complex rhs:int fastmath:?#explicit_fastmath -> result:=lhs", POWER),
-        pure("eq neq", "lhs:complex rhs:=lhs -> result:i1", BINARY),
-        pure("bitcast", "in:any -> out:any", CAST).fold(fold_round_trip).verify(|op| {
-            let [from, to] = [op.operand_type(0), op.result_type()];
-            let bits = |ty: Type| ty.part().width() << u32::from(ty.is_complex());
-            require(
-                from == to || from.is_complex() != to.is_complex() && bits(from) == bits(to),
-                "must go between a complex and another number of one width",
-            )
-        }),
-    ],
-};
-
-pub static INDEX: Dialect = Dialect {
-    name: "index",
-    enums: &[&Enum { name: "index_predicate", form: EnumForm::Case("#index<cmp_predicate "), ..INT_PREDICATE }],
-    directives: &[],
-    ops: &[
-        pure("constant", "value:#index -> result:index", "@ $value").traits(Traits::CONSTANT),
-        pure("bool.constant", "value:#bool -> result:i1", "@ $value").traits(Traits::CONSTANT),
-        commutative("add mul and or xor maxs maxu mins minu", INDICES, "$lhs , $rhs @"),
-        each("sub shl shrs shru", INDICES, "$lhs , $rhs @"),
-        each("divs divu rems remu ceildivs ceildivu floordivs", INDICES, "$lhs , $rhs @")
-            .speculatable(has_safe_divisor),
-        each("cmp", "pred:#index_predicate lhs:index rhs:index -> result:i1", "$pred ( $lhs , $rhs ) @"),
-        each("casts castu", "in:number -> out:number", CAST).verify(|op| {
-            let [from, to] = [op.operand_type(0), op.result_type()];
-            require(
-                from.is_int_or_index() && to.is_int_or_index() && from.is_int() != to.is_int(),
-                "must go between `index` and an integer",
-            )
-        }),
-        pure("sizeof", "-> result:index", "@"),
-    ],
-};
-
-/// The `arith` or `math` op that does the work of an `index` op; any other op's own mnemonic.
-pub fn operation(op: OpRef) -> &'static str {
-    const INDEX_OPS: &str = "add:addi sub:subi mul:muli and:andi or:ori xor:xori maxs:maxsi maxu:maxui mins:minsi minu:minui shl:shli \
-        shrs:shrsi shru:shrui divs:divsi divu:divui rems:remsi remu:remui ceildivs:ceildivsi ceildivu:ceildivui floordivs:floordivsi \
-        cmp:cmpi casts:index_cast castu:index_castui";
-    let Some(mnemonic) = op.name().strip_prefix("index.") else { return op.mnemonic() };
-    INDEX_OPS.split(' ').find_map(|pair| pair.strip_prefix(mnemonic)?.strip_prefix(':')).unwrap_or(mnemonic)
-}
-
-fn has_safe_divisor(op: OpRef) -> bool {
+pub(super) fn has_safe_divisor(op: OpRef) -> bool {
     op.module
         .constant_int(op.operands()[1])
         .is_some_and(|divisor| divisor != 0 && divisor != -1 && op.result_type() != Type::I1)

@@ -1,6 +1,7 @@
 //! Folders for computation on numbers. They leave alone what would be poison or undefined.
 
-use super::arith::{FLOAT_PREDICATE, INT_PREDICATE, operation};
+use super::arith::{FLOAT_PREDICATE, INT_PREDICATE};
+use super::index::operation;
 use super::prelude::*;
 use std::cmp::Ordering;
 use terrace_support::WideInt;

@@ -1,7 +1,8 @@
 //! The part of the `llvm` dialect that programs in the other dialects mix in.
 
 use super::arith::{CAST, FASTMATH, FLOAT_PREDICATE, INT_PREDICATE};
-use super::func::{BRANCH, CONDITIONAL_BRANCH, check_function, check_return};
+use super::cf::{BRANCH, CONDITIONAL_BRANCH};
+use super::func::{check_function, check_return};
 use super::prelude::*;
 
 pub static LINKAGE: Enum = Enum {

@@ -4,12 +4,16 @@ pub mod affine;
 pub mod arith;
 mod bufferization;
 mod builtin;
+mod cf;
+mod complex;
 mod folds;
 mod func;
+pub mod index;
 pub mod linalg;
 pub mod linalg_named;
 mod linalg_relayout;
 pub mod llvm;
+mod math;
 mod memref;
 mod scf;
 pub mod shaped;
@@ -26,11 +30,11 @@ pub(crate) const CORE: &[&crate::Dialect] = &[
     &builtin::BUILTIN,
     &builtin::UB,
     &func::FUNC,
-    &func::CF,
+    &cf::CF,
     &arith::ARITH,
-    &arith::MATH,
-    &arith::COMPLEX,
-    &arith::INDEX,
+    &math::MATH,
+    &complex::COMPLEX,
+    &index::INDEX,
     &scf::SCF,
     &affine::AFFINE,
     &memref::MEMREF,

@@ -56,23 +56,29 @@ impl<'a> Runner<'a> {
         unit.guidance = self.guidance.clone();
         FUNCTION_AT_WORK.with_borrow_mut(|name| unit.module.global_name(unit.function.id).clone_into(name));
         unit.sanitizer = self.options.sanitizing.and_then(|settings| settings.sanitizer);
+        self.run_steps(unit, steps, settled)
+    }
 
+    fn run_steps(&self, unit: &mut Unit<'_>, steps: &[Step], settled: &mut Settled) -> Result<bool> {
         let (mut changed, version) = (false, unit.function.graph_version());
         for &step in steps {
             changed |= match step {
                 Run(pass) => self.run_pass(unit, pass, settled)?,
-                AndThen(pass, steps) => self.run_pass(unit, pass, settled)? && (self.run(unit, steps, settled)? | true),
+                AndThen(pass, steps) => {
+                    self.run_pass(unit, pass, settled)? && (self.run_steps(unit, steps, settled)? | true)
+                }
                 AtO3OrProfiled(steps) => {
-                    (unit.level == Level::O3 || unit.guidance.heat().is_some()) && self.run(unit, steps, settled)?
+                    (unit.level == Level::O3 || unit.guidance.heat().is_some())
+                        && self.run_steps(unit, steps, settled)?
                 }
                 IfHot(steps) => {
                     profiled::Counts::of(unit).is_some_and(|counts| counts.has_hot_block())
-                        && self.run(unit, steps, settled)?
+                        && self.run_steps(unit, steps, settled)?
                 }
                 IfSmall(steps) => {
                     unit.function.inst_capacity() <= SMALL
                         && unit.callees.is_named(unit.function.id)
-                        && self.run(unit, steps, settled)?
+                        && self.run_steps(unit, steps, settled)?
                 }
             };
         }

@@ -2,7 +2,8 @@
 
 use super::*;
 use ir::FloatPredicate;
-use mlir::dialects::arith::{FLOAT_PREDICATE, INT_PREDICATE, operation};
+use mlir::dialects::arith::{FLOAT_PREDICATE, INT_PREDICATE};
+use mlir::dialects::index::operation;
 
 /// The instruction that does just what an op of `arith` or `llvm` does.
 fn opcode(name: &str) -> Option<Opcode> {

@@ -275,10 +275,11 @@ pub struct Job {
     pub points_to: Option<terrace::opt::Solver>,
 }
 
+pub const LEVELS: [(&str, Level); 6] =
+    [("0", Level::O0), ("1", Level::O1), ("2", Level::O2), ("3", Level::O3), ("s", Level::Os), ("z", Level::Os)];
+
 pub fn level(text: &str) -> Result<Level, &'static str> {
-    let levels =
-        [("0", Level::O0), ("1", Level::O1), ("2", Level::O2), ("3", Level::O3), ("s", Level::Os), ("z", Level::Os)];
-    levels.iter().find(|level| level.0 == text).map(|level| level.1).ok_or("expected 0, 1, 2, 3 or s")
+    LEVELS.iter().find(|level| level.0 == text).map(|level| level.1).ok_or("expected 0, 1, 2, 3 or s")
 }
 
 fn triple(name: &str) -> Result<String, &'static str> {

@@ -3,6 +3,7 @@
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, Command, ValueHint};
 use clap_complete::Shell;
+use terrace::opt::Solver;
 use terrace::opt::instrument::Sanitizer;
 
 pub const OVERVIEW: &str = r#"Examples:
@@ -84,11 +85,11 @@ pub fn completions(shell: Shell, line: Command) -> Vec<u8> {
 /// The parsers of these options take more than a list says, such as a triple or a pipeline, so a shell learns it here.
 fn offer_values(option: Arg) -> Arg {
     let values: Vec<&str> = match option.get_id().as_str() {
-        "level" => vec!["0", "1", "2", "3", "s"],
+        "level" => super::arguments::LEVELS.map(|level| level.0).into(),
         "target" => terrace::target_names().collect(),
         "sanitize" => Sanitizer::ALL.map(Sanitizer::name).into(),
         "passes" | "print_after" => super::arguments::pass_names(),
-        "points_to" => vec!["steensgaard", "andersen"],
+        "points_to" => Solver::NAMED.map(|solver| solver.0).into(),
         _ if option.get_action().takes_values() && option.get_value_hint() == ValueHint::Unknown => {
             return option.value_hint(ValueHint::Other);
         }

@@ -41,7 +41,7 @@ fn bash_completes_commands_and_options() {
         ("show unif", "uniformity"),
         ("compile --sanitize me", "memory"),
         ("compile --target a", "aarch64"),
-        ("compile -O ''", "0 1 2 3 s"),
+        ("compile -O ''", "0 1 2 3 s z"),
         ("opt --passes sro", "sroa"),
         ("compile --output Cargo.t", "Cargo.toml"),
         ("compile --cpu Cargo.t", "Cargo.t"),
