@@ -37,8 +37,31 @@ impl Generator<'_, '_, '_> {
                 self.consume(inst, base);
                 return Place { base, offset };
             }
+            if self.folded.0 == inst {
+                return self.folded_place();
+            }
         }
         Place { base: self.read(pointer), offset: 0 }
+    }
+
+    #[inline(never)]
+    fn folded_place(&mut self) -> Place {
+        let Place { base, offset } = self.place(self.function.operand(self.folded.0, 0));
+        Place { base, offset: offset + self.folded.1 }
+    }
+
+    /// Whether `address` is only for the access that comes next, and its base has to stay as it is for other uses.
+    #[inline]
+    fn is_worth_folding(&self, address: Inst) -> bool {
+        let function = self.function;
+        let is_its_access = |next: Inst| match function.opcode(next) {
+            Opcode::Load => function.operand(next, 0) == address.into(),
+            Opcode::Store => function.operand(next, 1) == address.into(),
+            _ => false,
+        };
+        function.operand(address, 0).as_inst().is_some_and(|base| self.states[base].uses > 1)
+            && function.use_count(address) == 1
+            && function.next_inst(address).is_some_and(is_its_access)
     }
 
     pub(super) fn offset_pointer(&mut self, inst: Inst, op: Op) -> Option<()> {
@@ -50,6 +73,10 @@ impl Generator<'_, '_, '_> {
                 GepStep::Bytes(more) => bytes = bytes.wrapping_add(more),
                 GepStep::Scaled { index, stride } => scaled.push((index, stride)),
             }
+        }
+        if let (true, Ok(bytes)) = (scaled.is_empty() && self.is_worth_folding(inst), i16::try_from(bytes)) {
+            self.folded = (inst, bytes.into());
+            return Some(());
         }
         let mut place = self.place(function.operand(inst, 0));
         let sum = bytes.checked_add(place.offset.into()).filter(|sum| sum.unsigned_abs() < MAX_OFFSET)?;
@@ -187,9 +214,14 @@ impl Generator<'_, '_, '_> {
         if op.opcode == Opcode::ExtractValue {
             return self.define_at(inst, self.states[pair.as_inst()?].home + 8 * index as i32);
         }
-        let home = self.reserve(16, Align::of(8));
+        // A pair that is built field by field needs only one home.
+        let unfinished = function.previous_inst(inst).filter(|&previous| {
+            pair == previous.into() && function.opcode(previous) == Opcode::InsertValue && function.has_one_use(pair)
+        });
+        let home = unfinished.map(|pair| self.states[pair].home).unwrap_or_else(|| self.reserve(16, Align::of(8)));
         self.store_word(function.operand(inst, 1), Place::frame(home).plus(8 * index));
-        if let Some(&other) = fields.get(1 - index as usize).filter(|_| !self.module.is_undef_or_poison(pair)) {
+        let needs_other = unfinished.is_none() && !self.module.is_undef_or_poison(pair);
+        if let Some(&other) = fields.get(1 - index as usize).filter(|_| needs_other) {
             self.copy_field(scratch_for(other), pair, 1 - index)?;
             self.deposit(scratch_for(other), Place::frame(home).plus(8 * (1 - index)));
         }

@@ -50,6 +50,10 @@ struct Generator<'a, 'o, 'c> {
     locked: u32,
     /// The comparison whose outcome is in the flags, for the branch that comes next.
     pending: Option<Cond>,
+    /// An address that has no code, since the access that comes next adds these bytes to its base.
+    folded: (Inst, i32),
+    /// How many edges lead to each block.
+    entries: IdVec<Block, u32>,
     /// The bytes that are taken below the frame pointer, and those for outgoing arguments.
     depth: u64,
     outgoing: u32,
@@ -118,6 +122,8 @@ pub fn generate(
         occupied: 0,
         locked: 0,
         pending: None,
+        folded: (Inst::NONE, 0),
+        entries: IdVec::filled(0, function.block_capacity()),
         depth: 0,
         outgoing: 0,
         inboxes: HashMap::default(),
@@ -203,6 +209,7 @@ impl Generator<'_, '_, '_> {
             inputs.extend(function.pairs(phi).map(|(value, from)| (from.0, (phi, value))));
         }
         let inputs = (!inputs.is_empty()).then(|| Lists::group(function.block_capacity(), &inputs));
+        order.iter().flat_map(|&block| function.successors(block)).for_each(|target| self.entries[target] += 1);
         for (index, &block) in order.iter().enumerate() {
             self.out.stream.bind(self.label(block.into()));
             let (start, end) = (self.out.stream.progress(), function.terminator(block));
@@ -264,9 +271,10 @@ impl Generator<'_, '_, '_> {
         }
     }
 
-    /// No value stays in a register across the end of a block. Getting it out leaves the flags alone.
+    /// Values stay in registers only if the next block is entered from here alone. Getting them out leaves the flags alone.
     fn end_block(&mut self, end: Inst, inputs: &[(Inst, Value)], next: Option<Block>, start: u32) -> Option<()> {
         let (function, op) = (self.function, self.function.op(end));
+        let joined = next.filter(|&next| self.entries[next] == 1).map(Value::from);
         let (operand, next) = (|index| function.operand(end, index), next.map(Value::from));
         if op.opcode == Opcode::Invoke {
             self.call(end, op)?;
@@ -285,8 +293,10 @@ impl Generator<'_, '_, '_> {
                 if Some(sides[0]) == next {
                     (condition, sides) = (condition.negated(), [sides[1], sides[0]]);
                 }
+                let held = self.occupied;
                 self.save_all();
                 self.jump(Some(condition), self.label(sides[0]));
+                self.occupied = held;
                 sides[1]
             }
             Opcode::Switch if op.aux != 0 => return self.jump_through_table(end, op),
@@ -305,7 +315,9 @@ impl Generator<'_, '_, '_> {
             }
             _ => return None,
         };
-        self.save_all();
+        if Some(target) != joined {
+            self.save_all();
+        }
         // A block with nothing but a jump has code, so that a debugger can stop there.
         if Some(target) != next || self.out.stream.progress() == start {
             self.jump(None, self.label(target));

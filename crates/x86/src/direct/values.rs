@@ -1,5 +1,5 @@
-//! Where each value is. It stays in a register until its last use, a call, or the end of its block. If it has uses left
-//! then, it is stored once, in a home of its own in the frame.
+//! Where each value is. It stays in a register until its last use, a call, or a branch. If it has uses left then, it is
+//! stored once, in a home of its own in the frame.
 
 use super::*;
 use terrace_codegen::native::is_near;
@@ -163,7 +163,7 @@ impl Generator<'_, '_, '_> {
         }
         let (inst, free) =
             (self.holders[usize::from(reg & 31)], Bank::holding(reg) as u32 & !self.occupied & !self.locked);
-        if free == 0 {
+        if free == 0 || self.states[inst].home != 0 {
             return self.save(reg);
         }
         self.copy_register(free.ilog2() as Reg, reg);
