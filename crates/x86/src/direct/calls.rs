@@ -166,7 +166,8 @@ impl Generator<'_, '_, '_> {
             _ => return None,
         }
         self.occupied = 0;
-        self.put(Code::nullary(M::LEAVE));
+        self.move_stack_pointer(M::ADD);
+        self.put(Code::unary(M::POP, asm::Reg::RBP));
         self.out.stream.cfi(Cfi::DefCfa(DWARF_RSP, 8));
         self.put(Code::nullary(M::RET));
         has_more.then(|| self.out.stream.cfi(Cfi::DefCfa(DWARF_RBP, FRAME_LINK.into())));

@@ -62,6 +62,8 @@ struct Generator<'a, 'o, 'c> {
     /// The home of the `sret` argument, which is also the result.
     result_pointer: Option<i32>,
     first_label: Label,
+    /// Stands for the frame's size, which is known only at the end.
+    frame_size: Label,
     exceptions: ExceptionTable,
     module_assembler: &'a Assembler,
     /// Made for the function's first inline assembly.
@@ -129,17 +131,18 @@ pub fn generate(
         inboxes: HashMap::default(),
         result_pointer: None,
         first_label: out.stream.new_labels(function.block_capacity() as u32),
+        frame_size: out.stream.new_label(),
         exceptions: ExceptionTable::default(),
         module_assembler,
         assembler: None,
         has_given_up: false,
         out,
     };
-    let frame_size = generator.open_frame();
+    generator.open_frame();
     generator.receive_params()?;
     generator.blocks(&order)?;
 
-    let Generator { states, depth, outgoing, exceptions, assembler, .. } = generator;
+    let Generator { states, depth, outgoing, exceptions, assembler, frame_size, .. } = generator;
     assembler.map_or(Ok(()), |mut assembler| assembler.finish(&mut out.stream)).ok()?;
     let size = (depth + u64::from(outgoing)).next_multiple_of(16);
     if size > MAX_FRAME || size > PAGE_SIZE.into() && attrs.text(module, "probe-stack").is_some() {
@@ -180,17 +183,19 @@ impl Generator<'_, '_, '_> {
         asm::emit_jump(&mut self.out.stream, condition, target).expect("a jump that exists");
     }
 
-    /// Returns the label that is to stand for the frame's size, once that is known.
-    fn open_frame(&mut self) -> Label {
-        let size = self.out.stream.new_label();
+    fn move_stack_pointer(&mut self, by_frame: M) {
+        let size = asm::Operand::Address(self.frame_size.into(), mc::Modifier::None, 0);
+        self.put(Code::binary(by_frame, asm::Reg::RSP, size));
+    }
+
+    fn open_frame(&mut self) {
         self.put(Code::unary(M::PUSH, asm::Reg::RBP));
         self.out.stream.cfi(Cfi::DefCfaOffset(FRAME_LINK.into()));
         self.out.stream.cfi(Cfi::Offset(DWARF_RBP, (-FRAME_LINK).into()));
         self.compute(Arithmetic::Move, 8, RBP, Source::Reg(RSP));
         self.out.stream.cfi(Cfi::DefCfaRegister(DWARF_RBP));
-        self.put(Code::binary(M::SUB, asm::Reg::RSP, asm::Operand::Address(size.into(), mc::Modifier::None, 0)));
+        self.move_stack_pointer(M::SUB);
         self.out.locate(self.function, Loc::NONE, LineFlags::PROLOGUE_END);
-        size
     }
 
     /// Returns an offset from the frame pointer. It is of no use if the frame is too large, which is seen at the end.
