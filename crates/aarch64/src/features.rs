@@ -1,7 +1,7 @@
 //! Processors, and the features that change the code.
 
 use crate::protection::Protection;
-use terrace_ir::{Attr, AttrSet, Module};
+use terrace_ir::{Attr, AttrSet, Function, Inst, Intrinsic, Module, Opcode};
 use terrace_machine::{Reg, RegSet};
 use terrace_support::{Diagnostic, Result};
 use terrace_target::Processor;
@@ -22,6 +22,8 @@ pub struct Features {
     pub has_vectors: bool,
     /// Whether code that does not ask for vector registers may use them.
     pub may_add_vectors: bool,
+    /// Whether `vscale` is the processor's to say, and scalable vectors have registers of their own in calls.
+    pub has_sve: bool,
     pub reserved: RegSet,
     pub protection: Protection,
 }
@@ -30,10 +32,11 @@ impl Features {
     pub fn of(module: &Module, attrs: &AttrSet) -> Self {
         let text = |key| str::from_utf8(attrs.text(module, key).unwrap_or_default()).unwrap_or_default();
         let (mut has_lse, mut reserved) = (is_later(text("target-cpu")), RegSet::EMPTY);
-        let (mut has_floats, mut has_vectors) = (true, true);
+        let (mut has_floats, mut has_vectors, mut has_sve) = (true, true, attrs.has(Attr::VScaleRange));
         for (sign, name) in text("target-features").split(',').filter_map(|feature| feature.split_at_checked(1)) {
             match (name, sign == "+") {
                 ("lse", is_on) => has_lse = is_on,
+                ("sve" | "sve2", true) => has_sve = true,
                 ("neon", is_on) => (has_vectors, has_floats) = (is_on, has_floats || is_on),
                 ("fp-armv8", is_on) => (has_floats, has_vectors) = (is_on, has_vectors && is_on),
                 (_, true) if name.starts_with("v8.") || name.starts_with("v9") => has_lse = true,
@@ -48,6 +51,7 @@ impl Features {
             has_floats,
             has_vectors,
             may_add_vectors: has_vectors && !attrs.has(Attr::NoImplicitFloat),
+            has_sve,
             reserved,
             protection: Protection::of(module, attrs),
         }
@@ -60,16 +64,8 @@ fn is_later(cpu: &str) -> bool {
 
 /// Refuses what this target does not carry out, though code without it would look right.
 pub fn check(module: &Module, attrs: &AttrSet) -> Result<()> {
-    const ATTRIBUTES: [&str; 8] = [
-        "sign-return-address-key",
-        "branch-protection-pauth-lr",
-        "ptrauth-returns",
-        "ptrauth-calls",
-        "aarch64_pstate_sm_enabled",
-        "aarch64_pstate_sm_body",
-        "aarch64_new_za",
-        "aarch64_inout_za",
-    ];
+    const ATTRIBUTES: [&str; 4] =
+        ["sign-return-address-key", "branch-protection-pauth-lr", "ptrauth-returns", "ptrauth-calls"];
     /// How the names start.
     const FEATURES: [&str; 6] =
         ["+strict-align", "+tagged-globals", "+execute-only", "+fix-cortex-a53-835769", "+call-saved-", "+tpidr"];
@@ -78,6 +74,20 @@ pub fn check(module: &Module, attrs: &AttrSet) -> Result<()> {
         return Err(Diagnostic::unsupported(format!("the attribute `{name}`")));
     }
     terrace_codegen::refusals::check_features(module, attrs, &FEATURES)
+}
+
+/// Scalable vectors are compiled as if `vscale` were 1, which code that is meant for SVE would notice.
+pub fn refuse_scalable_vectors(module: &Module, function: &Function) -> Result<()> {
+    let is_scalable = |inst: Inst| {
+        let (op, values) = (function.op(inst), function.operands(inst).chain([inst.into()]));
+        let addressed = matches!(op.opcode, Opcode::Gep | Opcode::Alloca).then(|| op.extra_type());
+        let mut types = values.map(|value| function.type_of(module, value)).chain(addressed);
+        op.intrinsic() == Some(Intrinsic::Vscale) || types.any(|ty| module.has_scalable_size(ty))
+    };
+    match function.args().chain(function.all_insts()).any(is_scalable) {
+        true => Err(Diagnostic::unsupported("the scalable vectors of SVE")),
+        false => Ok(()),
+    }
 }
 
 pub fn cpu_named(name: &str) -> Result<&str> {

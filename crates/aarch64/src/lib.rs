@@ -68,6 +68,13 @@ impl Architecture for AArch64 {
         features::check(module, attrs).map(|()| Features::of(module, attrs))
     }
 
+    fn features_for_body(features: Features, module: &Module, function: &Function) -> Result<Features> {
+        if features.has_sve {
+            features::refuse_scalable_vectors(module, function)?;
+        }
+        Ok(features)
+    }
+
     fn combine(_: Features, module: &Module, function: &mut Function) {
         prepare::contract_products(module, function);
     }

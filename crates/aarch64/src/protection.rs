@@ -1,7 +1,6 @@
 //! What `-mbranch-protection` asks for: indirect branches may land only on a `bti`, and return addresses are signed
 //! while they are on the stack. Processors without these features take the instructions for `nop`.
 
-use terrace_codegen::refusals::numeric_flag;
 use terrace_ir::{AttrSet, Module};
 
 /// `GNU_PROPERTY_AARCH64_FEATURE_1_AND`
@@ -30,7 +29,7 @@ impl Protection {
 
 /// The value of [`PROPERTY`].
 pub fn property_bits(module: &Module) -> u32 {
-    let is_set = |name| u32::from(numeric_flag(module, name).is_some_and(|number| number != 0));
+    let is_set = |name| u32::from(module.numeric_flag(name).is_some_and(|number| number != 0));
     // Each call has its return, which is all that a guarded control stack asks of code.
     is_set("branch-target-enforcement") | is_set("sign-return-address") << 1 | is_set("guarded-control-stack") << 2
 }

@@ -64,7 +64,7 @@ pub fn is_static_alloca(function: &Function, inst: Inst) -> bool {
 pub fn object_size(module: &Module, function: &Function, object: Value) -> Option<u64> {
     let Some(inst) = object.as_inst() else {
         let global = module.global(object.as_global()?);
-        let is_final = global.as_variable()?.initializer.is_some() && !global.linkage.is_interposable();
+        let is_final = global.as_variable()?.initializer.is_some() && !module.is_interposable(global);
         return is_final.then(|| module.alloc_size(global.value_type));
     };
     match function.opcode(inst) {
@@ -138,5 +138,5 @@ pub fn constant_memory(module: &Module, pointer: Value) -> Option<(Value, u64)> 
     let (base, offset) = module.split_offset(pointer);
     let global = module.global(base.as_global()?);
     let variable = global.as_variable().filter(|variable| variable.constant && !variable.externally_initialized)?;
-    Some((variable.initializer.filter(|_| !global.linkage.is_interposable())?, offset.try_into().ok()?))
+    Some((variable.initializer.filter(|_| !module.is_interposable(global))?, offset.try_into().ok()?))
 }

@@ -1,14 +1,15 @@
 //! Requests for hardening, instrumentation and soft floats that no target carries out. Code that silently lacked them would
 //! look right and not be, so they are refused.
 
-use terrace_ir::{Attr, AttrSet, CodeModel, Function, Module, Type};
+use crate::native::PAGE_SIZE;
+use terrace_ir::{Attr, AttrSet, Attribute, CodeModel, Function, GlobalId, Module, Type};
 use terrace_support::{Diagnostic, Result};
 
 const FLAGS: [Attr; 4] =
     [Attr::SafeStack, Attr::ShadowCallStack, Attr::SpeculativeLoadHardening, Attr::FnRetThunkExtern];
 
 /// Each with the value that asks for nothing, if there is one.
-const TEXTS: [(&str, Option<&str>); 12] = [
+const TEXTS: [(&str, Option<&str>); 14] = [
     ("no_caller_saved_registers", None),
     ("instrument-function-entry", None),
     ("instrument-function-exit", None),
@@ -19,6 +20,8 @@ const TEXTS: [(&str, Option<&str>); 12] = [
     ("xray-instruction-threshold", None),
     ("patchable-function-entry", Some("0")),
     ("patchable-function-prefix", Some("0")),
+    ("patchable-function", None),
+    ("aarch64-jump-table-hardening", None),
     ("zero-call-used-regs", Some("skip")),
     ("split-stack", None),
 ];
@@ -41,13 +44,13 @@ const SANITIZERS: [(Attr, &str); 8] = [
     (Attr::SanitizeType, ""),
 ];
 
-pub fn numeric_flag(module: &Module, name: &str) -> Option<u64> {
-    module.as_u64(module.md_constant(module.module_flag(name)?)?)
-}
+/// How the names start of attributes that change a call, and so count on declarations and calls too. Those for AArch64
+/// are SME's modes and state.
+const OF_CALLS: [&str; 3] = ["no_callee_saved_registers", "trap-func-name", "aarch64_"];
 
 /// `guard_place` is where the target keeps the guard of the stack protector.
 pub fn check_module(module: &Module, guard_place: &str) -> Result<()> {
-    let number = |name| numeric_flag(module, name);
+    let number = |name| module.numeric_flag(name);
     if let Some(name) = MODULE_FLAGS.iter().find(|name| module.module_flag(name).is_some() && number(name) != Some(0)) {
         return Err(Diagnostic::unsupported(format!("the module flag `{name}`")));
     }
@@ -57,7 +60,28 @@ pub fn check_module(module: &Module, guard_place: &str) -> Result<()> {
     {
         return Err(Diagnostic::unsupported(format!("a stack protector whose guard is not `{guard_place}`")));
     }
-    match number("Code Model").and_then(|number| CodeModel::ALL.get(number as usize)) {
+    if number("override-stack-alignment").is_some_and(|bytes| !matches!(bytes, 0 | 16)) {
+        return Err(Diagnostic::unsupported("a stack alignment other than 16"));
+    }
+    check_code_model(number("Code Model").and_then(|number| CodeModel::ALL.get(number as usize).copied()))?;
+    for global in (0..module.global_count() as u32).map(|id| module.global(GlobalId(id))) {
+        check_code_model(global.as_variable().and_then(|variable| variable.code_model))?;
+        if global.partition.is_some() {
+            return Err(Diagnostic::unsupported("a symbol partition"));
+        }
+    }
+    for attribute in module.attr_sets().flat_map(AttrSet::all) {
+        if let &Attribute::Text(key, _) = attribute
+            && OF_CALLS.iter().any(|start| module.str(key).starts_with(start.as_bytes()))
+        {
+            return Err(Diagnostic::unsupported(format!("the attribute `{}`", module.str(key).escape_ascii())));
+        }
+    }
+    Ok(())
+}
+
+fn check_code_model(model: Option<CodeModel>) -> Result<()> {
+    match model {
         None | Some(CodeModel::Tiny | CodeModel::Small) => Ok(()),
         Some(model) => Err(Diagnostic::unsupported(format!("the {} code model", model.keyword()))),
     }
@@ -75,6 +99,10 @@ pub fn check_function(module: &Module, attrs: &AttrSet) -> Result<()> {
         .find(|(name, idle)| attrs.text(module, name).is_some_and(|value| Some(value) != idle.map(str::as_bytes)));
     if let Some(name) = flag.or(text.map(|text| text.0)) {
         return Err(Diagnostic::unsupported(format!("the attribute `{name}`")));
+    }
+    let probe_size = attrs.text(module, "stack-probe-size").and_then(|text| str::from_utf8(text).ok()?.parse().ok());
+    if probe_size.is_some_and(|bytes: u32| bytes < PAGE_SIZE) && attrs.text(module, "probe-stack").is_some() {
+        return Err(Diagnostic::unsupported(format!("a `stack-probe-size` under {PAGE_SIZE}")));
     }
     check_features(module, attrs, &FEATURES)
 }

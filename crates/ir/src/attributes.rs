@@ -310,6 +310,11 @@ impl Module {
         &self.attr_sets[id]
     }
 
+    /// Every set that a global or a call has had.
+    pub fn attr_sets(&self) -> impl Iterator<Item = &AttrSet> {
+        (0..self.attr_sets.count() as u32).map(|id| self.attr_set(AttrSetId(id)))
+    }
+
     #[inline]
     pub fn attr_list(&self, id: AttrListId) -> &AttrList {
         &self.attr_lists[id]

@@ -1,7 +1,7 @@
 //! Functions, variables, aliases and ifuncs, as the module and the linker see them.
 
 use crate::opcode::keywords;
-use crate::{Align, Attachments, AttrListId, CallConv, Str, Type, Value};
+use crate::{Align, Attachments, AttrListId, CallConv, Module, Str, Type, Value};
 use terrace_support::id;
 
 keywords!(Linkage {
@@ -173,5 +173,20 @@ impl Global {
         self.dso_local
             || self.linkage.is_local()
             || self.visibility != Visibility::Default && self.linkage != Linkage::ExternWeak
+    }
+}
+
+impl Module {
+    /// Whether the linker or the loader may choose a definition that does something else.
+    #[inline]
+    pub fn is_interposable(&self, global: &Global) -> bool {
+        global.linkage.is_interposable()
+            || !global.is_dso_local() && self.numeric_flag("SemanticInterposition").is_some_and(|flag| flag != 0)
+    }
+
+    /// Whether the code that runs is this very definition.
+    #[inline]
+    pub fn is_exact(&self, global: &Global) -> bool {
+        global.linkage.is_exact() && !self.is_interposable(global)
     }
 }

@@ -232,6 +232,11 @@ impl Module {
         entry.map_or(&[], |entry| &entry.1)
     }
 
+    /// The value of an entry in `!llvm.module.flags`, if it is a number.
+    pub fn numeric_flag(&self, name: &str) -> Option<u64> {
+        self.as_u64(self.md_constant(self.module_flag(name)?)?)
+    }
+
     /// The value of an entry in `!llvm.module.flags`.
     pub fn module_flag(&self, name: &str) -> Option<Md> {
         self.named_nodes("llvm.module.flags").iter().find_map(|&flag| match *self.md_operands(flag) {

@@ -118,7 +118,7 @@ pub fn eliminate_recursion(unit: &mut Unit<'_>) -> bool {
     let has_promise =
         function.args().any(|arg| function.attrs(module, AttrPlace::Param(arg.0 as usize)).has(Attr::NoAlias));
     if calls.is_empty()
-        || global.linkage.is_interposable()
+        || module.is_interposable(global)
         || module.function_type(global.value_type).variadic
         || has_promise
     {

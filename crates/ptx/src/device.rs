@@ -1,6 +1,5 @@
 //! Which GPU a module is for, and what its code may ask about that.
 
-use terrace_codegen::refusals::numeric_flag;
 use terrace_ir::*;
 use terrace_support::{Diagnostic, Result};
 
@@ -86,8 +85,8 @@ impl Device {
                 for call in function.all_insts().filter(is_question).collect::<Vec<_>>() {
                     let answer = match text_at(module, function.operand(call, 1)) {
                         Some(b"__CUDA_ARCH\0") => 10 * u64::from(self.architecture),
-                        Some(b"__CUDA_FTZ\0") => numeric_flag(module, "nvvm-reflect-ftz").unwrap_or(0),
-                        Some(b"__CUDA_PREC_SQRT\0") => numeric_flag(module, "nvvm-reflect-prec-sqrt").unwrap_or(0),
+                        Some(b"__CUDA_FTZ\0") => module.numeric_flag("nvvm-reflect-ftz").unwrap_or(0),
+                        Some(b"__CUDA_PREC_SQRT\0") => module.numeric_flag("nvvm-reflect-prec-sqrt").unwrap_or(0),
                         Some(_) => 0,
                         None => continue,
                     };

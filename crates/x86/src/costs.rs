@@ -11,8 +11,7 @@ impl Target for X86 {
     fn costs(&self, module: &Module, function: &Function) -> Option<Box<dyn Costs>> {
         let attrs = function.attrs(module, AttrPlace::Function);
         let features = Features::of_function(module, attrs);
-        (!features.contains(Features::NO_VECTORS) && !attrs.has(Attr::NoImplicitFloat))
-            .then(|| Box::new(features) as Box<dyn Costs>)
+        features.may_add_vectors().then(|| Box::new(features) as Box<dyn Costs>)
     }
 }
 

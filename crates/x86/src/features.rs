@@ -1,6 +1,6 @@
 //! The instruction set extensions that a function may use.
 
-use terrace_ir::{AttrSet, Function, Module, Type};
+use terrace_ir::{Attr, AttrSet, Function, Module, Type};
 use terrace_support::SmallVec;
 
 bitflags::bitflags! {
@@ -34,6 +34,8 @@ bitflags::bitflags! {
         const AVX512VPOPCNTDQ = 1 << 22 | Self::AVX512F.bits();
         /// Loops run fastest on 512 bits, as they do not on processors that slow down for them.
         const PREFERS_WIDEST = 1 << 23 | Self::WIDEST_VECTORS.bits();
+        /// Vector registers are only for the floats and vectors that the source has.
+        const NO_ADDED_VECTORS = 1 << 24;
         /// Masks and 32 registers for lanes and vectors of every width.
         const AVX512 = Self::AVX512BW.bits() | Self::AVX512DQ.bits() | Self::AVX512VL.bits();
     }
@@ -129,6 +131,11 @@ impl Features {
         self
     }
 
+    /// Whether code that does not ask for vector registers may use them.
+    pub fn may_add_vectors(self) -> bool {
+        !self.intersects(Self::NO_VECTORS | Self::NO_ADDED_VECTORS)
+    }
+
     /// From `target-cpu` and `target-features`.
     pub fn of_function(module: &Module, attrs: &AttrSet) -> Features {
         let mut features = attrs.text(module, "target-cpu").map_or(Self::empty(), Self::of_cpu);
@@ -151,6 +158,10 @@ impl Features {
                 (_, None) if name == b"sse" || name == b"sse2" => features.set(Self::NO_VECTORS, sign == b'-'),
                 _ => {}
             }
+        }
+        features.set(Self::NO_ADDED_VECTORS, attrs.has(Attr::NoImplicitFloat));
+        if attrs.text(module, "use-soft-float") == Some(b"true") {
+            features |= Self::NO_VECTORS;
         }
         // Front ends say how wide the vectors in a function's source are; narrower code is faster on many processors.
         let width = |name| attrs.text(module, name).and_then(|text| str::from_utf8(text).ok()?.parse::<u32>().ok());

@@ -68,8 +68,8 @@ impl Architecture for X86 {
         Ok(Features::of_function(module, attrs))
     }
 
-    fn features_for_body(features: Features, module: &Module, function: &Function) -> Features {
-        features.for_body(module, function)
+    fn features_for_body(features: Features, module: &Module, function: &Function) -> Result<Features> {
+        Ok(features.for_body(module, function))
     }
 
     fn generate_directly(

@@ -44,7 +44,7 @@ impl legalize::Lowering for Lowering {
     }
 
     fn widest_copy(&self) -> u64 {
-        if self.has(Features::NO_VECTORS) {
+        if !self.features.may_add_vectors() {
             8
         } else if self.has(Features::AVX) {
             32

@@ -2,7 +2,6 @@
 //! returns are checked against a shadow stack.
 
 use crate::instructions::variant;
-use terrace_codegen::refusals::numeric_flag;
 use terrace_ir::{Attr, AttrPlace, Function, Inst, Module};
 
 /// `GNU_PROPERTY_X86_FEATURE_1_AND`
@@ -16,7 +15,7 @@ pub struct Protection {
 
 impl Protection {
     pub fn of(module: &Module) -> Self {
-        let is_set = |name| numeric_flag(module, name).is_some_and(|number| number != 0);
+        let is_set = |name| module.numeric_flag(name).is_some_and(|number| number != 0);
         Self { tracks_branches: is_set("cf-protection-branch"), has_shadow_stack: is_set("cf-protection-return") }
     }
 

@@ -21,7 +21,7 @@ use crate::protection::Protection;
 use crate::registers::*;
 use std::ops::{Deref, DerefMut};
 use terrace_codegen::Low;
-use terrace_codegen::native::{Arguments, Assembly, Calls, Constant, List, Values, call_conv_of, is_near, memory_at};
+use terrace_codegen::native::{Arguments, Assembly, Calls, Constant, List, Values, call_conv_of, memory_at};
 use terrace_codegen::select::{Selection, select_all};
 use terrace_ir::*;
 use terrace_machine::*;

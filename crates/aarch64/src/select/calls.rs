@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::abi::{ARGUMENT_REGISTERS, Aapcs, RESULT_POINTER, also_preserved};
-use terrace_codegen::native::{Arguments, call_conv_of, is_near};
+use terrace_codegen::native::{Arguments, call_conv_of};
 use terrace_mc::Modifier;
 
 /// A larger `byval` argument is copied by a loop.
@@ -42,11 +42,7 @@ impl<'a> Calls<'a> for Selector<'a, '_, '_> {
             self.pass_on_stack(call, arguments, is_jump);
         }
         let (callee, mut operands) = (self.function.operand(call, 0), List::new());
-        // With `-fno-plt`, the address comes from the global offset table.
-        let module = self.module;
-        let is_direct = |&id: &GlobalId| {
-            is_near(module, id) || !module.attrs(module.global(id).attrs, AttrPlace::Function).has(Attr::NonLazyBind)
-        };
+        let is_direct = |&id: &GlobalId| !self.selection.setup.emitter.is_bound_early(id);
         operands.push(match callee.as_global().filter(is_direct) {
             Some(global) => {
                 self.selection.tables.reference(self.selection.setup.emitter.symbol(global), Modifier::None)

@@ -40,6 +40,7 @@ struct Search<'s, 'a> {
     /// Whether any value but the cases can come.
     has_default: bool,
     checked_tables: bool,
+    may_use_tables: bool,
     /// The weight of the default, if the switch has weights.
     default_weight: Option<u64>,
     /// Each new edge to a block of the old switch, as (to, from).
@@ -61,6 +62,8 @@ impl Legalizer<'_> {
         let has_default =
             function.first_non_phi(default).is_none_or(|inst| function.opcode(inst) != Opcode::Unreachable);
         let first_new_block = Block(function.block_capacity() as u32);
+        let may_use_tables =
+            function.attrs(module, AttrPlace::Function).text(module, "no-jump-tables") != Some(b"true");
         self.b.position = Position::End(block);
         let mut search = Search {
             b: &mut self.b,
@@ -70,6 +73,7 @@ impl Legalizer<'_> {
             has_default,
             default_weight,
             checked_tables: self.peculiarities.checked_tables,
+            may_use_tables,
             edges: Vec::new(),
             first_new_block,
         };
@@ -118,7 +122,7 @@ fn target_masks(clusters: &[Cluster], base: i128) -> Option<Vec<(Block, u64)>> {
 }
 
 /// Joins neighbouring clusters for as long as they stay dense, and picks each group's method.
-fn partition(clusters: &[Cluster]) -> Vec<(Method, &[Cluster])> {
+fn partition(clusters: &[Cluster], may_use_tables: bool) -> Vec<(Method, &[Cluster])> {
     // Each group's first cluster, and how many values it covers. A long range is as good as a table by itself.
     let mut groups: Vec<(usize, i128)> = Vec::new();
     for (index, cluster) in clusters.iter().enumerate() {
@@ -137,7 +141,7 @@ fn partition(clusters: &[Cluster]) -> Vec<(Method, &[Cluster])> {
         let masks = (high - low < 64).then(|| target_masks(group, low)).flatten();
         match masks {
             Some(masks) if group.len() > 2 * masks.len() => tests.push((Method::Bits, group)),
-            _ if group.len() >= MIN_TABLE_CLUSTERS => tests.push((Method::Table, group)),
+            _ if may_use_tables && group.len() >= MIN_TABLE_CLUSTERS => tests.push((Method::Table, group)),
             _ => tests.extend(group.chunks(1).map(|cluster| (Method::Range, cluster))),
         }
     }
@@ -198,7 +202,7 @@ impl Search<'_, '_> {
                 break;
             }
         }
-        self.search(&partition(&clusters), bounds, missed);
+        self.search(&partition(&clusters, self.may_use_tables), bounds, missed);
     }
 
     /// Tests for the target that has most of the weight, if one has and a range or a mask tells it, and takes it out of the
@@ -216,7 +220,7 @@ impl Search<'_, '_> {
         let tested: Vec<_> =
             clusters.iter().copied().filter(|cluster| is_default || cluster.target == target).collect();
         let (low, high) = span(&tested);
-        let needs_table = || partition(clusters).iter().any(|test| test.0 == Method::Table);
+        let needs_table = || partition(clusters, self.may_use_tables).iter().any(|test| test.0 == Method::Table);
         if tested.len() == 1 {
             let is_within = self.is_within(low, high, bounds);
             self.leave_if(is_within, target, [weight, total - weight]);

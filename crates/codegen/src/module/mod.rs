@@ -20,7 +20,7 @@ pub use globals::{Structor, structors};
 
 use crate::debug::Units;
 use std::sync::OnceLock;
-use terrace_ir::{GlobalId, Module};
+use terrace_ir::{Attr, AttrPlace, GlobalId, Module};
 use terrace_mc::{Context, Piece, Section, Stream, Symbol};
 use terrace_support::{HashSet, Result};
 
@@ -45,6 +45,7 @@ pub struct ModuleFacts {
     references: Box<[OnceLock<Symbol>]>,
     retained: HashSet<GlobalId>,
     may_be_in_shared_library: bool,
+    avoids_plt: bool,
     /// `None` if there is to be no debug information.
     units: Option<Units>,
 }
@@ -62,6 +63,7 @@ impl ModuleFacts {
             references: (0..module.global_count()).map(|_| OnceLock::new()).collect(),
             retained: retained_globals(module),
             may_be_in_shared_library: module.module_flag("PIE Level").is_none(),
+            avoids_plt: module.numeric_flag("RtLibUseGOT").is_some_and(|flag| flag != 0),
             units: Units::of(module),
         }
     }
@@ -74,6 +76,12 @@ impl<'a> ModuleEmitter<'a> {
 
     pub fn may_be_in_shared_library(&self) -> bool {
         self.facts.may_be_in_shared_library
+    }
+
+    /// Whether a call takes the function's address from the global offset table, as with `-fno-plt`.
+    pub fn is_bound_early(&self, callee: GlobalId) -> bool {
+        let attrs = self.module.attrs(self.module.global(callee).attrs, AttrPlace::Function);
+        !crate::native::is_near(self.module, callee) && (self.facts.avoids_plt || attrs.has(Attr::NonLazyBind))
     }
 
     pub fn module(&self) -> &'a Module {

@@ -38,8 +38,8 @@ pub trait Architecture: Sync + Sized {
     fn features(module: &Module, attrs: &AttrSet) -> Result<Self::Features>;
 
     /// The features, as far as the function's body has a say in them.
-    fn features_for_body(features: Self::Features, _: &Module, _: &Function) -> Self::Features {
-        features
+    fn features_for_body(features: Self::Features, _: &Module, _: &Function) -> Result<Self::Features> {
+        Ok(features)
     }
 
     /// Unoptimized code straight from IR in which only switches are legal, if the target has a way for this function.
@@ -133,7 +133,7 @@ impl<A: Architecture> Compiler<'_, A> {
                 *unknown.insert(A::features(module, attrs)?)
             }
         };
-        let features = A::features_for_body(features, module, function);
+        let features = A::features_for_body(features, module, function)?;
         let (lowering, for_size) = (A::lowering(features), attrs.has(Attr::OptSize) || attrs.has(Attr::MinSize));
 
         let emitter = ModuleEmitter::new(module, &self.context, &self.facts);

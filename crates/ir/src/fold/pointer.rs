@@ -66,7 +66,7 @@ fn compare(module: &Module, op: Op, left: Value, right: Value) -> Option<bool> {
     let is_null = |base, offset| offset == 0 && module.is_zero(base) && module.type_of(base).address_space() == 0;
     // An object whose address does not matter may be merged with another, and an interposed one may be an alias.
     let is_unique =
-        |id| module.global(id).unnamed_addr != UnnamedAddr::Global && !module.global(id).linkage.is_interposable();
+        |id| module.global(id).unnamed_addr != UnnamedAddr::Global && !module.is_interposable(module.global(id));
     let differ = match (inside(left, left_offset, 0), inside(right, right_offset, 0)) {
         (Some(left), Some(right)) => is_unique(left) && is_unique(right),
         (Some(_), None) => is_null(right, right_offset),

@@ -113,7 +113,7 @@ fn may_inline(module: &Module, caller: &Function, call: Inst, callee: &Finished)
     match () {
         () if is_barred => Err(Refusal::Barred),
         () if !is_compatible => Err(Refusal::Incompatible),
-        () if global.linkage.is_interposable() => Err(Refusal::Interposable),
+        () if module.is_interposable(global) => Err(Refusal::Interposable),
         () if profile.needs_own_frame => Err(Refusal::Frame),
         () => Ok(false),
     }

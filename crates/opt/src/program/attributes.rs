@@ -81,7 +81,7 @@ impl Inferred {
     /// `function` is compact.
     pub fn of(module: &Module, function: &Function) -> Self {
         let own = function.attrs(module, AttrPlace::Function);
-        if !module.global(function.id).linkage.is_exact()
+        if !module.is_exact(module.global(function.id))
             || [Attr::OptNone, Attr::Naked].iter().any(|&attr| own.has(attr))
         {
             return Self::default();

@@ -61,11 +61,11 @@ impl Rewriter<'_> {
         let Some(callee) = self.function.direct_callee(call) else { return };
         let global = self.module.global(callee);
         if let GlobalKind::Alias(target) = global.kind
-            && global.linkage.is_exact()
+            && self.module.is_exact(global)
             && target
                 .as_global()
                 .map(|id| self.module.global(id))
-                .is_some_and(|target| target.linkage.is_exact() && target.as_function().is_some())
+                .is_some_and(|target| self.module.is_exact(target) && target.as_function().is_some())
         {
             self.function.set_operand(call, 0, target);
         } else if self.function.raw_operands(call)[0].is_constant() {

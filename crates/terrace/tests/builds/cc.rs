@@ -102,6 +102,56 @@ fn honours_the_flags_of_code_generation() {
         assert!(!code(file).contains(sign) && code(&format!("{file} {flag}")).contains(sign), "{flag}");
     }
     assert!(code("sum.c").contains("padd") && !code("sum.c -fno-vectorize").contains("padd"));
+
+    project.write(
+        "copy.c",
+        "struct s { long a[8]; }; void copy(struct s *a, struct s *b) { *a = *b; *b = (struct s){}; }",
+    );
+    project.write("move.c", "void move(char *a, char *b, long n) { __builtin_memmove(a, b, n); *a = 0; }");
+    let cases: String = (0..8).map(|case| format!("case {case}:; void f{case}(void); f{case}(); break; ")).collect();
+    project.write("switch.c", &format!("void pick(int n) {{ switch (n) {{ {cases} }} }}"));
+    for (file, flag, sign) in [
+        ("copy.c", "-mno-implicit-float", "xmm"),
+        ("move.c -fPIC", "-fno-plt", "PLT32"),
+        ("switch.c", "-fno-jump-tables", "jmp    *"),
+    ] {
+        for level in ["-O0", "-O2"] {
+            let [without, with] = ["", flag].map(|flag| code(&format!("{file} {level} {flag}")));
+            assert!(without.contains(sign) && !with.contains(sign), "{level} {flag}");
+        }
+    }
+}
+
+#[test]
+fn a_program_can_replace_what_a_library_lets_it() {
+    let project = program();
+    let library = "int step(int n) { return n + 1; } int both(void) { return step(0) + 1; }";
+    project.write("library.c", library);
+    project.write("user.c", "int both(void); int step(int n) { return 40; } int main(void) { return both() != 41; }");
+    let build = "terrace cc -O2 -fPIC -fsemantic-interposition -shared library.c -o library.so";
+    project.expect(
+        &format!("{build} && terrace cc user.c ./library.so -o user && ./user && echo replaced"),
+        &["replaced"],
+    );
+}
+
+#[test]
+fn refuses_what_would_break_the_abi() {
+    let project = program();
+    let (sve, sme) = ("--target=aarch64-linux-gnu -march=armv8-a+sve", "--target=aarch64-linux-gnu -march=armv9-a+sme");
+    for (flags, source, name) in [
+        (sve, "__SVInt32_t twice(__SVInt32_t a) { return a + a; }", "scalable vectors of SVE"),
+        (sve, "long lanes(void) { return __builtin_vectorelements(__SVInt32_t); }", "scalable vectors of SVE"),
+        (sme, "void call(void (*f)(void) __arm_streaming) { f(); }", "aarch64_pstate_sm_enabled"),
+        (sme, "void reads(void) __arm_in(\"za\") {}", "aarch64_in_za"),
+        ("", "__attribute__((model(\"large\"))) int far;", "large code model"),
+    ] {
+        project.write("a.c", source);
+        for level in ["-O0", "-O2"] {
+            project.expect_failure(&format!("terrace cc {flags} {level} -c a.c"), name);
+        }
+    }
+    project.expect(&format!("terrace cc {sve} -O2 -c square.c && echo compiled"), &["compiled"]);
 }
 
 #[test]
@@ -116,6 +166,9 @@ fn refuses_the_flags_that_it_does_not_honour() {
         ("-mllvm -inline-threshold=9", "-mllvm -inline-threshold=9"),
         ("-falign-loops=64", "-falign-loops=64"),
         ("-pg", "instrument-function-entry"),
+        ("-fstack-clash-protection -mstack-probe-size=1024", "stack-probe-size"),
+        ("-fsymbol-partition=part", "symbol partition"),
+        ("--target=aarch64-linux-gnu -faarch64-jump-table-hardening", "jump-table-hardening"),
         ("-m32", "i386"),
         ("--target=riscv64-linux-gnu", "the target `riscv64"),
         ("-fembed-bitcode", "-fembed-bitcode"),

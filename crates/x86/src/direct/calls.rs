@@ -4,7 +4,7 @@ use super::memory::fields_of;
 use super::*;
 use crate::abi::{GENERAL_ARGS, SystemV};
 use terrace_codegen::module::Pad;
-use terrace_codegen::native::{ArgPlace, Arguments, Convention, call_conv_of, either_has, is_near};
+use terrace_codegen::native::{ArgPlace, Arguments, Convention, call_conv_of, either_has};
 use terrace_support::SmallVec;
 
 fn start_arguments(call_conv: CallConv, signature: &FunctionType) -> Option<Arguments> {
@@ -109,10 +109,8 @@ impl Generator<'_, '_, '_> {
     fn transfer_control(&mut self, callee: Value, pad: Option<Pad>) {
         let target: asm::Operand = match callee.as_global() {
             Some(id) => {
-                let (global, symbol) = (self.module.global(id), self.emitter.symbol(id));
-                let is_bound_early = !is_near(self.module, id)
-                    && self.module.attrs(global.attrs, AttrPlace::Function).has(Attr::NonLazyBind);
-                if is_bound_early {
+                let symbol = self.emitter.symbol(id);
+                if self.emitter.is_bound_early(id) {
                     Mem::rip(symbol).with(mc::Modifier::GotPcRel).sized(8).into()
                 } else {
                     symbol.into()

@@ -52,8 +52,6 @@ struct Generator<'a, 'o, 'c> {
     pending: Option<Cond>,
     /// An address that has no code, since the access that comes next adds these bytes to its base.
     folded: (Inst, i32),
-    /// How many edges lead to each block.
-    entries: IdVec<Block, u32>,
     /// The bytes that are taken below the frame pointer, and those for outgoing arguments.
     depth: u64,
     outgoing: u32,
@@ -108,10 +106,7 @@ pub fn generate(
     let attrs = function.attrs(module, AttrPlace::Function);
     let is_special =
         [Attr::Naked, Attr::AlignStack, Attr::Ssp, Attr::SspStrong, Attr::SspReq].map(|attr| attrs.has(attr));
-    if is_special.contains(&true)
-        || features.contains(Features::NO_VECTORS)
-        || attrs.text(module, "stackrealign").is_some()
-    {
+    if is_special.contains(&true) || !features.may_add_vectors() || attrs.text(module, "stackrealign").is_some() {
         return None;
     }
     let mut generator = Generator {
@@ -125,7 +120,6 @@ pub fn generate(
         locked: 0,
         pending: None,
         folded: (Inst::NONE, 0),
-        entries: IdVec::filled(0, function.block_capacity()),
         depth: 0,
         outgoing: 0,
         inboxes: HashMap::default(),
@@ -214,7 +208,6 @@ impl Generator<'_, '_, '_> {
             inputs.extend(function.pairs(phi).map(|(value, from)| (from.0, (phi, value))));
         }
         let inputs = (!inputs.is_empty()).then(|| Lists::group(function.block_capacity(), &inputs));
-        order.iter().flat_map(|&block| function.successors(block)).for_each(|target| self.entries[target] += 1);
         for (index, &block) in order.iter().enumerate() {
             self.out.stream.bind(self.label(block.into()));
             let (start, end) = (self.out.stream.progress(), function.terminator(block));
@@ -279,7 +272,7 @@ impl Generator<'_, '_, '_> {
     /// Values stay in registers only if the next block is entered from here alone. Getting them out leaves the flags alone.
     fn end_block(&mut self, end: Inst, inputs: &[(Inst, Value)], next: Option<Block>, start: u32) -> Option<()> {
         let (function, op) = (self.function, self.function.op(end));
-        let joined = next.filter(|&next| self.entries[next] == 1).map(Value::from);
+        let joined = next.filter(|&next| function.edge_count(next) == 1).map(Value::from);
         let (operand, next) = (|index| function.operand(end, index), next.map(Value::from));
         if op.opcode == Opcode::Invoke {
             self.call(end, op)?;

@@ -96,7 +96,7 @@ impl<'a> Calls<'a> for Selector<'a, '_, '_> {
             let operands = [RDI, RSI, RCX].map(|reg| Operand::tied(reg, 0));
             return self.emit_with(M::MOVSB.0, Traits::NEEDS_FRAME, variant::REPEAT, &operands);
         }
-        let (widest, mut done) = (if self.has(Features::NO_VECTORS) { 8 } else { 16 }, 0);
+        let (widest, mut done) = (if self.features.may_add_vectors() { 16 } else { 8 }, 0);
         while done < size {
             let chunk = (1u32 << (size - done).ilog2()).min(widest) as u8;
             let (ty, mnemonic) = if chunk == 16 {
@@ -194,8 +194,7 @@ impl Selector<'_, '_, '_> {
         let (callee, mut operands) = (self.function.operand(call, 0), List::new());
         match callee.as_global() {
             Some(global) => {
-                let is_bound_early = !is_near(self.module, global)
-                    && self.module.attrs(self.module.global(global).attrs, AttrPlace::Function).has(Attr::NonLazyBind);
+                let is_bound_early = self.setup.emitter.is_bound_early(global);
                 let symbol = self.setup.emitter.symbol(global);
                 operands.extend(is_bound_early.then_some(Operand::Memory { size: 8, scale: 1, segment: 0, offset: 0 }));
                 operands.push(

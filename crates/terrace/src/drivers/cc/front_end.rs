@@ -53,6 +53,7 @@ const REFUSED: &[(&str, &str)] = &[
     ("-fwhole-program-vtables", ""),
     ("-gcodeview", ""),
     ("-gdwarf64", ""),
+    ("-gembed-source", ""),
     ("-mindirect-branch-cs-prefix", ""),
     ("-mno-tls-direct-seg-refs", ""),
     ("-mrelax-relocations=no", "-Wa,-mrelax-relocations=no"),
