@@ -1,4 +1,4 @@
-"""Each command beside its LLVM or MLIR counterpart, on a ten-line input and on one of ten times SQLite's size."""
+"""Each command and the library beside its LLVM or MLIR counterpart, on ten lines and on ten times SQLite."""
 
 import json
 import shlex
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mlir_text import BODIES, generated
 from programs import unoptimized_bitcode
-from tools import Figures, Outcome, Word, cached, llvm, run, tabulate, terrace
+from tools import Figures, Outcome, Word, cached, example, llvm, run, tabulate, terrace
 from upstream import DENSE_PIPELINE
 
 COPIES = 10
@@ -68,6 +68,12 @@ JOBS = {
     ),
     "mlir run": Job("run -O2 kernels.mlir", f"{LOWER}; mlir-runner -O2 -entry-point-result=void @runtime $out.mlir"),
 }
+JOBS |= {
+    "library -O0": Job("O0 all.bc $out", JOBS["compile -O0"].theirs),
+    "library -O2": Job("O2 all.bc $out", JOBS["compile -O2"].theirs),
+    "library to text": Job("text all.bc $out", JOBS["opt to text"].theirs),
+    "library from text": Job("bitcode all.ll $out", JOBS["opt from text"].theirs),
+}
 ONE_THREAD = ("check", "link")
 
 
@@ -118,8 +124,10 @@ def measure(options: Namespace) -> Figures:
                 return [run(llvm(str(program)), *rest) for program, *rest in commands]
 
             def ours(threads: int) -> Outcome:
-                jobs = [] if name in ONE_THREAD else [f"-j{threads}"]
-                return terrace(options, *words(job.ours, folder, Path(scratch), threads), *jobs)
+                line = words(job.ours, folder, Path(scratch), threads)
+                if name.startswith("library"):
+                    return run(example(options, "convert"), *line)
+                return terrace(options, *line, *([] if name in ONE_THREAD else [f"-j{threads}"]))
 
             if not (options.quick and record.exists()):
                 # LLVM's tools have one thread.

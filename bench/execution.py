@@ -4,7 +4,7 @@ import tempfile
 from argparse import Namespace
 from pathlib import Path
 
-from tools import Figures, Word, cached, emit_bitcode, llvm, run, run_time_ratio, tabulate
+from tools import Figures, Word, cached, emit_bitcode, example, llvm, run, run_time_ratio, tabulate
 
 JIT_ROUNDS = "400"
 
@@ -36,9 +36,7 @@ def jit(options: Namespace) -> Figures:
         run(llvm("clang"), "-O2", options.suite / "orc_latency.c", *flags, "-o", folder / "orc_latency")
 
     peer = cached("orc", build_peer) / "orc_latency"
-    own = options.terrace.parent / "examples/jit_latency"
-    if not own.is_file():
-        raise SystemExit("no jit_latency binary: build it with `cargo build --release --example jit_latency`")
+    own = example(options, "jit_latency")
 
     def row(name: str) -> Figures:
         with tempfile.TemporaryDirectory() as scratch:

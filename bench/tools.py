@@ -74,6 +74,14 @@ def terrace(options: Namespace, *words: Word, timeout: float = 600) -> Outcome:
     return run(options.terrace, *words, timeout=timeout, env={"PATH": "/nonexistent"})
 
 
+def example(options: Namespace, name: str) -> Path:
+    """A program that uses the library."""
+    path: Path = options.terrace.parent / "examples" / name
+    if not path.is_file():
+        raise SystemExit(f"no {name} binary: build it with `cargo build --release --examples`")
+    return path
+
+
 def terrace_peak_mb(options: Namespace, *words: Word) -> float:
     """Measured through `time`, because a direct child's peak starts from this interpreter's."""
     return int(run("/usr/bin/time", "-f", "%M", options.terrace, *words).stderr.split()[-1]) / 1024
